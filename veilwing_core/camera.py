@@ -1,0 +1,37 @@
+"""Camera models."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilwing_core.errors import unknown_name
+
+
+@dataclass(frozen=True)
+class StereoCamera:
+    """A rectified pinhole pair. The right eye sits `baseline_m` along the left eye's x axis."""
+
+    width: int
+    height: int
+    focal_px: float
+    baseline_m: float = 0.12
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        """The principal point. Pixel centres lie on whole numbers, as in OpenCV."""
+        return (self.width - 1) / 2, (self.height - 1) / 2
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """Pixel positions (..., 2) of points (..., 3) in one eye's frame."""
+        return self.focal_px * points[..., :2] / points[..., 2:] + self.centre
+
+
+CAMERAS = {"zed-vga": StereoCamera(672, 376, 350.0), "zed-720": StereoCamera(1280, 720, 700.0)}
+
+
+def camera_named(name: str) -> StereoCamera:
+    if name not in CAMERAS:
+        raise unknown_name("camera", name, CAMERAS)
+    return CAMERAS[name]
