@@ -1,0 +1,1 @@
+"""Frames in, frames with new faces out."""

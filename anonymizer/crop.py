@@ -1,0 +1,47 @@
+"""Square crops of a picture, and the way back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    """A square `side` picture pixels wide, turned by `roll` radians, seen at `size` pixels."""
+
+    centre: np.ndarray
+    side: float
+    size: int
+    roll: float = 0.0
+
+    @property
+    def zoom(self) -> float:
+        return self.size / self.side
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The (2, 3) map from picture to crop."""
+        cos, sin = np.cos(self.roll), np.sin(self.roll)
+        linear = self.zoom * np.array([[cos, sin], [-sin, cos]])
+        return np.column_stack([linear, (self.size - 1) / 2 - linear @ self.centre[:2]])
+
+    def cut(self, image: np.ndarray) -> np.ndarray:
+        # warpAffine cannot average, so a large face is cut at a multiple of the size and shrunk.
+        factor = max(1, round(1 / self.zoom))
+        large = Crop(self.centre, self.side, self.size * factor, self.roll)
+        patch = cv2.warpAffine(image, large.matrix, (large.size,) * 2, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.resize(patch, (self.size,) * 2, interpolation=cv2.INTER_AREA)
+
+    def to_crop(self, points: np.ndarray) -> np.ndarray:
+        return _moved(points, self.matrix, self.zoom)
+
+    def to_picture(self, points: np.ndarray) -> np.ndarray:
+        return _moved(points, cv2.invertAffineTransform(self.matrix), 1 / self.zoom)
+
+
+def _moved(points: np.ndarray, matrix: np.ndarray, zoom: float) -> np.ndarray:
+    """Points (n, 2) or (n, 3) through an affine map; depth only scales."""
+    return np.hstack([points[:, :2] @ matrix[:, :2].T + matrix[:, 2], points[:, 2:] * zoom])

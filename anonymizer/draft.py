@@ -1,0 +1,47 @@
+"""What the generator is given: labels, and a rough face painted into the covered surroundings."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from anonymizer.crop import Crop
+from anonymizer.face_space import FaceSpace, HeadPose
+from anonymizer.raster import LABELS, carry, hull, label_map, polygon_mask
+from anonymizer.record import Tone
+
+SIZE = 112
+CHANNELS = 3 + 1 + len(LABELS)  # draft, region, labels
+TONE_FLOOR = 0.04  # keeps colour ratios finite in the dark
+_CROP_FACE_WIDTHS = 1.62
+_MARGIN_FACE_WIDTHS = 0.075
+
+
+def face_crop(pose: HeadPose) -> Crop:
+    """The generator's view. It follows the pose alone, not the person's own outline."""
+    return Crop(pose.origin[:2], _CROP_FACE_WIDTHS * pose.face_width_px, SIZE, pose.roll)
+
+
+def face_region(pose: HeadPose, *faces: np.ndarray) -> np.ndarray:
+    """The polygon to replace: around the old face and the new, with room for the parser's error."""
+    angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    ring = _MARGIN_FACE_WIDTHS * pose.face_width_px * np.column_stack([np.cos(angles), np.sin(angles)])
+    return hull((hull(np.vstack(faces))[:, None] + ring).reshape(-1, 2))
+
+
+def generator_input(
+    space: FaceSpace,
+    surroundings: np.ndarray,
+    region: np.ndarray,
+    landmarks: np.ndarray,
+    texture: np.ndarray,
+    tone: Tone,
+) -> np.ndarray:
+    """(CHANNELS, SIZE, SIZE), with colour from -1 to 1. All positions are in the crop's pixels."""
+    labels = label_map(landmarks, SIZE)
+    across = np.linspace(-1, 1, texture.shape[1], dtype=np.float32)[:, None]
+    lit = texture * (tone.colour + TONE_FLOOR) * np.exp(tone.side_gain * 0.7 * np.tanh(2.5 * across)) - TONE_FLOOR
+    face = carry(lit.astype(np.float32), space.texture_points, landmarks, space.triangles, (SIZE, SIZE))
+    skin = cv2.GaussianBlur(labels[..., 0], (0, 0), 1.5)[..., None]
+    draft = skin * face.clip(0, 1) + (1 - skin) * surroundings / np.float32(255)
+    return np.dstack([2 * draft - 1, polygon_mask(region, (SIZE, SIZE)), labels]).transpose(2, 0, 1).astype(np.float32)

@@ -1,0 +1,113 @@
+"""Reading and writing video with PyAV."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Callable, Iterator
+
+import av
+import numpy as np
+from av.video.stream import VideoStream
+
+from anonymizer.footage.pictures import refuse_if_huge
+from veilwing_core.errors import InputError
+from veilwing_core.files import written_whole
+from veilwing_core.frames import AnonymizedFrame, RawFrame
+
+_CODECS = {
+    ".mp4": "libx264",
+    ".m4v": "libx264",
+    ".mov": "libx264",
+    ".mkv": "libx264",
+    ".avi": "libx264",
+    ".webm": "libvpx-vp9",
+    ".gif": "gif",
+}
+VIDEO_ENDINGS = tuple(_CODECS)
+_TICK = Fraction(1, 90_000)
+_SHORTFALL_S = 0.5
+
+
+class VideoReader:
+    """The first video stream, upright as a player shows it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._opened() as stream:
+            refuse_if_huge(path, stream.width, stream.height)
+            self.rate = stream.average_rate or stream.guessed_rate or Fraction(30)
+            self.frame_count = stream.frames or None
+
+    def __iter__(self) -> Iterator[RawFrame]:
+        with self._opened() as stream:
+            seconds, size = None, {}
+            for index, frame in enumerate(stream.container.decode(stream)):  # type: ignore[attr-defined]
+                seconds = index / self.rate if frame.time is None else frame.time
+                size = size or {"width": frame.width, "height": frame.height}
+                upright = np.rot90(frame.to_ndarray(format="bgr24", **size), round(getattr(frame, "rotation", 0) / 90))
+                yield RawFrame(round(seconds * 1e6), (np.ascontiguousarray(upright),))
+            if seconds is None:
+                raise InputError(f"{self._path} has no frames.")
+            self._refuse_if_cut_short(stream, seconds + max(1 / self.rate, frame.duration * frame.time_base))
+
+    def _refuse_if_cut_short(self, stream: VideoStream, ended_s: float) -> None:
+        """A decoder reaches the end of a truncated file without complaint."""
+        stated_s = float((stream.duration or 0) * (stream.time_base or 0))
+        if "DURATION" in stream.metadata:  # where Matroska keeps it
+            stated_s = float(np.dot([float(part) for part in stream.metadata["DURATION"].split(":")], (3600, 60, 1)))
+        if stated_s - ended_s > _SHORTFALL_S:
+            raise InputError(f"{self._path} is cut short: it ends at {float(ended_s):.1f} s of {stated_s:.1f} s.")
+
+    @contextmanager
+    def _opened(self) -> Iterator[VideoStream]:
+        try:
+            with av.open(str(self._path.absolute()), metadata_errors="ignore") as container:
+                if not container.streams.video:
+                    raise InputError(f"{self._path} has no video in it.")
+                yield container.streams.video[0]
+        except av.FFmpegError as error:
+            raise InputError(f"{self._path} cannot be read as a video: {error.strerror}.") from error
+
+
+@contextmanager
+def video_writer(path: Path, rate: Fraction, quality: int = 18) -> Iterator[Callable[[int, np.ndarray], None]]:
+    """Yields `write(time_us, image)`. The file appears when the block ends well. `quality` is the CRF."""
+    codec = _CODECS[path.suffix.lower()]
+    with written_whole(path) as partial, av.open(str(partial.absolute()), "w") as container:
+        stream = container.add_stream(codec, rate, {"crf": str(quality), "preset": "veryfast"})
+        assert isinstance(stream, VideoStream)
+        tick = 1 / rate if path.suffix.lower() == ".avi" else _TICK  # AVI has no timestamps
+        stream.codec_context.time_base = tick
+        last_tick = None
+
+        def write(time_us: int, image: np.ndarray) -> None:
+            nonlocal last_tick
+            frame = av.VideoFrame.from_ndarray(image, format="bgr24")
+            frame.time_base, now = tick, round(time_us / tick / 10**6)
+            if last_tick is None:
+                stream.height, stream.width = image.shape[:2]
+                odd = stream.width % 2 or stream.height % 2  # which halved chroma cannot hold
+                stream.pix_fmt = "rgb8" if codec == "gif" else "yuv444p" if odd else "yuv420p"
+            frame.pts = last_tick = now if last_tick is None else max(now, last_tick + 1)
+            container.mux(stream.encode(frame))
+
+        yield write
+        if last_tick is not None:
+            container.mux(stream.encode())
+        else:
+            partial.touch()
+
+
+@contextmanager
+def recording(path: Path, rate: Fraction) -> Iterator[Callable[[AnonymizedFrame], None]]:
+    """A video file that takes anonymized frames and nothing else."""
+    with video_writer(path, rate) as write:
+
+        def record(frame: AnonymizedFrame) -> None:
+            if not isinstance(frame, AnonymizedFrame):
+                raise TypeError(f"Only an AnonymizedFrame can be recorded, not a {type(frame).__name__}.")
+            write(frame.time_us, np.hstack(frame.images))
+
+        yield record

@@ -1,0 +1,66 @@
+"""Third-party model files: from the user's models folder, else the cache, else Hugging Face."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shutil
+import urllib.request
+from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
+
+from anonymizer.runtime import sha256
+from veilwing_core.errors import InputError
+from veilwing_core.files import cache_dir, written_whole
+
+_TIMEOUT_S = 5
+
+
+@dataclass(frozen=True)
+class HubFile:
+    repository: str
+    name: str
+    sha256: str
+
+    def find(self, models: Path | None) -> Path | None:
+        """The file's path, or None if one short try did not bring it."""
+        if models is not None and (models / self.name).is_file():
+            return models / self.name
+        cached = cache_dir() / f"{self.sha256[:12]}-{self.name}"
+        if not cached.is_file():
+            try:
+                self._download(cached)
+            except (OSError, HTTPException) as error:
+                logging.getLogger(__name__).info("No %s from the hub: %s", self.name, error)
+                return None
+        return cached
+
+    def _download(self, path: Path) -> None:
+        hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+        url = f"{hub}/{self.repository}/resolve/main/{self.name}"
+        with written_whole(path) as partial, urllib.request.urlopen(url, timeout=_TIMEOUT_S) as reply:
+            with partial.open("wb") as file:
+                shutil.copyfileobj(reply, file)
+            if sha256(partial) != self.sha256:
+                raise OSError("its checksum is wrong")
+
+
+def models_folder(given: Path | None) -> Path | None:
+    """The folder from `--models`, else from VEILWING_MODELS."""
+    name = given or os.environ.get("VEILWING_MODELS")
+    if name and not Path(name).is_dir():
+        raise InputError(f"The models folder {name} does not exist.")
+    return Path(name) if name else None
+
+
+YUNET = HubFile(
+    "opencv/face_detection_yunet",
+    "face_detection_yunet_2023mar.onnx",
+    "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+)
+SFACE = HubFile(
+    "opencv/face_recognition_sface",
+    "face_recognition_sface_2021dec.onnx",
+    "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
+)

@@ -1,0 +1,39 @@
+"""The parser: from a detector's box to landmarks, with its own estimate of how wrong they are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from anonymizer.crop import Crop
+from anonymizer.runtime import open_network
+
+SIZE = 80
+
+
+def box_crop(box: np.ndarray) -> Crop:
+    return Crop((box[:2] + box[2:]) / 2, 1.35 * float(max(box[2:] - box[:2])), SIZE)
+
+
+def parser_input(patch: np.ndarray) -> np.ndarray:
+    """Standardised, so that neither dim light nor dark skin means low contrast."""
+    middle = patch[SIZE // 4 : -SIZE // 4, SIZE // 4 : -SIZE // 4]
+    return ((patch - middle.mean()) / (middle.std() + 6)).clip(-4, 4).transpose(2, 0, 1).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Parse:
+    landmarks: np.ndarray
+    doubt: float  # the expected mean error, as a share of the crop's side
+
+
+class Parser:
+    def __init__(self, weights: Path) -> None:
+        self._session = open_network(weights / "parser.onnx")
+
+    def __call__(self, image: np.ndarray, box: np.ndarray) -> Parse:
+        crop = box_crop(box)
+        landmarks, log_doubt = self._session.run(None, {"input": parser_input(crop.cut(image))[None]})
+        return Parse(crop.to_picture(landmarks[0] * SIZE), float(np.exp(log_doubt[0])))

@@ -1,0 +1,50 @@
+"""Detect, track, conceal: the only way from a raw frame to an anonymized one."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from anonymizer.detection import Detector
+from anonymizer.methods import Method
+from anonymizer.tracking import Face, Tracker
+from veilwing_core.frames import AnonymizedFrame, RawFrame
+
+
+@dataclass(frozen=True)
+class Anonymized:
+    frame: AnonymizedFrame
+    faces: list[list[Face]]  # for each eye
+    detect_seconds: float
+    conceal_seconds: float
+
+
+class Anonymizer:
+    """For one stream of frames, in order of time.
+
+    New faces come from the system's random source unless `seed` is given. `budget_s` is for real-time
+    rigs: faces that cannot be painted within it, counted from the frame's arrival, get a plain cover.
+    """
+
+    def __init__(
+        self,
+        detector: Detector,
+        method: Method,
+        seed: int | None = None,
+        baseline_m: float = 0.12,
+        budget_s: float = np.inf,
+    ) -> None:
+        self._detector, self._method, self._budget_s = detector, method, budget_s
+        self._tracker = Tracker(np.random.default_rng(seed), baseline_m)
+
+    def __call__(self, raw: RawFrame) -> Anonymized:
+        started = time.perf_counter()
+        faces = self._tracker.update(raw.time_us, [self._detector(image) for image in raw.images])
+        detected = time.perf_counter()
+        deadline = started + self._budget_s
+        images = tuple(self._method.conceal(image, found, deadline) for image, found in zip(raw.images, faces))
+        return Anonymized(
+            AnonymizedFrame(raw.time_us, images), faces, detected - started, time.perf_counter() - detected
+        )

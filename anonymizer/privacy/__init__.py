@@ -1,0 +1,1 @@
+"""Scoring privacy: who a recogniser can still name, and which faces still show."""

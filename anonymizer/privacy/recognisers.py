@@ -1,0 +1,96 @@
+"""The attackers' face recognisers. They score the anonymizer, and never take part in training it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Protocol, Sequence
+
+import cv2
+import dlib
+import numpy as np
+
+from anonymizer.hub import SFACE
+from anonymizer.runtime import open_network, sha256
+from veilwing_core.errors import InputError, RigError
+from veilwing_core.pose import fit_similarity
+
+# Where ArcFace-style models expect eyes, nose tip and mouth corners in their 112 px input.
+_TEMPLATE = np.array([(38.29, 51.70), (73.53, 51.50), (56.03, 71.74), (41.55, 92.37), (70.73, 92.20)])
+_SIZE = 112
+
+
+@dataclass(frozen=True, eq=False)
+class FacePicture:
+    image: np.ndarray
+    points: np.ndarray  # (5, 2): eyes, nose tip, mouth corners
+
+    def aligned(self, zoom: float = 1, margin: int = 0) -> np.ndarray:
+        """The face on ArcFace's template."""
+        target = zoom * _TEMPLATE + margin
+        rotation, scale = fit_similarity(self.points, target)
+        matrix = np.column_stack([scale * rotation, target.mean(axis=0) - scale * rotation @ self.points.mean(axis=0)])
+        size = round(zoom * _SIZE) + 2 * margin
+        return cv2.warpAffine(self.image, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
+
+
+class Recogniser(Protocol):
+    name: str
+    version: str
+
+    def __call__(self, face: FacePicture) -> np.ndarray:
+        """An embedding. The nearest by Euclidean distance is the recogniser's answer."""
+
+
+class DlibRecogniser:
+    name = "dlib ResNet"
+
+    def __init__(self) -> None:
+        # Importing the package would need the retired pkg_resources.
+        package = find_spec("face_recognition_models")
+        if package is None or package.origin is None:
+            raise RigError("dlib's weights are missing. Run: pip install face-recognition-models")
+        folder = Path(package.origin).parent / "models"
+        self._shape = dlib.shape_predictor(str(folder / "shape_predictor_5_face_landmarks.dat"))
+        self._network = dlib.face_recognition_model_v1(str(folder / "dlib_face_recognition_resnet_model_v1.dat"))
+        self.version = f"face-recognition-models {metadata.version('face-recognition-models')}"
+
+    def __call__(self, face: FacePicture) -> np.ndarray:
+        rgb = cv2.cvtColor(face.aligned(1.25, 30), cv2.COLOR_BGR2RGB)
+        shape = self._shape(rgb, dlib.rectangle(44, 62, 156, 174))  # where dlib's own detector boxes it
+        return np.array(self._network.compute_face_descriptor(rgb, shape))
+
+
+class OnnxRecogniser:
+    def __init__(self, path: Path) -> None:
+        self.name, self.version = path.stem, f"sha256 {sha256(path)[:12]}"
+        self._session = open_network(path)
+        self._input = self._session.get_inputs()[0]
+        self.fits = self._input.shape[1:] == [3, _SIZE, _SIZE] and len(self._session.get_outputs()[0].shape) == 2
+        self._scales_itself = "sface" in path.name.lower()
+
+    def __call__(self, face: FacePicture) -> np.ndarray:
+        rgb = face.aligned()[..., ::-1].transpose(2, 0, 1)[None].astype(np.float32)
+        embedding = self._session.run(None, {self._input.name: rgb if self._scales_itself else (rgb - 127.5) / 128})[0][
+            0
+        ]
+        return embedding / np.linalg.norm(embedding)
+
+
+def recognisers_at_hand(models: Path | None, files: Sequence[Path] = ()) -> list[Recogniser]:
+    """dlib, SFace where it can be had, the given files, and each ArcFace-style model in the folder."""
+    for path in files:
+        if not path.is_file():
+            raise InputError(f"The recogniser {path} does not exist.")
+    sface = SFACE.find(models)
+    paths = [*files, *([sface] if sface else []), *(sorted(models.glob("*.onnx")) if models else [])]
+    found: dict[str, Recogniser] = {}
+    for path in paths:
+        recogniser = OnnxRecogniser(path)
+        if recogniser.fits:
+            found.setdefault(recogniser.version, recogniser)
+        elif path in files:
+            raise InputError(f"{path} is not an ArcFace-style recogniser, which takes N x 3 x 112 x 112 pictures.")
+    return [DlibRecogniser(), *found.values()]

@@ -1,0 +1,117 @@
+"""Following faces through time and across a stereo pair. Tracking only ever adds cover."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Sequence
+
+import numpy as np
+
+from anonymizer.detection import SURE, Detection
+from anonymizer.record import Tone
+
+_FACE_HEIGHT_M = 0.2  # of a detector's box; sets the disparity to expect
+_COAST_US, _DOUBTFUL_COAST_US = 500_000, 150_000
+_LEAST_COAST_FRAMES = 1
+_GROWTH_A_SECOND = 1.0  # a predicted box widens, because the face may have moved
+_UNSEEN_GROWTH = 0.15
+
+
+@dataclass(eq=False)
+class Persona:
+    """The new face that one track wears."""
+
+    seed: int
+    tone: Tone | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """A place to conceal in one image."""
+
+    box: np.ndarray
+    paintable: bool  # seen in this image, and surely a face; anything else gets a plain cover
+    persona: Persona
+
+
+class _Track:
+    def __init__(self, persona: Persona, disparity: float, time_us: int) -> None:
+        self.persona = persona
+        self.disparity = disparity  # in box heights, which makes it the same at any distance
+        self.box, self.velocity = np.zeros(4), np.zeros(2)  # in the left eye, when last seen
+        self.seen_at, self.missed, self.sure = time_us, 0, False
+        self.matches: dict[int, Detection] = {}  # by eye, in this frame
+
+    def expected(self, eye: int, time_us: int) -> np.ndarray:
+        if eye in self.matches:
+            return self.matches[eye].box
+        if self.matches:
+            [(from_eye, match)] = self.matches.items()
+            box = match.box
+        else:
+            from_eye, box = 0, self.box + np.tile(self.velocity, 2) * (time_us - self.seen_at) / 1e6
+        return box + (from_eye - eye) * self.disparity * (box[3] - box[1]) * np.array([1, 0, 1, 0])
+
+    def close_frame(self, time_us: int) -> None:
+        self.missed = 0 if self.matches else self.missed + 1
+        if not self.matches:
+            return
+        box = self.expected(0, time_us)
+        if len(self.matches) == 2:
+            self.disparity = _centre(box - self.matches[1].box)[0] / (box[3] - box[1])
+        if time_us > self.seen_at:
+            measured = _centre(box - self.box) / ((time_us - self.seen_at) / 1e6)
+            self.velocity = (self.velocity + 2 * measured) / 3 if self.velocity.any() else measured
+        self.box, self.seen_at = box, time_us
+        self.sure |= any(match.score >= SURE for match in self.matches.values())
+
+    def lapsed(self, time_us: int) -> bool:
+        coast_us = _COAST_US if self.sure else _DOUBTFUL_COAST_US
+        return self.missed > _LEAST_COAST_FRAMES and time_us - self.seen_at > coast_us
+
+    def face(self, eye: int, time_us: int) -> Face:
+        box = self.expected(eye, time_us)
+        if eye in self.matches:
+            return Face(box, self.sure, self.persona)
+        growth = _UNSEEN_GROWTH + min(1, _GROWTH_A_SECOND * (time_us - self.seen_at) / 1e6)
+        half = (1 + growth) * (box[2:] - box[:2]) / 2
+        return Face(np.concatenate([_centre(box) - half, _centre(box) + half]), False, self.persona)
+
+
+class Tracker:
+    def __init__(self, rng: np.random.Generator, baseline_m: float) -> None:
+        self._rng, self._disparity = rng, baseline_m / _FACE_HEIGHT_M
+        self._tracks: list[_Track] = []
+
+    def update(self, time_us: int, detections: Sequence[Sequence[Detection]]) -> list[list[Face]]:
+        """For each eye: every detection, and every place where a known face should be but was not found."""
+        for track in self._tracks:
+            track.matches = {}
+        for eye, found in enumerate(detections):
+            self._match(eye, time_us, found)
+        for track in self._tracks:
+            track.close_frame(time_us)
+        self._tracks = [track for track in self._tracks if not track.lapsed(time_us)]
+        return [[track.face(eye, time_us) for track in self._tracks] for eye in range(len(detections))]
+
+    def _match(self, eye: int, time_us: int, found: Sequence[Detection]) -> None:
+        """Nearest pairs first. What is left over starts a track."""
+        boxes = [track.expected(eye, time_us) for track in self._tracks]
+        pairs = [(_distance(box, face.box), t, f) for t, box in enumerate(boxes) for f, face in enumerate(found)]
+        left_over = dict(enumerate(found))
+        for distance, t, f in sorted(pairs):
+            if distance < 1.5 and f in left_over and eye not in self._tracks[t].matches:
+                self._tracks[t].matches[eye] = left_over.pop(f)
+        for face in left_over.values():
+            self._tracks.append(_Track(Persona(int(self._rng.integers(2**63))), self._disparity, time_us))
+            self._tracks[-1].matches[eye] = face
+
+
+def _centre(box: np.ndarray) -> np.ndarray:
+    return (box[:2] + box[2:]) / 2
+
+
+def _distance(a: np.ndarray, b: np.ndarray) -> float:
+    """In box heights, with a penalty for unlike sizes. Fast faces do not overlap from frame to frame."""
+    heights = max(a[3] - a[1], 1), max(b[3] - b[1], 1)
+    return float(np.hypot(*_centre(a - b)) / min(heights) + 2 * abs(np.log(heights[0] / heights[1])))

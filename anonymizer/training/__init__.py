@@ -1,0 +1,1 @@
+"""Training the parser and the generator. Needs the extra `train`."""

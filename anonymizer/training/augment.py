@@ -1,0 +1,39 @@
+"""Making clean portraits look like camera footage."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+
+def relit(patch: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
+    """Another exposure and white balance."""
+    gain = np.exp(strength * (rng.normal(-0.08, 0.2) + rng.normal(0, 0.05, 3)))
+    return cv2.transform(patch, np.diag(gain))
+
+
+def shrunk(patch: np.ndarray, share: float) -> np.ndarray:
+    """As if the face had had only `share` of the pixels across."""
+    small = cv2.resize(patch, None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
+    return cv2.resize(small, patch.shape[:2], interpolation=cv2.INTER_LINEAR)
+
+
+def damaged(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Some of: an occluder, the picture's edge, grey, motion blur, noise and low resolution."""
+    size = len(patch)
+    patch = relit(patch, rng, 1.6)
+    if rng.random() < 0.25:
+        centre, axes = rng.uniform(0, size, 2), rng.uniform(0.05, 0.5, 2) * size
+        cv2.ellipse(patch, (tuple(centre), tuple(axes), rng.uniform(0, 180)), rng.uniform(0, 230, 3).tolist(), -1)
+    if rng.random() < 0.12:
+        turns, cut = rng.integers(4), rng.integers(1, size * 4 // 10)
+        edge = np.rot90(patch, turns)
+        edge[:cut] = edge[cut]
+    if rng.random() < 0.1:
+        patch = cv2.transform(patch, np.full((3, 3), 1 / 3))
+    if rng.random() < 0.15:
+        patch = cv2.blur(patch, tuple(rng.permutation([1, rng.choice([3, 5])]).tolist()))
+    if rng.random() < 0.5:
+        noise = rng.standard_normal(patch.shape, np.float32) * rng.uniform(1, 9)
+        patch = (patch + noise).clip(0, 255).astype(np.uint8)
+    return shrunk(patch, rng.uniform(0.3, 1)) if rng.random() < 0.55 else patch

@@ -1,0 +1,151 @@
+"""Fitting the face space, and choosing the faces that the generator learns from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.spatial import Delaunay
+
+from anonymizer.draft import TONE_FLOOR, face_crop
+from anonymizer.face_space import (
+    IDENTITY_SIZE,
+    TEXTURE_HEIGHT,
+    TEXTURE_WIDTH,
+    FaceSpace,
+    HeadPose,
+    expression_of,
+    measure,
+    shape_drivers,
+    texture_drivers,
+)
+from anonymizer.landmarks import at, mirrored
+from anonymizer.raster import carry, hull, polygon_mask
+from anonymizer.record import Tone
+from anonymizer.training.faces import Face
+
+_MOST_TURN_DEG = 65
+_FRONTAL_DEG = 25
+_SHAPE_WEIGHT = 0.35  # the shape's share of the identity's variance, against 1 for the texture
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    face: Face
+    tone: Tone
+    identity: np.ndarray
+
+
+def fit_face_space(faces: list[Face]) -> tuple[FaceSpace, list[Example]]:
+    neutral = _mean_shape(faces)
+    points = _texture_points(neutral)
+    triangles = Delaunay(points).simplices
+    faces = [face for face in faces if _is_natural(face, HeadPose.fit(neutral, face.landmarks))]
+    poses = [HeadPose.fit(neutral, face.landmarks) for face in faces]
+    tones = [_tone(face, pose) for face, pose in zip(faces, poses)]
+    textures = np.array([_texture(*each, points, triangles) for each in zip(faces, poses, tones)])
+    shapes = np.array([pose.remove(face.landmarks) for face, pose in zip(faces, poses)])
+    measures = np.array([measure(shape) for shape in shapes])
+    typical, spread = np.median(measures, axis=0), measures.std(axis=0)
+    expressions = [expression_of(shape, typical, spread) for shape in shapes]
+    clear = _is_unobstructed(textures, points)
+    # Turned faces are trained on, but their stretched textures would blur the basis.
+    basic = clear & np.array([pose.turn_deg < _FRONTAL_DEG for pose in poses])
+
+    shape_part, shape_rest = _regress(np.array(list(map(shape_drivers, poses, expressions))), shapes, clear)
+    shape_rest = (shape_rest + mirrored(shape_rest.reshape(shapes.shape)).reshape(shape_rest.shape)) / 2
+    texture_part, texture_rest = _regress(np.array(list(map(texture_drivers, expressions, tones))), textures, basic)
+    # The rim holds hair and background. It counts little, so that identities are about the face.
+    weighted = texture_rest * _inner_weight(points).ravel()
+    balance = np.sqrt(_SHAPE_WEIGHT * weighted[basic].var(axis=0).sum() / shape_rest[basic].var(axis=0).sum())
+    identities = _principal_scores(np.hstack([balance * shape_rest, weighted]).astype(np.float32), basic)
+    shape_basis = np.vstack([shape_part, _regress(identities, shape_rest, basic)[0]])
+    texture_basis = np.vstack([texture_part, _regress(identities, texture_rest, basic)[0]]).astype(np.float32)
+    space = FaceSpace(
+        neutral, typical, spread, triangles, points, shape_basis, texture_basis, _usual(identities[basic])
+    )
+    return space, [Example(faces[i], tones[i], identities[i].clip(-3, 3)) for i in np.flatnonzero(clear)]
+
+
+def _mean_shape(faces: list[Face]) -> np.ndarray:
+    """Generalised Procrustes mean, symmetric and one face width across."""
+    shapes = [face.landmarks - face.landmarks.mean(axis=0) for face in faces]
+    aligned = shapes
+    for _ in range(3):
+        mean = np.mean(aligned, axis=0)
+        mean = (mean + mirrored(mean)) / np.ptp(mean[:, 0]) / 2
+        aligned = [HeadPose.fit(mean, shape).remove(shape) for shape in shapes]
+    return mean / np.ptp(mean[:, 0])
+
+
+def _texture_points(neutral: np.ndarray) -> np.ndarray:
+    flat = neutral[:, :2]
+    return (flat - flat.min(axis=0)) / np.ptp(flat, axis=0) * (TEXTURE_WIDTH - 1, TEXTURE_HEIGHT - 1)
+
+
+def _tone(face: Face, pose: HeadPose) -> Tone:
+    crop = face_crop(pose)
+    return Tone.of(crop.cut(face.image), crop.to_crop(face.landmarks))
+
+
+def _is_natural(face: Face, pose: HeadPose) -> bool:
+    """False for small faces, profiles, monochrome, coloured light and hard side light."""
+    if pose.face_width_px < 64 or pose.turn_deg > _MOST_TURN_DEG:
+        return False
+    tone = _tone(face, pose)
+    return 4 <= tone.lightness <= 22 and 2 <= tone.red <= 9 and 1 <= tone.yellow <= 11 and abs(tone.side_light) <= 4
+
+
+def _texture(face: Face, pose: HeadPose, tone: Tone, points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """The left half of the face laid flat, as the log of colour over tone. The nearer half counts more."""
+    crop = face_crop(pose)
+    flat = carry(crop.cut(face.image), crop.to_crop(face.landmarks), points, triangles, (TEXTURE_HEIGHT, TEXTURE_WIDTH))
+    ratio = np.log((flat / 255 + TONE_FLOOR) / (tone.colour + TONE_FLOOR))
+    left, right = ratio[:, : TEXTURE_WIDTH // 2], ratio[:, ::-1][:, : TEXTURE_WIDTH // 2]
+    left_share = np.clip(0.5 + 1.5 * pose.gaze[0], 0, 1)
+    unlit = (left_share - 0.5) * tone.side_gain * np.linspace(1.4, 0, left.shape[1])[:, None]
+    return (left_share * left + (1 - left_share) * right + unlit).astype(np.float32)
+
+
+def _is_unobstructed(textures: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Drops glasses (edges across the bridge and under the eyes), then the least usual of the rest."""
+    edges = np.abs(np.diff(textures.mean(axis=3), axis=1))
+    bridge, eye, cheek = points[at(168, 145, 50)].round().astype(int)
+    frames = edges[:, bridge[1] - 3 : bridge[1] + 6, -3:].mean(axis=2).max(axis=1)
+    frames += edges[:, eye[1] + 4 : cheek[1], eye[0] - 4 : eye[0] + 6].mean(axis=2).max(axis=1)
+    oddness = (((textures - np.median(textures, axis=0)) * _inner_weight(points)) ** 2).mean(axis=(1, 2, 3))
+    return (frames < np.quantile(frames, 0.8)) & (oddness < np.quantile(oddness, 0.93))
+
+
+def _inner_weight(points: np.ndarray) -> np.ndarray:
+    inside = np.pad(polygon_mask(hull(points), (TEXTURE_HEIGHT, TEXTURE_WIDTH)), 1)
+    depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3)[1:-1, 1 : 1 + TEXTURE_WIDTH // 2]
+    return np.repeat((depth / 12).clip(0, 1)[..., None], 3, axis=2)
+
+
+def _regress(causes: np.ndarray, effects: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Least squares on the chosen rows: the coefficients, and what they leave of every row."""
+    effects = effects.reshape(len(effects), -1)
+    coefficients = np.linalg.pinv(causes[rows]) @ effects[rows]
+    return coefficients, effects - causes @ coefficients
+
+
+def _usual(identities: np.ndarray) -> np.ndarray:
+    """Concentration steps (Rousseeuw and Van Driessen, 1999) toward the most ordinary half.
+
+    Hard light and make-up stretch the full covariance, and faces drawn from it look harsh.
+    """
+    covariance = np.eye(IDENTITY_SIZE)
+    for _ in range(5):
+        distance = (identities @ np.linalg.inv(covariance) * identities).sum(axis=1)
+        covariance = np.cov(identities[distance <= np.median(distance)].T) + 1e-4 * np.eye(IDENTITY_SIZE)
+    return np.linalg.cholesky(covariance)
+
+
+def _principal_scores(data: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Whitened scores on the principal components of the chosen rows; zero past their rank."""
+    variance, vectors = np.linalg.eigh(data[rows] @ data[rows].T)
+    top = np.argsort(-variance)[: min(IDENTITY_SIZE, rows.sum() // 2)]
+    scores = data @ (data[rows].T @ vectors[:, top]) / variance[top] * np.sqrt(rows.sum())
+    return np.pad(scores, ((0, 0), (0, IDENTITY_SIZE - len(top))))

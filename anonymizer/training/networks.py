@@ -1,0 +1,94 @@
+"""The two networks that ship."""
+
+from __future__ import annotations
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from anonymizer import draft, parsing
+from anonymizer.landmarks import COUNT
+
+
+def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.body = _conv(channels, channels)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x + self.body(x)
+
+
+class ParserNet(nn.Module):
+    """Returns landmarks as shares of the crop's side, and the log of their expected error.
+
+    `mean` and `modes` are the principal components of landmarks in training crops; starting from them
+    spares the network from learning what a face's shape is.
+    """
+
+    def __init__(self, mean: torch.Tensor, modes: torch.Tensor) -> None:
+        super().__init__()
+        self.features = nn.Sequential(
+            _conv(3, 16, 2),
+            *(layer for a, b in ((16, 32), (32, 64), (64, 96)) for layer in (_conv(a, b, 2), _Residual(b))),
+            nn.Flatten(),
+            nn.Linear(96 * (parsing.SIZE // 16) ** 2, 192),
+            nn.BatchNorm1d(192),
+            nn.ReLU(),
+        )
+        self.weights = nn.Linear(192, len(modes))
+        self.doubt = nn.Sequential(nn.Linear(192, 48), nn.ReLU(), nn.Linear(48, 1))
+        nn.init.zeros_(self.weights.weight)
+        self.mean = nn.Buffer(mean)
+        self.modes = nn.Buffer(modes)
+
+    def forward(self, patch: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        features = self.features(patch)
+        landmarks = self.mean + self.weights(features) @ self.modes
+        return landmarks.reshape(-1, COUNT, 3), self.doubt(features)[:, 0] - 4
+
+
+class _SpadeBlock(nn.Module):
+    """Doubles the size, with spatially adaptive normalisation (Park et al., 2019, equation 1)."""
+
+    def __init__(self, inputs: int, outputs: int, layers: int) -> None:
+        super().__init__()
+        self.narrow = nn.Conv2d(inputs, outputs, 1)
+        self.norm = nn.BatchNorm2d(outputs, affine=False)
+        self.modulation = nn.Conv2d(outputs, 2 * outputs, 1)
+        self.body = nn.Sequential(
+            *(layer for _ in range(layers) for layer in (nn.ReLU(), nn.Conv2d(outputs, outputs, 3, padding=1)))
+        )
+
+    def forward(self, x: torch.Tensor, layout: torch.Tensor) -> torch.Tensor:
+        x = functional.interpolate(self.narrow(x), scale_factor=2.0, mode="bilinear")
+        gain, bias = self.modulation(layout).chunk(2, dim=1)
+        x = self.norm(x) * (1 + gain) + bias
+        return x + self.body(x)
+
+
+class GeneratorNet(nn.Module):
+    """Turns labels and a draft (see `anonymizer.draft`) into a face, BGR from -1 to 1."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        stem = nn.Sequential(nn.Conv2d(draft.CHANNELS, 32, 4, 2, 1), nn.LeakyReLU(0.2))
+        self.layouts = nn.ModuleList([stem, _conv(32, 48, 2), _conv(48, 80, 2)])
+        self.whole = nn.Sequential(_conv(80, 128, 2), _Residual(128), _Residual(128))
+        self.blocks = nn.ModuleList([_SpadeBlock(128, 80, 2), _SpadeBlock(80, 48, 2), _SpadeBlock(48, 32, 1)])
+        self.colour = nn.Conv2d(32, 12, 3, padding=1)
+        nn.init.zeros_(self.colour.weight)
+
+    def forward(self, given: torch.Tensor) -> torch.Tensor:
+        x, layouts = given, []
+        for layer in self.layouts:
+            x = layer(x)
+            layouts.append(x)
+        x = self.whole(x)
+        for block, layout in zip(self.blocks, reversed(layouts)):
+            x = block(x, layout)
+        return given[:, :3] + 0.5 * functional.pixel_shuffle(self.colour(functional.leaky_relu(x, 0.2)), 2)

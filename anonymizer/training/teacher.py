@@ -1,0 +1,41 @@
+"""Model-labelling portraits with MediaPipe's face mesh, which the parser then learns to imitate."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from anonymizer.crop import Crop
+from anonymizer.detection import Detection
+from anonymizer.landmarks import MESH_NUMBERS, at, mirrored
+
+_SIZE = 192
+
+
+class Teacher:
+    def __init__(self, path: Path) -> None:
+        self._model = Interpreter(str(path), num_threads=1)
+        self._model.allocate_tensors()
+
+    def label(self, image: np.ndarray, face: Detection) -> np.ndarray | None:
+        """Landmarks, or None where the teacher is unsure or disagrees with itself in a mirror."""
+        low, high = face.box[:2], face.box[2:]
+        down = face.points[3:].mean(axis=0) - face.points[:2].mean(axis=0)
+        for _ in range(2):
+            crop = Crop((low + high) / 2, 1.5 * max(high - low), _SIZE, np.arctan2(-down[0], down[1]))
+            patch = crop.cut(image)
+            (plain, presence), (flipped, _) = self._run(patch), self._run(patch[:, ::-1])
+            flipped = mirrored(flipped, _SIZE)
+            landmarks = crop.to_picture((plain + flipped) / 2)
+            low, high = landmarks[:, :2].min(axis=0), landmarks[:, :2].max(axis=0)
+            down = landmarks[at(152)[0]] - landmarks[at(10)[0]]
+        agrees = np.abs(plain - flipped)[:, :2].mean() < 0.02 * _SIZE
+        return landmarks if presence > 0 and agrees else None
+
+    def _run(self, patch: np.ndarray) -> tuple[np.ndarray, float]:
+        self._model.set_tensor(self._model.get_input_details()[0]["index"], patch[None, ..., ::-1] / np.float32(255))
+        self._model.invoke()
+        mesh, presence = (self._model.get_tensor(output["index"]) for output in self._model.get_output_details())
+        return mesh.reshape(-1, 3)[list(MESH_NUMBERS)] - (0.5, 0.5, 0), presence.item()

@@ -1,0 +1,68 @@
+"""One pass of the YuNet face detector."""
+
+from __future__ import annotations
+
+import threading
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Sequence
+
+import cv2
+import numpy as np
+
+from anonymizer.hub import YUNET
+from anonymizer.runtime import open_network, sha256
+from veilwing_core.errors import InputError, RigError
+
+_STRIDES = (8, 16, 32)
+_OUTPUTS = [f"{kind}_{stride}" for stride in _STRIDES for kind in ("cls", "obj", "bbox", "kps")]
+
+
+class YuNet:
+    def __init__(self, path: Path, origin: str) -> None:
+        self.name = f"YuNet {origin} (sha256 {sha256(path)[:12]})"
+        self._session = open_network(path)
+        if not {output.name for output in self._session.get_outputs()} >= set(_OUTPUTS):
+            raise InputError(f"{path} is not a YuNet model of 2023 or later.")
+        # OpenCV Zoo's file declares a fixed size. onnxruntime insists on it; OpenCV does not.
+        fixed = isinstance(self._session.get_inputs()[0].shape[-1], int)
+        self._opencv = cv2.dnn.readNetFromONNX(str(path)) if fixed else None
+        self._opencv_lock = threading.Lock()
+
+    def _forward(self, blob: np.ndarray) -> Sequence[np.ndarray]:
+        if self._opencv is None:
+            return self._session.run(_OUTPUTS, {"input": blob})
+        with self._opencv_lock:
+            self._opencv.setInput(blob)
+            return [output.copy() for output in self._opencv.forward(_OUTPUTS)]
+
+    def __call__(self, image: np.ndarray, threshold: float) -> np.ndarray:
+        """Rows of score, x0, y0, x1, y1 and five points. The image's sides are multiples of 32."""
+        outputs = self._forward(image.transpose(2, 0, 1)[None].astype(np.float32, order="C"))
+        rows = []
+        for level, stride in enumerate(_STRIDES):
+            kind, presence, box, points = (output[0] for output in outputs[4 * level : 4 * level + 4])
+            score = np.sqrt(kind.clip(0, 1) * presence.clip(0, 1))[:, 0]
+            found = np.flatnonzero(score >= threshold)
+            cell = np.column_stack(np.divmod(found, image.shape[1] // stride)[::-1])
+            centre, half = cell + box[found, :2], np.exp(box[found, 2:]) / 2
+            places = np.hstack([centre - half, centre + half, np.tile(cell, 5) + points[found]])
+            rows.append(np.column_stack([score[found], stride * places]))
+        return np.vstack(rows)
+
+
+def load_yunet(models: Path | None) -> YuNet:
+    """Any `*yunet*.onnx` of the models folder, then the hub's file, then the built-in network."""
+    # Reverse order puts the makers' own `yunet_n_dynamic`, which is better and faster, before the Zoo's.
+    at_hand = sorted(models.glob("*yunet*.onnx"), reverse=True) if models else []
+    path = at_hand[0] if at_hand else YUNET.find(None)
+    if path:
+        return YuNet(path, f"from {path.name}")
+    if find_spec("yuface") is None:
+        raise RigError(
+            f"No face detector: download {YUNET.name} from huggingface.co/{YUNET.repository} "
+            "into a folder, and name that folder with --models."
+        )
+    from anonymizer.yunet_built_in import built_in_yunet  # needs onnx, which is installed only with yuface
+
+    return YuNet(built_in_yunet(), "built into yuface")
