@@ -1,0 +1,115 @@
+"""The built-in autopilot's MAVLink side, and its one step from readings to motor outputs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from pymavlink.dialects.v20 import common as mavlink
+from scipy.spatial.transform import Rotation
+
+from sim.autopilot.commander import Commander
+from sim.autopilot.controller import Controller, Target
+from sim.autopilot.estimator import Estimator
+from sim.sensors import Readings
+from sim.vehicle import Airframe, heading_of, turned_by
+from veilwing_core.px4 import OFFBOARD_LOSS_ACTION, Link, Mode
+
+_FORCE = 21196
+_IDLE_OUTPUT = 0.001
+_BASE_MODES = {Mode.OFFBOARD: 17, Mode.HOLD: 29, Mode.LAND: 29, Mode.POSITION: 81}  # MAV_MODE_FLAG, as PX4 sets them
+
+
+class BuiltInAutopilot:
+    def __init__(self, airframe: Airframe, link: Link) -> None:
+        self._link = link
+        self._mav = mavlink.MAVLink(link, srcSystem=1, srcComponent=1)
+        self._mav.robust_parsing = True
+        self._state, self._controller = Estimator(), Controller(airframe)
+        self._commander = Commander(self._state, self._say)
+
+    def step(self, readings: Readings) -> np.ndarray:
+        """The four motor outputs, from 0 to 1."""
+        self._state.update(readings)
+        for message in self._mav.parse_buffer(self._link.read()) or []:
+            self._receive(message)
+        target = self._commander.update(readings.time_us / 1e6)
+        self._report(readings.time_us)
+        if target is None:
+            self._controller.reset()
+            return np.full(4, _IDLE_OUTPUT * self._commander.armed)
+        return self._controller.outputs(self._state, target)
+
+    def _receive(self, message: Any) -> None:
+        if getattr(message, "target_system", 0) not in (0, 1):
+            return
+        kind = message.get_type()
+        if kind == "SET_POSITION_TARGET_LOCAL_NED":
+            self._take_setpoint(message)
+        elif kind == "COMMAND_LONG":
+            self._mav.command_ack_send(
+                message.command, self._obey(message), 0, 0, message.get_srcSystem(), message.get_srcComponent()
+            )
+        elif kind in ("PARAM_SET", "PARAM_REQUEST_READ"):
+            self._answer_parameter(message)
+
+    def _obey(self, order: Any) -> int:
+        commander = self._commander
+        if order.command == mavlink.MAV_CMD_COMPONENT_ARM_DISARM:
+            done = commander.arm() if order.param1 == 1 else commander.disarm(force=order.param2 == _FORCE)
+        elif order.command == mavlink.MAV_CMD_NAV_LAND:
+            done = commander.choose(Mode.LAND)
+        elif order.command == mavlink.MAV_CMD_DO_SET_MODE:
+            # Like PX4, it accepts a mode that it does not know and changes nothing.
+            done = all(commander.choose(mode) for mode in Mode if mode.value == (order.param2, order.param3))
+        else:
+            return int(mavlink.MAV_RESULT_UNSUPPORTED)
+        return int(mavlink.MAV_RESULT_ACCEPTED if done else mavlink.MAV_RESULT_TEMPORARILY_REJECTED)
+
+    def _take_setpoint(self, m: Any) -> None:
+        values = np.array([m.x, m.y, m.z, m.vx, m.vy, m.vz, m.afx, m.afy, m.afz, 0, m.yaw, m.yaw_rate])
+        values[m.type_mask >> np.arange(12) & 1 == 1] = np.nan
+        vectors = values[:9].reshape(3, 3)
+        if m.coordinate_frame == mavlink.MAV_FRAME_BODY_NED:
+            vectors[0] = np.nan
+            vectors[1:, :2] = vectors[1:, :2] @ turned_by(np.array([0, 0, heading_of(self._state.rotation)]))[:2, :2].T
+        elif m.coordinate_frame != mavlink.MAV_FRAME_LOCAL_NED:
+            self._say(f"Coordinate frame {m.coordinate_frame} is unsupported", True)
+            return
+        self._commander.stream(Target(vectors[0], vectors[1], vectors[2], values[10], values[11]))
+
+    def _answer_parameter(self, message: Any) -> None:
+        """An unknown name or a wrong type gets no answer."""
+        parameters, name = self._commander.parameters, message.param_id
+        kind = mavlink.MAV_PARAM_TYPE_INT32 if name == OFFBOARD_LOSS_ACTION else mavlink.MAV_PARAM_TYPE_REAL32
+        if name in parameters and getattr(message, "param_type", kind) == kind:
+            parameters[name] = getattr(message, "param_value", parameters[name])
+            self._mav.param_value_send(
+                name.encode(), parameters[name], kind, len(parameters), list(parameters).index(name)
+            )
+
+    def _say(self, text: str, alarm: bool) -> None:
+        self._mav.statustext_send(mavlink.MAV_SEVERITY_CRITICAL if alarm else mavlink.MAV_SEVERITY_INFO, text.encode())
+
+    def _report(self, time_us: int) -> None:
+        commander, state, mav = self._commander, self._state, self._mav
+        if time_us % 40_000 == 0:
+            mav.local_position_ned_send(time_us // 1000, *state.position, *state.velocity)
+            mav.attitude_send(time_us // 1000, *Rotation.from_matrix(state.rotation).as_euler("xyz"), *state.rates)
+        if time_us % 200_000 == 0:
+            check = mavlink.MAV_SYS_STATUS_PREARM_CHECK
+            mav.sys_status_send(check, check, check * commander.ready, 0, 0xFFFF, -1, -1, 0, 0, 0, 0, 0, 0)
+            in_air = (
+                mavlink.MAV_LANDED_STATE_LANDING if commander.mode is Mode.LAND else mavlink.MAV_LANDED_STATE_IN_AIR
+            )
+            mav.extended_sys_state_send(0, mavlink.MAV_LANDED_STATE_ON_GROUND if commander.landed else in_air)
+        if time_us % 1_000_000 == 400_000:
+            if commander.armed:
+                status = mavlink.MAV_STATE_CRITICAL if commander.failsafe else mavlink.MAV_STATE_ACTIVE
+            else:
+                status = mavlink.MAV_STATE_STANDBY if commander.ready else mavlink.MAV_STATE_UNINIT
+            base_mode = _BASE_MODES[commander.mode] | mavlink.MAV_MODE_FLAG_SAFETY_ARMED * commander.armed
+            # MAV_AUTOPILOT_PX4 tells clients how to read custom_mode.
+            mav.heartbeat_send(
+                mavlink.MAV_TYPE_QUADROTOR, mavlink.MAV_AUTOPILOT_PX4, base_mode, commander.mode.custom_mode, status
+            )

@@ -1,0 +1,66 @@
+"""Cascaded position, velocity, attitude and rate control, near PX4's default gains and limits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sim.autopilot.estimator import Estimator
+from sim.vehicle import GRAVITY, STEP_S, Airframe, heading_of
+
+_POSITION_GAIN = np.array([0.95, 0.95, 1.0])
+_VELOCITY_GAIN = np.array([1.8, 1.8, 4.0])
+_INTEGRAL_GAIN = np.array([0.4, 0.4, 2.0])
+_ATTITUDE_GAIN = np.array([6.5, 6.5, 2.8])
+_RATE_GAIN = np.array([20.0, 20.0, 8.0])
+_SPEED_LIMITS = (-12, -12, -3), (12, 12, 1.5)
+_MOST_TILT = np.radians(45)
+_MOST_RATES = np.radians([220, 220, 120])
+
+
+@dataclass(eq=False)
+class Target:
+    """NED. NaN leaves an axis to the next quantity down, as in PX4."""
+
+    position: np.ndarray
+    velocity: np.ndarray = field(default_factory=lambda: np.full(3, np.nan))
+    acceleration: np.ndarray = field(default_factory=lambda: np.full(3, np.nan))
+    yaw: float = np.nan
+    yaw_rate: float = np.nan
+
+
+class Controller:
+    def __init__(self, airframe: Airframe) -> None:
+        self._airframe, self._mixer = airframe, np.linalg.inv(airframe.effect())
+        self._integral = np.zeros(3)
+
+    def reset(self) -> None:
+        self._integral = np.zeros(3)
+
+    def outputs(self, state: Estimator, target: Target) -> np.ndarray:
+        lift = GRAVITY - self._acceleration(state, target)
+        lift[2] = max(lift[2], 0.1 * GRAVITY[2])
+        lift[:2] *= min(1, np.tan(_MOST_TILT) * lift[2] / max(np.hypot(*lift[:2]), 1e-9))
+
+        # Tilt first, by the shortest way; the heading follows about the body's own axis.
+        down = (lift / np.linalg.norm(lift)) @ state.rotation
+        turn = 0 if np.isnan(target.yaw) else np.angle(np.exp(1j * (target.yaw - heading_of(state.rotation))))
+        rates = _ATTITUDE_GAIN * (-down[1], down[0], 0) + state.rotation[2] * (
+            _ATTITUDE_GAIN[2] * turn + _or_zero(target.yaw_rate)
+        )
+        torque = _RATE_GAIN * self._airframe.inertia_kg_m2 * (rates.clip(-_MOST_RATES, _MOST_RATES) - state.rates)
+        torque[2] = np.clip(torque[2], -0.2, 0.2)  # yaw is weak, and must not use up the motors' range
+        thrust = self._airframe.mass_kg * lift @ state.rotation[:, 2]
+        return (self._mixer @ (thrust, *torque)).clip(0, 1)
+
+    def _acceleration(self, state: Estimator, target: Target) -> np.ndarray:
+        velocity = _or_zero(_POSITION_GAIN * (target.position - state.position)) + _or_zero(target.velocity)
+        steered = ~(np.isnan(target.position) & np.isnan(target.velocity)) | np.isnan(target.acceleration)
+        error = (np.clip(velocity, *_SPEED_LIMITS) - state.velocity) * steered
+        self._integral = (self._integral + STEP_S * _INTEGRAL_GAIN * error).clip(-3, 3)
+        return _VELOCITY_GAIN * error + self._integral + _or_zero(target.acceleration)
+
+
+def _or_zero(values: np.ndarray | float) -> np.ndarray:
+    return np.where(np.isnan(values), 0, values)

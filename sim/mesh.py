@@ -1,0 +1,47 @@
+"""Textured triangle meshes: the one thing that the renderer draws."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+
+class Part(IntEnum):
+    """What a pixel shows. FACE and all after it lie between brow and chin."""
+
+    SCENERY = 0
+    CLOTHES = 1
+    HAIR = 2
+    SKIN = 3
+    FACE = 4
+    NOSE = 5
+    BROWS = 6
+    EYES = 7
+    LIPS = 8
+    MOUTH = 9
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    points: np.ndarray  # (n, 3)
+    normals: np.ndarray  # (n, 3); zero for a surface that shines by itself
+    triangles: np.ndarray  # (m, 3), anticlockwise seen from outside
+    # (n, 3): u and v from 0 to 1, and how far the texture shows there instead of its first pixel
+    mapping: np.ndarray
+    texture: np.ndarray  # (height, width, 4): BGR and a Part
+
+
+def vertex_normals(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    a, b, c = points[triangles].transpose(1, 0, 2)
+    normals = np.zeros_like(points)
+    np.add.at(normals, triangles, np.cross(b - a, c - a)[:, None])
+    return normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)
+
+
+def grid_triangles(rows: int, columns: int) -> np.ndarray:
+    """For points stored row by row, facing whoever sees the rows run down and the columns run right."""
+    index = np.arange(rows * columns).reshape(rows, columns)
+    a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
+    return np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)

@@ -1,0 +1,1 @@
+"""Synthetic people: bodies, faces, hair, clothes and how they move."""

@@ -1,0 +1,46 @@
+"""Clothes, painted as on a paper doll and projected through the body from the front."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from sim.mesh import Part
+from sim.people.body import JOINTS
+
+_SIZE = 512
+_SPAN_M = 2.1
+_TOPS = [
+    (228, 228, 226), (140, 84, 44), (58, 58, 168), (84, 118, 62), (66, 62, 60), (200, 172, 140),
+    (70, 160, 204), (112, 66, 98), (150, 150, 150), (128, 124, 40),
+]  # fmt: skip
+_TROUSERS = [(96, 62, 42), (44, 42, 42), (108, 136, 154), (84, 82, 80), (124, 92, 66)]
+
+
+def clothes_mapping(points: np.ndarray) -> np.ndarray:
+    return np.column_stack([0.5 + points[:, 1] / _SPAN_M, 1 + points[:, 2] / _SPAN_M, np.ones(len(points))])
+
+
+def clothes(joints: np.ndarray, skin: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The texture for a body with these joints at rest."""
+    place = dict(zip(JOINTS, joints[:, 1:]))
+    steps = (np.arange(_SIZE) + 0.5) / _SIZE
+    side, z = np.meshgrid(np.abs(steps - 0.5) * _SPAN_M, (steps - 1) * _SPAN_M)
+    shoulder, wrist = place["arm.R"], place["hand.R"]
+    arm = wrist - shoulder
+    along_arm = ((side - shoulder[0]) * arm[0] + (z - shoulder[1]) * arm[1]) / (arm @ arm)
+    on_arm = (side > 0.25) & (z < place["shin.R"][1] - 0.15)
+    waist, collar = place["thigh.R"][1] - rng.uniform(0, 0.08), place["neck"][1]
+
+    texture = np.zeros((_SIZE, _SIZE, 4))
+    top = np.array(_TOPS[rng.integers(len(_TOPS))])
+    texture[:] = (*top, Part.CLOTHES)
+    if rng.random() < 0.5:  # an open jacket over another colour
+        texture[side < 0.035 + 0.06 * (waist - z), :3] = _TOPS[rng.integers(len(_TOPS))]
+    texture[(z > waist) & ~on_arm, :3] = _TROUSERS[rng.integers(len(_TROUSERS))]
+    texture[z > place["foot.R"][1] - 0.02, :3] = rng.choice([35, 50, 205])
+    folds = cv2.resize(rng.standard_normal((22, 60)), (_SIZE, _SIZE), interpolation=cv2.INTER_CUBIC)
+    texture[..., :3] *= 1 + 0.035 * folds[..., None]
+    neckline = (np.hypot(side / 0.072, (z - collar) / 0.055) < 1) | (z < collar - 0.005)
+    texture[neckline | (on_arm & (along_arm > rng.choice([0.4, 0.93, 0.93])))] = (*skin, Part.SKIN)
+    return texture.clip(0, 255).astype(np.uint8)

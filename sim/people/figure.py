@@ -1,0 +1,97 @@
+"""One person's whole body, made to fit their portrait."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import RBFInterpolator
+
+from sim.mesh import Mesh, vertex_normals
+from sim.people.body import EXPRESSIONS, JOINTS, Body
+from sim.people.clothes import clothes, clothes_mapping
+from sim.people.hair import hair
+from sim.people.portrait import SIZE, Portrait
+from sim.people.skeleton import Stance, joint_poses
+
+_HEAD = list(JOINTS).index("head")
+
+
+@dataclass(frozen=True, eq=False)
+class PosedFigure:
+    """A figure at one moment, in the world frame."""
+
+    figure: Figure
+    vertices: list[np.ndarray]  # for each of the figure's meshes, (n, 6): point and normal
+    five_points: np.ndarray  # eyes, nose tip and mouth corners
+    gaze: np.ndarray  # the unit vector along which the face points
+    feet: np.ndarray
+
+
+class Figure:
+    def __init__(self, body: Body, portrait: Portrait) -> None:
+        rng = np.random.default_rng(zlib.crc32(portrait.name.encode()))
+        self.name = portrait.name
+        male = rng.choice([0.1, 0.9]) + rng.uniform(-0.1, 0.1)
+        points, self._joints, anchors = (
+            (1 - male) * both[0] + male * both[1] for both in (body.points, body.joints, body.anchors)
+        )
+        self._scale = (rng.normal(1.64 + 0.13 * male, 0.045)) / -points[:, 2].min()
+        head_weight = body.weights[:, _HEAD]
+        points, self._anchors, face_uv = _fit_head(points, anchors, head_weight, portrait)
+        self.eye_height = -self._scale * float(self._anchors[0, 2])
+        normals = vertex_normals(points, body.triangles)
+        # The portrait brings its own shading, so the face is lit as if it were smooth.
+        rounded = points - self._anchors[:2].mean(axis=0) + (0.11, 0, -0.02)
+        rounded /= np.linalg.norm(rounded, axis=1, keepdims=True)
+        normals += 0.75 * body.face_share[:, None] * (rounded - normals)
+
+        skin = portrait.texture[0, 0, :3]
+        on_head = (head_weight[body.triangles] > 0.3).all(axis=1)
+        self.meshes: list[Mesh] = []
+        self._weights, self._expressions = [], []
+        for triangles, mapping, texture in (
+            (body.triangles[on_head], np.column_stack([face_uv, body.face_share]), portrait.texture),
+            (body.triangles[~on_head], clothes_mapping(points), clothes(self._joints, skin, rng)),
+        ):
+            used, renumbered = np.unique(triangles, return_inverse=True)
+            self.meshes.append(Mesh(points[used], normals[used], renumbered.reshape(-1, 3), mapping[used], texture))
+            self._weights.append(body.weights[used])
+            self._expressions.append(body.expressions[:, used])
+        long = bool(rng.random() > 0.15 + 0.85 * male)
+        self.meshes.append(
+            hair(points[head_weight > 0.3], self._anchors[:2].mean(axis=0), long, skin.mean() > 135, rng)
+        )
+        count = len(self.meshes[-1].points)
+        self._weights.append(np.eye(len(JOINTS))[[_HEAD] * count])
+        self._expressions.append(np.zeros((len(EXPRESSIONS), count, 3)))
+
+    def posed(self, stance: Stance) -> PosedFigure:
+        poses = joint_poses(self._joints, stance)
+        matrices = self._scale * np.array([pose.matrix()[:3] for pose in poses])
+        feet = np.array([*stance.position, 0])
+        matrices[:, :, 3] += feet
+        vertices = []
+        for mesh, weights, expressions in zip(self.meshes, self._weights, self._expressions):
+            blended = (weights @ matrices.reshape(-1, 12)).reshape(-1, 3, 4)
+            points = mesh.points + np.tensordot(stance.expression, expressions, 1)
+            turned = blended[..., :3] @ np.stack([points, mesh.normals], axis=-1)
+            vertices.append(np.hstack([turned[..., 0] + blended[..., 3], turned[..., 1]]).astype(np.float32))
+        five_points = self._scale * poses[_HEAD].apply(self._anchors[:5]) + feet
+        return PosedFigure(self, vertices, five_points, poses[_HEAD].rotation[:, 0], feet)
+
+
+def _fit_head(
+    points: np.ndarray, anchors: np.ndarray, head_weight: np.ndarray, portrait: Portrait
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Bends the head to the portrait's proportions. Returns points, anchors and texture positions."""
+    seen = portrait.anchors * (-1, 1)  # the picture's left is the person's right
+    flat = anchors[:, 1:]
+    metres_a_pixel = np.sqrt(flat.var(axis=0).sum() / seen.var(axis=0).sum())
+    wanted = (seen - seen.mean(axis=0)) * metres_a_pixel + flat.mean(axis=0)
+    bend = RBFInterpolator(flat, wanted - flat, kernel="gaussian", epsilon=28, degree=-1, smoothing=0.02)
+    points = points.copy()
+    points[:, 1:] += head_weight[:, None] * bend(points[:, 1:])
+    pixels = ((points[:, 1:] - flat.mean(axis=0)) / metres_a_pixel + seen.mean(axis=0)) * (-1, 1)
+    return points, np.column_stack([anchors[:, 0], wanted]), (pixels + 0.5) / SIZE

@@ -1,0 +1,38 @@
+"""A face for a synthetic person, and the baked cast of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sim.people.body import ASSETS
+
+SIZE = 128
+BAKED_CAST = ASSETS / "cast.npz"
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    """An upright face from the front, fading at its rim into plain skin."""
+
+    name: str  # also decides build, hair and clothes, so that a person looks the same in every run
+    texture: np.ndarray  # (SIZE, SIZE, 4): BGR and a Part
+    # (10, 2) pixels, each pair left first as seen: eyes, nose tip, mouth corners, chin, jaw, temples
+    anchors: np.ndarray
+
+
+def load_portraits(path: Path = BAKED_CAST) -> list[Portrait]:
+    with np.load(path) as stored:
+        return list(map(Portrait, stored["names"].tolist(), stored["textures"], stored["anchors"]))
+
+
+def save_portraits(path: Path, portraits: Sequence[Portrait]) -> None:
+    np.savez_compressed(
+        path,
+        names=[portrait.name for portrait in portraits],
+        textures=[portrait.texture for portrait in portraits],
+        anchors=[portrait.anchors for portrait in portraits],
+    )

@@ -1,0 +1,67 @@
+"""From a stance to the pose of every joint: the walk cycle and the turn of the head."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from sim.people.body import EXPRESSIONS, JOINTS
+from veilwing_core.pose import Pose
+
+
+@dataclass
+class Stance:
+    """Angles in radians. Head yaw is to the right of the heading, and head pitch is up."""
+
+    position: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    heading: float = 0.0
+    stride_phase: float = 0.0
+    stride: float = 0.0  # 0 standing, 1 at a brisk walk
+    head_yaw: float = 0.0
+    head_pitch: float = 0.0
+    expression: np.ndarray = field(default_factory=lambda: np.zeros(len(EXPRESSIONS)))
+
+
+def joint_poses(joints: np.ndarray, stance: Stance) -> list[Pose]:
+    """For each joint, the map from points at rest to posed points, about the feet."""
+    rest = dict(zip(JOINTS, joints))
+    sway = 0.08 * stance.stride * np.sin(stance.stride_phase)
+    turns = {
+        "hips": _turn(sway, 0),
+        "chest": _turn(0.2 * stance.head_yaw - sway, -0.03),
+        "neck": _turn(0.6 * stance.head_yaw, 0.4 * stance.head_pitch),
+        "head": _turn(stance.head_yaw, stance.head_pitch),
+    }
+    for side, sign in (("L", -1), ("R", 1)):
+        swing = stance.stride * sign * np.sin(stance.stride_phase)
+        knee = 0.05 + stance.stride * 0.85 * max(0, sign * np.cos(stance.stride_phase + 0.5)) ** 2
+        for limb, end, outward, forward in (
+            ("arm", "forearm", 0.17, -0.3 * swing - 0.05),
+            ("forearm", "hand", 0.06, 0.25 - 0.4 * swing),
+            ("thigh", "shin", 0.0, 0.4 * swing + 0.3 * knee),
+            ("shin", "foot", 0.0, 0.4 * swing - 0.7 * knee),
+        ):
+            hanging = _aligning(rest[f"{end}.{side}"] - rest[f"{limb}.{side}"], np.array([0, sign * outward, 1]))
+            turns[f"{limb}.{side}"] = _turn(0, forward) @ hanging
+        turns[f"hand.{side}"] = turns[f"forearm.{side}"]
+        turns[f"foot.{side}"] = _turn(0, 0.25 * swing - 0.3 * knee)
+
+    facing = _turn(stance.heading, 0)
+    dip = 0.04 * (stance.stride * np.sin(stance.stride_phase)) ** 2
+    poses: dict[str | None, Pose] = {None: Pose(np.array([0, 0, dip]), facing)}
+    for joint, parent in JOINTS.items():
+        rotation = facing @ turns[joint]
+        poses[joint] = Pose(poses[parent].apply(rest[joint]) - rotation @ rest[joint], rotation)
+    return [poses[joint] for joint in JOINTS]
+
+
+def _turn(yaw: float, pitch: float) -> np.ndarray:
+    return Rotation.from_euler("ZY", [yaw, pitch]).as_matrix()
+
+
+def _aligning(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The shortest rotation from one direction to another."""
+    halfway = np.linalg.norm(start) * np.linalg.norm(end) + start @ end
+    return Rotation.from_quat([*np.cross(start, end), halfway]).as_matrix()

@@ -1,0 +1,121 @@
+"""What people do: follow a route, keep out of each other's way and the drone's, and look about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim.people.body import EXPRESSIONS
+from sim.people.figure import Figure
+from sim.people.skeleton import Stance
+from sim.world.world import World
+from veilwing_core.errors import InputError, unknown_name
+
+_ROOM_FOR_DRONE_M = 1.7
+_ROOM_FOR_OTHERS_M = 1.0
+_CLEAR_OF_START_M = 2.0
+_STRIDE_M = 1.25  # two steps
+_NECK_LIMIT = np.radians(75)
+_MOODS = ("neutral", *EXPRESSIONS)
+
+
+@dataclass(frozen=True)
+class Walker:
+    route: tuple[tuple[float, float], ...]  # empty: drawn from the run's seed
+    speed: float
+    expression: str | None
+    watches: bool
+
+
+def walker(
+    route: Sequence[tuple[float, float]], speed: float = 0.8, expression: str | None = None, watches: bool = True
+) -> Walker:
+    """A person who walks there and back along `route` (north, east in metres), or stands at its one point.
+
+    `expression` is neutral, smile, surprise or frown; without one it keeps changing.
+    One who `watches` looks at the drone whenever their neck allows, with glances away.
+    """
+    if expression is not None and expression not in _MOODS:
+        raise unknown_name("expression", expression, _MOODS)
+    if len(route) == 0 or any(np.shape(point) != (2,) for point in route):
+        raise InputError(f"A walker's route is a list of (north, east) points, not {route!r}.")
+    if not 0 <= speed <= 3:
+        raise InputError(f"A walker's speed is from 0 to 3 m/s, not {speed}.")
+    return Walker(tuple((float(north), float(east)) for north, east in route), speed, expression, watches)
+
+
+def crowd(count: int) -> list[Walker]:
+    """People who cross the open floor on routes drawn from the run's seed."""
+    return [Walker((), 0.7, None, True)] * count
+
+
+class Person:
+    def __init__(self, plan: Walker, figure: Figure, world: World, rng: np.random.Generator) -> None:
+        self.figure = figure
+        self._plan, self._world, self._rng = plan, world, rng
+        route = list(np.array(plan.route) if plan.route else _random_route(world, rng))
+        self._stops = route + route[-2:0:-1]
+        self._next = 1 % len(self._stops)
+        ahead = self._stops[self._next] - route[0] if len(route) > 1 else -route[0]
+        self.stance = Stance(route[0].copy(), _bearing(ahead), rng.uniform(0, 2 * np.pi))
+        self._speed = plan.speed * rng.uniform(0.92, 1.08) * (len(route) > 1)
+        self._velocity = np.zeros(2)
+        self._whim_left_s, self._glance, self._mood = 0.0, np.zeros(2), "neutral"
+
+    def step(self, seconds: float, drone: np.ndarray, others: Sequence[np.ndarray]) -> None:
+        self._walk(seconds, drone[:2], others)
+        self._whim_left_s -= seconds
+        if self._whim_left_s <= 0:
+            self._whim_left_s = self._rng.uniform(0.8, 2.5)
+            self._glance = self._rng.normal(0, (0.22, 0.06))
+            self._mood = self._plan.expression or self._rng.choice(_MOODS, p=(0.45, 0.35, 0.1, 0.1))
+        stance, ease = self.stance, min(1, 5 * seconds)
+        to_drone = drone[:2] - stance.position
+        yaw = _wrapped(_bearing(to_drone) - stance.heading)
+        pitch = np.arctan2(-drone[2] - self.figure.eye_height, np.linalg.norm(to_drone))
+        watching = self._plan.watches and abs(yaw) < _NECK_LIMIT + 0.4
+        yaw, pitch = self._glance + ((yaw, 0.7 * pitch) if watching else 0)
+        stance.head_yaw += ease * (np.clip(yaw, -_NECK_LIMIT, _NECK_LIMIT) - stance.head_yaw)
+        stance.head_pitch += ease * (np.clip(pitch, -0.5, 0.5) - stance.head_pitch)
+        stance.expression += ease * (np.array([name == self._mood for name in EXPRESSIONS]) - stance.expression)
+
+    def _walk(self, seconds: float, drone: np.ndarray, others: Sequence[np.ndarray]) -> None:
+        """A social force model (Helbing and Molnar, 1995), with a sidestep so that nobody deadlocks."""
+        stance = self.stance
+        to_stop = self._stops[self._next] - stance.position
+        blocked = np.linalg.norm(self._stops[self._next] - drone) < _ROOM_FOR_DRONE_M
+        if np.linalg.norm(to_stop) < (_ROOM_FOR_DRONE_M if blocked else 0.5):
+            self._next = (self._next + 1) % len(self._stops)
+        wish = self._speed * to_stop / max(np.linalg.norm(to_stop), 1e-6)
+        for place, room in [(drone, _ROOM_FOR_DRONE_M), *((other, _ROOM_FOR_OTHERS_M) for other in others)]:
+            away = stance.position - place
+            distance = max(float(np.linalg.norm(away)), 1e-6)
+            if distance < room:
+                side = np.array([-away[1], away[0]])
+                wish += 2.2 * (1 - distance / room) * (away + 0.6 * side * np.sign(side @ wish)) / distance
+        self._velocity += min(1, 3 * seconds) * (wish - self._velocity)
+        stance.position = np.clip(stance.position + seconds * self._velocity, *self._world.open_floor)
+        pace = float(np.linalg.norm(self._velocity))
+        stance.heading += min(1, 6 * seconds * pace) * _wrapped(_bearing(self._velocity) - stance.heading)
+        stance.stride = min(1, np.sqrt(pace / 1.3))
+        stance.stride_phase += 2 * np.pi * seconds * pace / (_STRIDE_M * max(stance.stride, 0.3))
+
+
+def _random_route(world: World, rng: np.random.Generator) -> list[np.ndarray]:
+    """Long crossings: each stop is the farthest of a few from the last, and the first is clear of the drone."""
+    starts = rng.uniform(*world.open_floor, (50, 2))
+    route = [starts[np.argmax(np.linalg.norm(starts, axis=1) > _CLEAR_OF_START_M)]]
+    for _ in range(5):
+        choices = rng.uniform(*world.open_floor, (3, 2))
+        route.append(choices[np.argmax(np.linalg.norm(choices - route[-1], axis=1))])
+    return route
+
+
+def _bearing(direction: np.ndarray) -> float:
+    return float(np.arctan2(direction[1], direction[0]))
+
+
+def _wrapped(angle: float) -> float:
+    return (angle + np.pi) % (2 * np.pi) - np.pi

@@ -1,0 +1,80 @@
+"""A rigid-body quadrotor with motor lag, drag and ground contact."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from veilwing_core.pose import Pose
+
+GRAVITY = np.array([0, 0, 9.80665])
+STEP_US = 4000  # PX4 answers every step of this length in lockstep
+STEP_S = STEP_US / 1e6
+
+
+@dataclass(frozen=True)
+class Airframe:
+    """PX4's Iris (airframe 10016), with figures that PX4 v1.16 flies on its default gains."""
+
+    mass_kg: float = 1.5
+    inertia_kg_m2: tuple[float, float, float] = (0.029, 0.029, 0.055)
+    motor_thrust_n: float = 7.36  # at full output; thrust is linear in it
+    yaw_torque_m: float = 0.05  # for each newton of thrust
+    motor_lag_s: float = 0.02
+    drag_n_s_m: float = 0.25
+    # Forward, right, and the sign of the yaw torque, in PX4's motor order.
+    motors: tuple[tuple[float, float, int], ...] = (
+        (0.1515, 0.245, 1),
+        (-0.1515, -0.1875, 1),
+        (0.1515, -0.245, -1),
+        (-0.1515, 0.1875, -1),
+    )
+
+    def effect(self) -> np.ndarray:
+        """(4, 4): thrust and the torques about x, y and z, from the motor outputs."""
+        forward, right, spin = np.array(self.motors).T
+        return self.motor_thrust_n * np.array([np.ones(4), -right, forward, self.yaw_torque_m * spin])
+
+
+def turned_by(rotation_vector: np.ndarray) -> np.ndarray:
+    return cv2.Rodrigues(rotation_vector)[0]
+
+
+def heading_of(rotation: np.ndarray) -> float:
+    return float(np.arctan2(rotation[1, 0], rotation[0, 0]))
+
+
+class Quadrotor:
+    """Starts at rest at the origin, facing north. The ground is the plane z = 0."""
+
+    def __init__(self, airframe: Airframe) -> None:
+        self.airframe = airframe
+        self.position, self.velocity = np.zeros(3), np.zeros(3)  # NED
+        self.rotation, self.rates = np.eye(3), np.zeros(3)  # body to world; FRD, rad/s
+        self.specific_force = -GRAVITY  # FRD: what an accelerometer feels
+        self.motors = np.zeros(4)
+        self._effect, self._inertia = airframe.effect(), np.array(airframe.inertia_kg_m2)
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(self.position, self.rotation)
+
+    def step(self, outputs: np.ndarray) -> None:
+        """Advances by STEP_S with semi-implicit Euler. `outputs` run from 0 to 1."""
+        frame = self.airframe
+        self.motors += (1 - np.exp(-STEP_S / frame.motor_lag_s)) * (outputs.clip(0, 1) - self.motors)
+        thrust, *torque = self._effect @ self.motors
+        force = -thrust * self.rotation[:, 2] - frame.drag_n_s_m * self.velocity
+        velocity = self.velocity + STEP_S * (force / frame.mass_kg + GRAVITY)
+        gyroscopic = np.cross(self.rates, self._inertia * self.rates)
+        self.rates = self.rates + STEP_S * (torque - gyroscopic) / self._inertia
+        if self.position[2] + STEP_S * velocity[2] >= 0:
+            # The legs stop the fall without a bounce, grip the ground and right the body.
+            velocity = np.append(0.8 * velocity[:2], -self.position[2] / STEP_S)
+            self.rates = 25 * np.cross((0, 0, 1), self.rotation[2])
+        self.specific_force = ((velocity - self.velocity) / STEP_S - GRAVITY) @ self.rotation
+        self.velocity = velocity
+        self.position = self.position + STEP_S * velocity
+        self.rotation = self.rotation @ turned_by(STEP_S * self.rates)

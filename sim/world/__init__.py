@@ -1,0 +1,1 @@
+"""Places to fly in."""

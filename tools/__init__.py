@@ -1,0 +1,1 @@
+"""Scripts that bake the assets. They are not installed."""

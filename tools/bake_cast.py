@@ -1,0 +1,56 @@
+"""Bakes sim/assets/cast.npz from the shipped generator: `python -m tools.bake_cast`.
+
+Draws many faces, puts each on its body, and keeps those that dlib's recogniser finds least alike.
+Only the raw faces' separation is chosen for; the anonymizer takes no part in the choice.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from rich.progress import track
+
+from anonymizer.face_space import HeadPose
+from anonymizer.privacy.recognisers import DlibRecogniser, FacePicture
+from anonymizer.record import FaceRecord, Tone
+from anonymizer.runtime import SHIPPED_WEIGHTS
+from anonymizer.synthesis import Synthesizer
+from scenarios.portraits import portrait_of
+from sim.camera import studio_pictures
+from sim.people.body import Body
+from sim.people.figure import Figure
+from sim.people.portrait import BAKED_CAST, Portrait, save_portraits
+
+_CANDIDATES, _CAST = 640, 96
+_LIGHTNESS_STEPS = range(10, 20)  # CIELAB L from 40 to 76; the cast has as many of each
+_HUES = ((4, 5), (4, 6), (5, 6), (5, 7))  # steps of red and yellow that skin has
+
+
+def draw_portrait(synthesizer: Synthesizer, number: int) -> Portrait:
+    rng = np.random.default_rng([number, 1])
+    lightness = _LIGHTNESS_STEPS[number % len(_LIGHTNESS_STEPS)]
+    tone = Tone(lightness, *_HUES[rng.integers(len(_HUES))], 0)
+    identity = 1.15 * synthesizer.space.identity(number)
+    lips_closed = np.array([-0.5, rng.uniform(-0.7, 0.1), 0, 0])
+    pose = HeadPose(np.eye(3), 120, np.array([128, 128, 0]))
+    landmarks = synthesizer.space.landmarks(pose, lips_closed, identity)
+    image = np.full((256, 256, 3), 235 * tone.colour, np.uint8)
+    synthesizer.paint(image, FaceRecord(landmarks, tone), identity)
+    return portrait_of(f"person-{number:03d}", image, landmarks)
+
+
+def main() -> None:
+    synthesizer, recogniser, body = Synthesizer(SHIPPED_WEIGHTS), DlibRecogniser(), Body.load()
+    portraits = [draw_portrait(synthesizer, number) for number in range(_CANDIDATES)]
+    pictures = studio_pictures(Figure(body, portrait) for portrait in portraits)
+    embeddings = np.array([recogniser(FacePicture(*picture)) for picture in track(pictures, "Comparing")])
+    nearest = np.linalg.norm(embeddings - embeddings.mean(axis=0), axis=1)
+    chosen = []
+    for turn in range(_CAST):  # farthest-point sampling, taking the skin tones in turn
+        of_tone = np.arange(turn % len(_LIGHTNESS_STEPS), _CANDIDATES, len(_LIGHTNESS_STEPS))
+        chosen.append(of_tone[np.argmax(nearest[of_tone])])
+        nearest = np.minimum(nearest, np.linalg.norm(embeddings - embeddings[chosen[-1]], axis=1))
+    save_portraits(BAKED_CAST, [portraits[index] for index in sorted(chosen)])
+
+
+if __name__ == "__main__":
+    main()
