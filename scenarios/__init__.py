@@ -1,0 +1,1 @@
+"""Scenario scripts, and all that joins the twin, the anonymizer, the pilot and SLAM."""

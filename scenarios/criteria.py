@@ -1,0 +1,103 @@
+"""What a run must show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from scenarios.scoring.estimates import Estimate
+from veilwing_core.errors import InputError
+
+_LEAST_RAW_RECALL = 0.7
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    metric: str
+    expected: str
+    actual: float | None
+    passed: bool
+    note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Criterion:
+    at_most: float | None = None
+    at_least: float | None = None
+
+    metric: ClassVar[str]
+    needs_slam: ClassVar[bool] = False
+    if_unmeasured: ClassVar[str] = "no frame was scored"
+
+    def __post_init__(self) -> None:
+        limits = [limit for limit in (self.at_least, self.at_most) if limit is not None]
+        if not limits or not all(isinstance(limit, (int, float)) for limit in limits):
+            raise InputError(f"{type(self).__name__} needs a number for at_most or at_least.")
+        if not self.metric.endswith("_m") and not all(0 <= limit <= 1 for limit in limits):
+            raise InputError(f"{type(self).__name__} is a share from 0 to 1: write 10% as 0.1.")
+
+    def judge(self, metrics: Mapping[str, Estimate], slam_failure: str | None = None) -> Verdict:
+        """A criterion that could not be measured has failed."""
+        limits = ((">=", self.at_least), ("<=", self.at_most))
+        expected = " and ".join(f"{sign} {limit:g}" for sign, limit in limits if limit is not None)
+        value = metrics[self.metric].value
+        if self.needs_slam and slam_failure:
+            note = f"not measured to the end: SLAM {slam_failure}"
+        else:
+            note = f"not measured: {self.if_unmeasured}" if value is None else self._doubt(metrics)
+        within = (
+            value is not None
+            and (self.at_least is None or value >= self.at_least)
+            and (self.at_most is None or value <= self.at_most)
+        )
+        return Verdict(type(self).__name__, self.metric, expected, value, within and not note, note)
+
+    def _doubt(self, metrics: Mapping[str, Estimate]) -> str:
+        return ""
+
+
+class _OnProbes(Criterion):
+    if_unmeasured = "no face came near enough to be a probe"
+
+
+class Recall1(_OnProbes):
+    metric = "recall_at_1"
+
+    def _doubt(self, metrics: Mapping[str, Estimate]) -> str:
+        raw = metrics[RawRecall1.metric].value or 0
+        return f"inconclusive: only {raw:.0%} of the raw faces were recognised" if raw < _LEAST_RAW_RECALL else ""
+
+
+class RawRecall1(_OnProbes):
+    metric = "recall_at_1_raw"
+
+
+class FaceRate(_OnProbes):
+    metric = "face_rate"
+
+
+class ExposedFaces(Criterion):
+    metric = "exposed_face_rate"
+    if_unmeasured = "no face came into view"
+
+
+class KeypointRetention(Criterion):
+    metric = "keypoint_retention"
+    if_unmeasured = "no keypoints were found"
+
+
+class TrajectoryError(Criterion):
+    metric = "ate_m"
+    needs_slam = True
+    if_unmeasured = "SLAM never tracked"
+
+
+class TrackedRate(Criterion):
+    metric = "tracked_rate"
+    needs_slam = True
+
+
+class FlightError(Criterion):
+    metric = "flight_error_m"

@@ -1,0 +1,85 @@
+"""The flight: the pilot and the onboard loop on a rig, with the scorer looking on."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+
+from hil.onboard import Onboard
+from hil.pilot import Pilot
+from scenarios.report.film import Film
+from scenarios.rig import Rig, Truth
+from scenarios.scoring.navigation import NavigationLog
+from scenarios.scoring.privacy import PrivacyScorer
+from slam_eval.keypoints import keypoint_retention
+from slam_eval.worker import SlamWorker
+from veilwing_core.frames import RawFrame
+from veilwing_core.pose import Pose
+
+
+class Flight:
+    def __init__(self, onboard: Onboard, raw_slam: SlamWorker, film: Film, rng: np.random.Generator) -> None:
+        self.privacy, self.navigation = PrivacyScorer(rng), NavigationLog()
+        self.stage_seconds: dict[str, list[float]] = defaultdict(list)
+        self.real_time_factor = 0.0
+        self._onboard, self._raw_slam, self._film = onboard, raw_slam, film
+
+    def fly(self, rig: Rig, pilot: Pilot, camera_hz: float, progress: Callable[[float], None]) -> None:
+        """The camera runs from the start of the plan until touchdown. `progress` gets the seconds flown.
+
+        While one frame is anonymized, tracked and scored, the rig moves on and renders the next.
+        """
+        while not pilot.flying:
+            rig.step()
+            pilot.tick(rig.time_us)
+        started_us, started = rig.time_us, time.perf_counter()
+        frames, in_hand = 0, None
+        with ThreadPoolExecutor(2) as lanes:
+            while pilot.flying:
+                if rig.time_us - started_us >= round(frames * 1e6 / camera_hz):
+                    frames += 1
+                    with self._timed("Render"):
+                        raw, truth = rig.capture()
+                    if in_hand:
+                        in_hand.result()
+                    in_hand = lanes.submit(self._process, raw, truth, lanes.submit(self._track_raw, raw))
+                    progress((rig.time_us - started_us) / 1e6)
+                rig.step()
+                pilot.tick(rig.time_us)
+            if in_hand:
+                in_hand.result()
+        self.real_time_factor = (rig.time_us - started_us) / 1e6 / (time.perf_counter() - started)
+        while not pilot.done:
+            rig.step()
+            pilot.tick(rig.time_us)
+
+    def _track_raw(self, raw: RawFrame) -> Pose | None:
+        with self._timed("SLAM, raw"):
+            return self._raw_slam.track(raw)
+
+    def _process(self, raw: RawFrame, truth: Truth, raw_pose: Future[Pose | None]) -> None:
+        output = self._onboard.process(raw)
+        self.navigation.add(raw.time_us, truth, output.pose if output else None, raw_pose.result())
+        if output is None:
+            self._film.skip()
+            return
+        anonymized = output.anonymized
+        self.stage_seconds["Detect and track"].append(anonymized.detect_seconds)
+        self.stage_seconds["Conceal"].append(anonymized.conceal_seconds)
+        self.stage_seconds["SLAM, anonymized"].append(output.slam_seconds)
+        with self._timed("Score and film"):
+            self.privacy.add(raw, anonymized, truth)
+            retention = keypoint_retention(raw.images[0], anonymized.frame.images[0])
+            self.navigation.add_keypoints(raw.time_us, retention)
+            self._film.add(raw, anonymized.frame, retention, sum(seen.mask.sum() for seen in truth.sightings[0]))
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.stage_seconds[stage].append(time.perf_counter() - started)

@@ -1,0 +1,57 @@
+"""Finding and running scenario scripts."""
+
+from __future__ import annotations
+
+import ast
+import runpy
+import traceback
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from veilwing_core.errors import InputError, VeilwingError, unknown_name
+
+if TYPE_CHECKING:
+    from scenarios.scenario import Scenario
+
+_LIBRARY = Path(__file__).parent / "library"
+
+
+def built_in_scenarios() -> dict[str, str]:
+    """Each name with the first line of its script's docstring."""
+    return {
+        name: (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
+        for name, path in _scripts().items()
+    }
+
+
+def load_scenario(name_or_path: str | Path) -> Scenario:
+    """A built-in scenario by name, or the variable `scenario` of a script."""
+    from scenarios.scenario import Scenario  # slow to import, and not needed for listing
+
+    path = _scripts().get(str(name_or_path), Path(name_or_path))
+    if not path.is_file():
+        if path.suffix == ".py" or len(path.parts) > 1:
+            raise InputError(f"There is no scenario script at {path}.")
+        raise unknown_name("scenario", str(name_or_path), _scripts())
+    try:
+        scenario = runpy.run_path(str(path)).get("scenario")
+    except SyntaxError as error:
+        raise InputError(f"{error.filename or path}, line {error.lineno or 1}: {error.msg}") from error
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        cause = str(error) if isinstance(error, VeilwingError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{path}, line {lines[-1] if lines else 1}: {cause}") from error
+    if not isinstance(scenario, Scenario):
+        raise InputError(f"{path} must set a variable `scenario = Scenario(...)`.")
+    if scenario.portraits is not None:  # relative to the script, wherever it is run from
+        scenario = replace(scenario, portraits=path.parent / Path(scenario.portraits).expanduser())
+    return replace(scenario, name=_name(path)) if scenario.name == Scenario.name else scenario
+
+
+def _scripts() -> dict[str, Path]:
+    return {_name(path): path for path in sorted(_LIBRARY.glob("[a-z]*.py"))}
+
+
+def _name(script: Path) -> str:
+    return script.stem.replace("_", "-")

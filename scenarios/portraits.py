@@ -1,0 +1,60 @@
+"""Turning pictures of faces into portraits that the twin's people can wear."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from anonymizer.crop import Crop
+from anonymizer.detection import SURE, Detector
+from anonymizer.face_space import FaceSpace
+from anonymizer.footage.pictures import pictures_under, read_picture
+from anonymizer.landmarks import BROWS, OUTLINE, at, five_points
+from anonymizer.parsing import Parser
+from anonymizer.raster import LABELS, label_map, polygon_mask
+from anonymizer.runtime import SHIPPED_WEIGHTS
+from sim.mesh import Part
+from sim.people.portrait import SIZE, Portrait
+from veilwing_core.errors import InputError
+
+_MOST_TURN_DEG = 25
+
+
+def portraits_in(folder: Path, detector: Detector) -> list[Portrait]:
+    """One for each picture, from its largest face."""
+    parser, space = Parser(SHIPPED_WEIGHTS), FaceSpace.load(SHIPPED_WEIGHTS / "face_space.npz")
+    portraits = []
+    for path in pictures_under(folder):
+        image = read_picture(path)
+        boxes = [face.box for face in detector(image) if face.score >= SURE]
+        if not boxes:
+            raise InputError(f"The portrait {path} shows no face.")
+        landmarks = parser(image, max(boxes, key=lambda box: box[3] - box[1])).landmarks
+        if space.read(landmarks)[0].turn_deg > _MOST_TURN_DEG:
+            raise InputError(f"The face in {path} is turned more than {_MOST_TURN_DEG} degrees from the camera.")
+        portraits.append(portrait_of(path.relative_to(folder).as_posix(), image, landmarks))
+    return portraits
+
+
+def portrait_of(name: str, image: np.ndarray, landmarks: np.ndarray) -> Portrait:
+    left, right = five_points(landmarks)[:2]
+    outline = landmarks[OUTLINE, :2]
+    centre = (outline.min(axis=0) + outline.max(axis=0)) / 2
+    crop = Crop(centre, 1.15 * np.ptp(outline, axis=0).max(), SIZE, np.arctan2(*(right - left)[::-1]))
+    image, landmarks = crop.cut(image).astype(np.float32), crop.to_crop(landmarks)
+
+    layers = label_map(landmarks, SIZE) > 0.5
+    parts = np.full((SIZE, SIZE), Part.SKIN)
+    for index, label in enumerate(LABELS):
+        parts[layers[..., index]] = Part.FACE if label == "skin" else Part[label.upper()]
+    parts[: int(landmarks[BROWS[0] + BROWS[1], 1].min())] = Part.SKIN
+
+    # The rim holds the picture's own hair and background, which must not smear along the head.
+    depth = cv2.distanceTransform(polygon_mask(landmarks[OUTLINE], image.shape), cv2.DIST_L2, 5) / SIZE
+    skin = np.median(image[(parts == Part.FACE) & (depth > 0.05)], axis=0)
+    forehead = np.linspace(1, 0, SIZE)[:, None] ** 2  # a wider fade there, for fringes
+    share = np.sin(np.pi / 2 * ((depth - 0.01 - 0.04 * forehead) / 0.1).clip(0, 1))[..., None] ** 2
+    texture = np.dstack([skin + share * (image - skin), parts]).round().astype(np.uint8)
+    return Portrait(name, texture, np.vstack([five_points(landmarks), landmarks[at(152, 58, 288, 127, 356), :2]]))

@@ -1,0 +1,34 @@
+"""The files that programs read: report.json, junit.xml and TUM trajectories."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+from scenarios.result import Result
+from scenarios.scoring.navigation import NavigationLog
+from slam_eval.trajectory import write_tum
+
+
+def write_data(folder: Path, result: Result, navigation: NavigationLog) -> None:
+    (folder / "report.json").write_text(json.dumps(asdict(result), indent=2, allow_nan=False) + "\n")
+    ElementTree(_junit(result)).write(folder / "junit.xml", encoding="utf-8", xml_declaration=True)
+    for name, poses in (("truth", navigation.truth), ("anonymized", navigation.anonymized), ("raw", navigation.raw)):
+        write_tum(folder / f"trajectory-{name}.tum", poses)
+
+
+def _junit(result: Result) -> Element:
+    suites = Element("testsuites")
+    failures = sum(not verdict.passed for verdict in result.criteria)
+    suite = SubElement(
+        suites, "testsuite", name=result.scenario, tests=str(len(result.criteria)), failures=str(failures), errors="0"
+    )
+    for verdict in result.criteria:
+        case = SubElement(suite, "testcase", classname=result.scenario, name=f"{verdict.metric} {verdict.expected}")
+        if not verdict.passed:
+            got = "nothing" if verdict.actual is None else f"{verdict.actual:.4g}"
+            SubElement(case, "failure", message=f"Expected {verdict.expected}, got {got}. {verdict.note}".strip())
+    SubElement(suite, "system-err").text = "\n".join(result.problems)
+    return suites

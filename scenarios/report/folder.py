@@ -1,0 +1,33 @@
+"""A run's folder. An earlier run in it stays whole until the new one is complete."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from veilwing_core.errors import InputError
+
+_FRAMES = [f"{name}/{'[0-9]' * 6}.png" for name in ("raw", "anonymized")]
+
+
+@contextmanager
+def run_folder(out: Path) -> Iterator[Path]:
+    """Yields a scratch folder, whose files move into `out` if the block ends well."""
+    old_frames = [path for pattern in _FRAMES for path in out.glob(pattern)]
+    if old_frames and not (out / "report.json").is_file():
+        raise InputError(f"{old_frames[0].parent} holds frames that are not from a run. Choose another folder.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        scratch = TemporaryDirectory(prefix=".running-", dir=out)
+    except OSError as error:
+        raise InputError(f"The report cannot be written to {out}: {error.strerror}.") from error
+    with scratch as name:
+        yield Path(name)
+        for path in old_frames:
+            path.unlink()
+        for path in [path for path in Path(name).rglob("*") if path.is_file()]:
+            target = out / path.relative_to(name)
+            target.parent.mkdir(exist_ok=True)
+            path.replace(target)

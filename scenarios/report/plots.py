@@ -1,0 +1,77 @@
+"""The report's plots, each as SVG."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from io import BytesIO
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from scenarios.scoring.estimates import Estimate
+from scenarios.scoring.navigation import NavigationLog
+from scenarios.scoring.privacy import SIZE_BANDS, YAW_BANDS
+from slam_eval.trajectory import FEWEST_POSES, aligned_positions, position_errors
+
+_BLUE, _ORANGE, _GREY = "#1f6fd0", "#e08a1e", "#8a929c"
+
+
+def trajectories(log: NavigationLog) -> bytes:
+    figure = Figure((11, 4.2), layout="constrained")
+    above, error = (_plain(axes) for axes in figure.subplots(1, 2, width_ratios=(1, 1.25)))
+    for number, path in enumerate(np.transpose(log.people, (1, 0, 2))):
+        above.plot(path[:, 1], path[:, 0], color="#cfd4da", linewidth=1, label=None if number else "People")
+    true = np.array([pose.position for pose in log.truth.values()])
+    above.plot(true[:, 1], true[:, 0], color="#22262b", linewidth=3.5, label="Truth")
+    for name, poses, colour in (("SLAM, raw", log.raw, _ORANGE), ("SLAM, anonymized", log.anonymized, _BLUE)):
+        if len(poses) >= FEWEST_POSES:
+            places = aligned_positions(poses, log.truth)
+            above.plot(places[:, 1], places[:, 0], color=colour, linewidth=1.3, label=name)
+            seconds = (np.array(list(poses)) - min(log.truth)) / 1e6
+            error.plot(seconds, 100 * position_errors(poses, log.truth), color=colour, linewidth=1.3)
+    above.set(xlabel="East (m)", ylabel="North (m)", title="From above")
+    above.set_aspect("equal", "datalim")
+    error.set(xlabel="Time in flight (s)", ylabel="Error (cm)", title="Position error after alignment", ylim=(0, None))
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    return _svg(figure)
+
+
+def exposure(metrics: Mapping[str, Estimate]) -> bytes:
+    figure = Figure((11, 2.9), layout="constrained")
+    by_size, by_yaw = (_plain(axes) for axes in figure.subplots(1, 2, sharey=True))
+    for axes, bands, title in (
+        (by_size, SIZE_BANDS, "By face width"),
+        (by_yaw, YAW_BANDS, "By how far the face is turned"),
+    ):
+        labels = []
+        for place, band in enumerate(bands):
+            rate = metrics[f"exposed_face_rate_{band}"]
+            labels.append(f"{band.replace('_', ' ')}\n{round((rate.value or 0) * rate.n)} of {rate.n}")
+            if rate.value is not None and rate.low is not None and rate.high is not None:
+                axes.plot([place] * 2, [100 * rate.low, 100 * rate.high], color=_GREY, linewidth=1.2)
+                axes.plot(place, 100 * rate.value, "o", color=_BLUE, clip_on=False, zorder=3)
+        axes.set(xticks=range(len(labels)), xticklabels=labels, xlim=(-0.5, len(labels) - 0.5), title=title)
+    by_size.set(ylabel="Exposed (%)", ylim=(0, None))
+    return _svg(figure)
+
+
+def stages(stage_ms: Mapping[str, float]) -> bytes:
+    figure = Figure((11, 2.3), layout="constrained")
+    axes = _plain(figure.subplots())
+    bars = axes.barh(list(stage_ms), list(stage_ms.values()), color=_BLUE, height=0.6)
+    axes.bar_label(bars, fmt="%.0f ms", padding=4)
+    axes.invert_yaxis()
+    axes.margins(x=0.1)
+    return _svg(figure)
+
+
+def _plain(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _svg(figure: Figure) -> bytes:
+    drawn = BytesIO()
+    figure.savefig(drawn, format="svg")
+    return drawn.getvalue()

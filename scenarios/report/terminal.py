@@ -1,0 +1,33 @@
+"""The table of criteria in the terminal."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from scenarios.report.figures import interval, number
+from scenarios.result import Result
+
+
+def show(console: Console, result: Result, folder: Path) -> None:
+    table = Table("Criterion", "Expected", "Actual", "95% interval", "", box=box.SIMPLE_HEAD)
+    for verdict in result.criteria:
+        spread = interval(result.metrics[verdict.metric])
+        table.add_row(verdict.metric, verdict.expected, number(verdict.actual), spread, _mark(verdict.passed))
+    console.print(table)
+    lines = [f"{verdict.metric}: {verdict.note}" for verdict in result.criteria if verdict.note]
+    lines += [*result.problems, f"Detector: {result.rig['detector']}", f"Recognisers: {result.rig['recognizers']}"]
+    console.print(Text("\n".join(lines)), soft_wrap=True)
+    console.print(
+        _mark(result.passed),
+        Text(f"{result.scenario}, seed {result.seed}. Report: {folder / 'report.html'}"),
+        soft_wrap=True,
+    )
+
+
+def _mark(passed: bool) -> Text:
+    return Text("PASS", "bold green") if passed else Text("FAIL", "bold red")

@@ -1,0 +1,25 @@
+"""The outcome of a run. `report.json` is this, field for field."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from scenarios.criteria import Verdict
+from scenarios.scoring.estimates import Estimate
+from scenarios.scoring.privacy import AttackScore
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Result:
+    format: int
+    scenario: str
+    seed: int
+    passed: bool
+    rig: dict[str, str]  # what really ran
+    metrics: dict[str, Estimate]
+    criteria: list[Verdict]
+    attacks: list[AttackScore]
+    problems: list[str]  # dropped frames, and SLAM workers that crashed or hung
+    stage_ms: dict[str, float]  # median wall time for one stereo frame

@@ -1,0 +1,81 @@
+"""What a scenario is. It does not say where it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from hil.flight import FlightPlan, Step
+from scenarios.criteria import Criterion
+from sim.people.walking import Walker
+from sim.world.world import World
+from veilwing_core.camera import camera_named
+from veilwing_core.errors import InputError, unknown_name
+
+_MOST_PEOPLE = 60
+_SETTINGS: dict[str, Callable[[str], Any]] = {
+    "camera": str,
+    "camera_hz": float,
+    "portraits": lambda text: Path(text).expanduser(),
+}
+
+
+@dataclass(frozen=True)
+class Scenario:
+    world: World
+    cast: Sequence[Walker]
+    flight: Sequence[Step]
+    expect: Sequence[Criterion]
+    camera: str = "zed-720"
+    camera_hz: float = 10.0
+    portraits: Path | str | None = None  # a folder with one picture a person, instead of the baked cast
+    name: str = "scenario"  # a script's is its file name
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.world, World):
+            raise InputError("A scenario's world must be made by a call such as worlds.lab().")
+        _require_list("cast", self.cast, (Walker,), "walker(...) and *crowd(n)")
+        _require_list("flight", self.flight, get_args(Step), "steps such as Takeoff(1.5) and Land()")
+        _require_list("expect", self.expect, (Criterion,), "criteria such as Recall1(at_most=0.1)")
+        camera_named(self.camera)
+        if not 1 <= self.camera_hz <= 100:
+            raise InputError(f"camera_hz is from 1 to 100, not {self.camera_hz:g}.")
+        if len(self.cast) > _MOST_PEOPLE:
+            raise InputError(f"A cast has up to {_MOST_PEOPLE} people, not {len(self.cast)}.")
+        self._require_open("The flight", FlightPlan(self.flight).points())
+        for number, person in enumerate(self.cast, 1):
+            self._require_open(f"The route of person {number}", np.reshape(person.route, (-1, 2)))
+
+    def with_settings(self, settings: Sequence[str]) -> Scenario:
+        """A copy changed by `KEY=VALUE` words, as `--set` gives them."""
+        changes = {}
+        for setting in settings:
+            key, _, value = (part.strip() for part in setting.partition("="))
+            if key not in _SETTINGS:
+                raise unknown_name("setting", key, _SETTINGS)
+            if not value:
+                raise InputError(f"The setting {key} needs a value: {key}=VALUE.")
+            try:
+                changes[key] = _SETTINGS[key](value)
+            except ValueError:
+                raise InputError(f"The setting {key} takes a number, not '{value}'.") from None
+        return replace(self, **changes)
+
+    def _require_open(self, what: str, points: np.ndarray) -> None:
+        world = self.world
+        blocked = points[~world.is_open(points)]
+        if len(blocked):
+            (south, west), (north, east) = world.open_floor
+            raise InputError(
+                f"{what} leaves the open space of the {world.name} at north {blocked[0, 0]:.1f}, east {blocked[0, 1]:.1f}. "
+                f"Keep to north {south:g} to {north:g}, east {west:g} to {east:g}, and under {world.ceiling_m:g} m."
+            )
+
+
+def _require_list(name: str, items: object, kinds: tuple[type, ...], example: str) -> None:
+    if not isinstance(items, (list, tuple)) or not all(isinstance(item, kinds) for item in items):
+        raise InputError(f"A scenario's {name} must be a list of {example}.")

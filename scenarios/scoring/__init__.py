@@ -1,0 +1,1 @@
+"""From frames and ground truth to metrics. Nothing here draws."""

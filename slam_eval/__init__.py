@@ -1,0 +1,1 @@
+"""ORB-SLAM in worker processes, and what anonymizing costs it."""

@@ -1,0 +1,36 @@
+"""Keypoint retention: how many of a raw frame's ORB keypoints survive anonymizing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+KEYPOINTS = 1200  # a frame's budget, here and in SLAM
+_WITHIN_PX, _WITHIN_BITS = 2, 50
+
+
+@dataclass(frozen=True, eq=False)
+class Retention:
+    raw_points: np.ndarray  # (n, 2)
+    retained: np.ndarray  # for each raw point
+    edited: np.ndarray  # for each raw point: whether anonymizing changed the picture there
+    anonymized_points: np.ndarray
+
+
+def keypoint_retention(raw: np.ndarray, anonymized: np.ndarray) -> Retention:
+    (before, described_before), (after, described_after) = _orb(raw), _orb(anonymized)
+    retained = np.zeros(len(before), bool)
+    if len(before) and len(after):
+        for near in cv2.BFMatcher(cv2.NORM_L2).radiusMatch(before, after, _WITHIN_PX + 1e-4):
+            for pair in near:
+                bits = cv2.norm(described_before[pair.queryIdx], described_after[pair.trainIdx], cv2.NORM_HAMMING)
+                retained[pair.queryIdx] |= bits <= _WITHIN_BITS
+    x, y = before.round().astype(int).T
+    return Retention(before, retained, (raw[y, x] != anonymized[y, x]).any(axis=1), after)
+
+
+def _orb(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    keypoints, descriptors = cv2.ORB.create(KEYPOINTS).detectAndCompute(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None)
+    return np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2), descriptors

@@ -1,0 +1,68 @@
+"""Feeding a SLAM process frame by frame, and outliving it if it crashes or hangs."""
+
+from __future__ import annotations
+
+import socket
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from typing import Sequence
+
+import cv2
+import numpy as np
+
+from slam_eval.protocol import READY, REPLY, REQUEST
+from veilwing_core.errors import RigError
+from veilwing_core.frames import AnonymizedFrame, RawFrame
+from veilwing_core.pose import Pose
+
+_START_TIMEOUT_S = 300  # the full ORBvoc.txt is 145 MB of text
+
+
+class SlamWorker:
+    def __init__(self, command: Sequence[str], log: Path, frame_timeout_s: float = 20) -> None:
+        """Raises RigError if the worker does not start. Later trouble only sets `failure`."""
+        self.failure: str | None = None
+        self._frames = 0
+        self._channel, theirs = socket.socketpair()
+        with theirs, log.open("wb") as output:
+            self._process = subprocess.Popen(command, stdin=theirs.fileno(), stdout=output, stderr=output)
+        self._incoming = self._channel.makefile("rb")
+        self._channel.settimeout(_START_TIMEOUT_S)
+        self._exchange(b"", len(READY))
+        if self.failure:
+            last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise RigError(f"SLAM did not start: {last_words or self.failure}")
+        self._channel.settimeout(frame_timeout_s)
+
+    def track(self, frame: RawFrame | AnonymizedFrame) -> Pose | None:
+        """The left eye's pose in SLAM's map, or None if it is lost or has failed."""
+        if self.failure:
+            return None
+        eyes = np.array([cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in frame.images])
+        reply = self._exchange(REQUEST.pack(frame.time_us, eyes.shape[2], eyes.shape[1]) + eyes.tobytes(), REPLY.size)
+        if self.failure:
+            return None
+        self._frames += 1
+        tracking, *numbers = REPLY.unpack(reply)
+        matrix = np.reshape(numbers, (3, 4))
+        return Pose(matrix[:, 3], matrix[:, :3]) if tracking and np.isfinite(matrix).all() else None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._incoming.close()
+        self._channel.close()
+
+    def _exchange(self, request: bytes, reply_size: int) -> bytes:
+        with suppress(OSError):
+            self._channel.sendall(request)
+            reply = self._incoming.read(reply_size)
+            if len(reply) == reply_size:
+                return reply
+        try:
+            self.failure = f"crashed after {self._frames} frames (exit status {self._process.wait(2)})"
+        except subprocess.TimeoutExpired:
+            self.failure = f"hung after {self._frames} frames, and was stopped"
+        self.close()
+        return b""

@@ -1,0 +1,3 @@
+from veilwing.cli import main
+
+main()
