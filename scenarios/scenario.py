@@ -71,7 +71,7 @@ class Scenario:
         if len(blocked):
             (south, west), (north, east) = world.open_floor
             raise InputError(
-                f"{what} leaves the open space of the {world.name} at north {blocked[0, 0]:.1f}, east {blocked[0, 1]:.1f}. "
+                f"{what} leaves the {world.name}'s open space at north {blocked[0, 0]:.1f}, east {blocked[0, 1]:.1f}. "
                 f"Keep to north {south:g} to {north:g}, east {west:g} to {east:g}, and under {world.ceiling_m:g} m."
             )
 

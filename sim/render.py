@@ -16,7 +16,6 @@ from veilwing_core.camera import StereoCamera
 from veilwing_core.errors import RigError
 from veilwing_core.pose import Pose
 
-MOST_PEOPLE = 254  # a person's number is one byte
 _NEAR_M, _FAR_M = 0.05, 100.0
 _MOST_LAMPS = 8
 
@@ -113,9 +112,7 @@ class Renderer:
             program["ambient"], program["daylight"] = lighting.ambient, lighting.daylight
             program["brightness"] = lighting.brightness
         self._scenery = scenery and _Uploaded(gl, self._programs[0], scenery)
-        blob = Mesh(
-            _SQUARE, 0 * _SQUARE, np.array([(0, 2, 1), (0, 3, 2)])[:, ::-1], _SQUARE, np.zeros((1, 1, 4), np.uint8)
-        )
+        blob = Mesh(_SQUARE, 0 * _SQUARE, np.array([(0, 1, 2), (0, 2, 3)]), _SQUARE, np.zeros((1, 1, 4), np.uint8))
         self._shadow = _Uploaded(gl, self._programs[2], blob)
         self._uploaded: dict[Mesh, _Uploaded] = {}
 

@@ -148,6 +148,14 @@ def main() -> None:
     except click.Abort:
         click.echo("Stopped.", err=True)
         sys.exit(130)
-    except (VeilwingError, OSError) as error:
-        click.echo(f"Error: {' '.join(str(error).split(chr(10)))}", err=True)
-        sys.exit(getattr(error, "exit_code", RigError.exit_code))
+    except VeilwingError as error:
+        _fail(error)
+    except ImportError as error:
+        _fail(RigError(f"{error}. Run `make setup`; scenarios need Python 3.10 to 3.13 on x86-64 Linux."))
+    except OSError as error:
+        _fail(RigError(str(error)))
+
+
+def _fail(error: VeilwingError) -> None:
+    click.echo("Error: " + " ".join(str(error).splitlines()), err=True)
+    sys.exit(error.exit_code)

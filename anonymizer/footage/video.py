@@ -31,7 +31,7 @@ _SHORTFALL_S = 0.5
 
 
 class VideoReader:
-    """The first video stream, upright as a player shows it."""
+    """The first video stream, upright and with square pixels, as a player shows it."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -45,7 +45,7 @@ class VideoReader:
             seconds, size = None, {}
             for index, frame in enumerate(stream.container.decode(stream)):  # type: ignore[attr-defined]
                 seconds = index / self.rate if frame.time is None else frame.time
-                size = size or {"width": frame.width, "height": frame.height}
+                size = size or {"width": round(frame.width * (stream.sample_aspect_ratio or 1)), "height": frame.height}
                 upright = np.rot90(frame.to_ndarray(format="bgr24", **size), round(getattr(frame, "rotation", 0) / 90))
                 yield RawFrame(round(seconds * 1e6), (np.ascontiguousarray(upright),))
             if seconds is None:
@@ -76,7 +76,9 @@ def video_writer(path: Path, rate: Fraction, quality: int = 18) -> Iterator[Call
     """Yields `write(time_us, image)`. The file appears when the block ends well. `quality` is the CRF."""
     codec = _CODECS[path.suffix.lower()]
     with written_whole(path) as partial, av.open(str(partial.absolute()), "w") as container:
-        stream = container.add_stream(codec, rate, {"crf": str(quality), "preset": "veryfast"})
+        # FFmpeg converts colours by BT.601; untold, players would assume BT.709 for a large picture.
+        settings = {"crf": str(quality), "preset": "veryfast", "colorspace": "smpte170m"}
+        stream = container.add_stream(codec, rate, {} if codec == "gif" else settings)
         assert isinstance(stream, VideoStream)
         tick = 1 / rate if path.suffix.lower() == ".avi" else _TICK  # AVI has no timestamps
         stream.codec_context.time_base = tick

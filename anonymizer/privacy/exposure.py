@@ -6,22 +6,24 @@ import cv2
 import numpy as np
 
 EXPOSED_SHARE = 0.1
-_FINE_PX, _COARSE_PX, _WINDOW_PX = 0.6, 1.2, 2.5
-_SAME_DETAIL = 0.8
+# Gaussian sigmas in pixels for a band of detail and for the window, then the correlation that counts.
+# The fine band finds narrow strips of raw face; the coarse one sees through added noise. A new face has
+# its eyes where the old one had, and often reaches 0.9 without sharing a pixel, hence the high bars.
+_BANDS = ((0.3, 1.0, 1.5, 0.96), (1.2, 2.5, 4.0, 0.965))
 
 
 def raw_detail_share(raw: np.ndarray, anonymized: np.ndarray, face: np.ndarray) -> float:
-    """The share of the `face` mask where the two pictures' fine detail is locally correlated.
+    """The share of the `face` mask where the two pictures' detail is locally correlated.
 
-    Correlation ignores a tint or a change of contrast, and falls only slowly with added noise.
+    Correlation ignores a tint, a change of contrast and a negative.
     """
-    before, after = _detail(raw), _detail(anonymized)
-    shared, first, second = (
-        cv2.GaussianBlur(a * b, (0, 0), _WINDOW_PX) for a, b in ((before, after), (before, before), (after, after))
-    )
-    return float((np.abs(shared) > _SAME_DETAIL * np.sqrt(first * second) + 1e-4)[face].mean())
+    greys = [image.mean(axis=2, dtype=np.float32) for image in (raw, anonymized)]
+    same = np.zeros_like(face)
+    for fine, coarse, window, least in _BANDS:
+        a, b = (_blur(grey, fine) - _blur(grey, coarse) for grey in greys)
+        same |= np.abs(_blur(a * b, window)) > least * np.sqrt(_blur(a * a, window) * _blur(b * b, window)) + 1e-4
+    return float(same[face].mean())
 
 
-def _detail(image: np.ndarray) -> np.ndarray:
-    grey = image.mean(axis=2, dtype=np.float32)
-    return cv2.GaussianBlur(grey, (0, 0), _FINE_PX) - cv2.GaussianBlur(grey, (0, 0), _COARSE_PX)
+def _blur(image: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(image, (0, 0), sigma)

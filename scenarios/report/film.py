@@ -16,7 +16,7 @@ from veilwing_core.frames import AnonymizedFrame, RawFrame
 
 VIDEO = "flight.mp4"
 _WIDTH = 800  # of each side
-_GREEN, _RED = (110, 255, 90), (60, 60, 255)
+_GREEN, _RED = (60, 235, 20), (60, 60, 255)
 
 
 class Film:
@@ -61,7 +61,7 @@ def _side(image: np.ndarray, title: str, marks: list[tuple[np.ndarray, tuple[int
     zoom = _WIDTH / image.shape[1]
     side = cv2.resize(image, (_WIDTH, 2 * round(zoom * len(image) / 2)))
     for points, colour in marks:
-        x, y = (zoom * points).astype(int).T
-        side[y, x] = side[y + 1, x] = side[y, x + 1] = side[y + 1, x + 1] = colour  # ORB keeps off the edges
+        for point in (zoom * points).round().astype(int).tolist():
+            cv2.circle(side, point, 1, colour, -1, cv2.LINE_AA)
     side[:30, : 22 + 11 * len(title)] //= 4
     return cv2.putText(side, title, (10, 21), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 1, cv2.LINE_AA)

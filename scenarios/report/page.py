@@ -38,15 +38,21 @@ def write_page(folder: Path, result: Result, flight: Flight, film: Film, gallery
 
 
 def _people(probes: Sequence[Probe], gallery: Sequence[FacePicture]) -> list[list[np.ndarray]]:
-    """For each person: the gallery picture, and their largest probe before and after."""
-    largest = {probe.person: probe for probe in sorted(probes, key=lambda probe: probe.raw.image.size)}
+    """For each person: the gallery picture, and their clearest probe before and after."""
+    clearest = {probe.person: probe for probe in sorted(probes, key=_clarity)}
     return [
         [
             _head(gallery[person].image, gallery[person].points),
             *(_head(image, probe.raw.points) for image in (probe.raw.image, probe.anonymized)),
         ]
-        for person, probe in largest.items()
+        for person, probe in clearest.items()
     ]
+
+
+def _clarity(probe: Probe) -> tuple[bool, float]:
+    """Whole before cut by the frame's edge, then by the distance between the eyes."""
+    points, width = probe.raw.points, probe.raw.image.shape[1]
+    return bool(abs(points[:, 0].mean() / width - 0.5) < 0.06), float(points[1, 0] - points[0, 0])
 
 
 def _head(image: np.ndarray, points: np.ndarray) -> np.ndarray:

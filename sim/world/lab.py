@@ -47,17 +47,19 @@ def _scenery() -> Mesh:
         surface[-15:] = (70, 70, 72)
         room.hang(walls[-1], (0, 0, 0), (length, _HEIGHT), shaded_edges(surface, 45))
 
-    for wall, pieces in zip(
-        walls,
-        (
-            [(_shelves, 0.8), (_poster, 2.5), (_desk, 2.6), (_whiteboard, 3.6), (_cabinet, 4.6), (_poster, 6.0), (_shelves, 7.0)],
-            [(_window, 1.0), (_desk, 1.1), (_poster, 3.25), (_window, 4.3), (_cabinet, 4.6), (_poster, 6.5), (_window, 7.6), (_desk, 7.7)],
-            [(_shelves, 0.8), (_poster, 2.4), (_cabinet, 2.3), (_door, 3.7), (_whiteboard, 5.0), (_desk, 5.2), (_shelves, 7.3)],
-            [(_poster, 0.9), (_cabinet, 0.9), (_shelves, 2.2), (_poster, 3.8), (_desk, 3.9), (_poster, 4.8), (_shelves, 5.9), (_whiteboard, 7.5), (_cabinet, 7.7)],
-        ),
-    ):  # fmt: skip
-        for piece, along_m in pieces:
-            piece(room, wall, along_m, rng)
+    # Where each kind of piece stands along the north, east, south and west walls.
+    for piece, places in (
+        (_shelves, [(0.8, 7.0), (), (0.8, 7.3), (2.2, 5.9)]),
+        (_poster, [(2.5, 6.0), (3.25, 6.5), (2.4,), (0.9, 3.8, 4.8)]),
+        (_desk, [(2.6,), (1.1, 7.7), (5.2,), (3.9,)]),
+        (_whiteboard, [(3.6,), (), (5.0,), (7.5,)]),
+        (_cabinet, [(4.6,), (4.6,), (2.3,), (0.9, 7.7)]),
+        (_window, [(), (1.0, 4.3, 7.6), (), ()]),
+        (_door, [(), (), (3.7,), ()]),
+    ):
+        for wall, distances in zip(walls, places):
+            for distance in distances:
+                piece(room, wall, distance, rng)
     return room.mesh()
 
 

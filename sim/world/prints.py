@@ -16,7 +16,7 @@ _INKS: list[Colour] = [
     (140, 132, 30),
     (52, 48, 46),
 ]
-_WORDS = ["stereo", "pose", "graph", "loop", "closure", "rotor", "thrust", "drift", "keyframe", "map", "filter", "bias", "depth", "yaw", "gain", "hover", "flow", "lidar", "mesh"]
+_WORDS = ["stereo", "pose", "graph", "loop", "rotor", "thrust", "drift", "map", "filter", "bias", "depth", "gain"]
 
 
 def _ink(rng: np.random.Generator) -> Colour:

@@ -1,0 +1,68 @@
+import hashlib
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import cv2
+import numpy as np
+import pytest
+
+from anonymizer.hub import YUNET, HubFile
+from anonymizer.yunet import YuNet, load_yunet
+from anonymizer.yunet_built_in import built_in_yunet
+
+
+def test_the_rebuilt_network_finds_what_its_makers_wheel_finds(photo):
+    yuface = pytest.importorskip("yuface")
+    [score], [box], [points] = yuface.detect(photo, 0.8)
+    ours = max(YuNet(built_in_yunet(), "")(photo, 0.8), key=lambda row: row[0])
+    assert 100 * ours[0] == pytest.approx(score, abs=1)
+    assert ours[1:] == pytest.approx([*box[:2], *(box[:2] + box[2:]), *points[:10]], abs=2)
+
+
+@pytest.mark.parametrize("name", [YUNET.name, "yunet_n_dynamic.onnx"])
+def test_a_model_file_is_decoded_as_opencv_decodes_it(data, tmp_path, photo, name):
+    (tmp_path / name).symlink_to(data / "models" / name)
+    network = load_yunet(tmp_path)
+    theirs = cv2.FaceDetectorYN.create(str(tmp_path / name), "", photo.shape[1::-1]).detect(photo)[1][0]
+    ours = max(network(photo, 0.5), key=lambda row: row[0])
+    assert name in network.name
+    assert ours == pytest.approx([theirs[14], *theirs[:2], *(theirs[:2] + theirs[2:4]), *theirs[4:14]], abs=0.05)
+
+
+@pytest.mark.parametrize("zoom", [0.2, 1, 4, 12])
+def test_faces_are_found_at_any_size(photo, detector, zoom):
+    box = detector(cv2.resize(photo, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))[0].box
+    assert box / zoom == pytest.approx(detector(photo)[0].box, abs=14)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    served = tmp_path / "owner/model/resolve/main/weights.bin"
+    served.parent.mkdir(parents=True)
+    served.write_bytes(b"weights")
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("VEILWING_CACHE", str(tmp_path / "cache"))
+        yield served
+        server.shutdown()
+
+
+def test_a_hub_file_is_fetched_once(hub):
+    file = HubFile("owner/model", "weights.bin", hashlib.sha256(b"weights").hexdigest())
+    assert file.find(None).read_bytes() == b"weights"
+    hub.unlink()
+    assert file.find(None).read_bytes() == b"weights"
+
+
+def test_a_hub_file_with_a_wrong_checksum_is_not_kept(hub, tmp_path):
+    assert HubFile("owner/model", "weights.bin", "0" * 64).find(None) is None
+    assert not list((tmp_path / "cache").iterdir())
+
+
+def test_without_the_hub_the_built_in_detector_runs(hub):
+    pytest.importorskip("yuface")
+    network = load_yunet(None)
+    assert "built into yuface" in network.name
+    assert not len(network(np.zeros((64, 64, 3), np.uint8), 0.3))

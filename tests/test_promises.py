@@ -1,0 +1,154 @@
+"""The anonymizer's five promises."""
+
+from fractions import Fraction
+
+import cv2
+import numpy as np
+import pytest
+
+from anonymizer.cover import box_region, covered
+from anonymizer.detection import Detection
+from anonymizer.footage.video import recording
+from anonymizer.pipeline import Anonymizer
+from anonymizer.raster import polygon_mask
+from anonymizer.record import Tone
+from anonymizer.runtime import SHIPPED_WEIGHTS
+from anonymizer.synthesis import Synthesizer
+from anonymizer.tracking import Face, Persona, Tracker
+from hil.onboard import Onboard
+from sim.camera import studio_pictures
+from veilwing_core.frames import RawFrame
+
+
+def scrambled(image, regions):
+    hidden = np.any([polygon_mask(region, image.shape) for region in regions], axis=0)
+    return np.where(hidden[..., None], np.random.default_rng(0).integers(256, size=image.shape, dtype=np.uint8), image)
+
+
+def detection(x, y=100, size=40, score=0.9):
+    return Detection(np.array([x, y, x + 0.8 * size, y + size], float), score, np.zeros((5, 2)))
+
+
+def tracker():
+    return Tracker(np.random.default_rng(0), 0.12)
+
+
+@pytest.mark.parametrize("zoom", [0.4, 1, 3])
+def test_hidden_pixels_do_not_reach_the_output_while_the_record_is_fixed(
+    gallery, detector, semantic, monkeypatch, zoom
+):
+    # Two faces so near that each lies in the other's surroundings.
+    image = cv2.resize(np.hstack([gallery[0].image[:, :140], gallery[1].image[:, 52:]]), None, fx=zoom, fy=zoom)
+    faces = [Face(found.box, True, Persona(seed)) for seed, found in enumerate(detector(image)[:2])]
+    records = {face: semantic.read(image, face) for face in faces}
+    monkeypatch.setattr(semantic, "read", lambda _, face: records[face])
+    synthesizer = Synthesizer(SHIPPED_WEIGHTS)
+    regions = [synthesizer.region(records[face], synthesizer.space.identity(face.persona.seed)) for face in faces]
+    result = semantic.conceal(image, faces)
+    assert np.array_equal(result, semantic.conceal(scrambled(image, regions), faces))
+    assert sum(found.score > 0.8 for found in detector(result)) == 2
+
+
+def test_the_new_face_takes_nothing_from_the_old_ones_own_shape():
+    space = Synthesizer(SHIPPED_WEIGHTS).space
+    pose, expression = space.read(100 * space.neutral)
+    first, second, new = (space.identity(seed) for seed in range(3))
+    old = [space.landmarks(pose, expression, identity) for identity in (first, second)]
+    borrowed = [space.landmarks(*space.read(landmarks), new) for landmarks in old]
+    assert np.abs(borrowed[0] - borrowed[1]).mean() < 0.2 * np.abs(old[0] - old[1]).mean()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_plain_cover_depends_on_no_hidden_pixel(photo, seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(-60, 250, (4, 2))
+    regions = [box_region(np.concatenate([corner, corner + rng.uniform(2, 200, 2)])) for corner in corners]
+    assert np.array_equal(covered(photo, regions), covered(scrambled(photo, regions), regions))
+
+
+@pytest.mark.parametrize("case", ["small", "profile", "upside down", "doubtful", "late"])
+def test_what_cannot_be_painted_gets_the_plain_cover(case, figures, gallery, detector, semantic):
+    image = gallery[0].image
+    if case == "small":
+        image = cv2.resize(image, None, fx=0.16, fy=0.16, interpolation=cv2.INTER_AREA)
+    if case == "profile":
+        image = studio_pictures(figures[:1], 1.45)[0][0]
+    box = detector(image)[0].box
+    if case == "upside down":
+        image, box = image[::-1, ::-1].copy(), 192 - box[[2, 3, 0, 1]]
+    result = semantic.conceal(image, [Face(box, case != "doubtful", Persona(0))], 0 if case == "late" else np.inf)
+    assert np.array_equal(result, covered(image, [box_region(box)]))
+
+
+def test_an_error_drops_the_frame(photo, semantic):
+    def broken(image):
+        raise RuntimeError(image)
+
+    onboard = Onboard(Anonymizer(broken, semantic), slam=None)
+    assert onboard.process(RawFrame(0, (photo,))) is None
+    assert onboard.drops == ["RuntimeError"]
+
+
+def test_every_detection_is_covered_whatever_came_before():
+    rng, faces = np.random.default_rng(0), tracker()
+    for frame in range(60):
+        found = [
+            [detection(*rng.uniform((0, 0, 10, 0.3), (200, 200, 80, 1))) for _ in range(rng.integers(5))]
+            for _ in range(2)
+        ]
+        for detections, concealed in zip(found, faces.update(frame * 100_000, found)):
+            assert {tuple(each.box) for each in detections} <= {tuple(face.box) for face in concealed}
+
+
+def test_a_track_covers_a_moving_face_through_missed_frames_and_then_ends():
+    faces = tracker()
+    for frame in range(4):
+        faces.update(frame * 100_000, [[detection(20 * frame)]])
+    for frame in range(4, 8):
+        [[face]], true = faces.update(frame * 100_000, [[]]), detection(20 * frame).box
+        assert (face.box[:2] <= true[:2]).all()
+        assert (face.box[2:] >= true[2:]).all()
+    assert faces.update(2_000_000, [[]]) == [[]]
+
+
+def test_a_face_found_in_one_eye_is_covered_in_the_other():
+    _, [right] = tracker().update(0, [[detection(100)], []])
+    assert (right.box[0] + right.box[2]) / 2 == pytest.approx(116 - 40 * 0.12 / 0.2)
+
+
+def test_each_track_keeps_one_face_in_both_eyes():
+    faces, worn = tracker(), set()
+    for frame in range(10):
+        left = [detection(100 + 10 * frame), detection(300 - 10 * frame, size=60)]
+        right = [detection(264 - 10 * frame, size=60), detection(76 + 10 * frame)]
+        worn |= {
+            (face.box[3], face.persona.seed) for eye in faces.update(frame * 100_000, [left, right]) for face in eye
+        }
+    assert len(worn) == len({seed for _, seed in worn}) == 2
+
+
+def test_new_faces_are_random_unless_seeded(photo, detector, semantic):
+    first, second, seeded, again = (
+        Anonymizer(detector, semantic, seed)(RawFrame(0, (photo,))).frame.images[0] for seed in (None, None, 3, 3)
+    )
+    assert not np.array_equal(first, second)
+    assert np.array_equal(seeded, again)
+
+
+def test_a_recording_refuses_raw_frames(photo, tmp_path):
+    with pytest.raises(TypeError), recording(tmp_path / "out.mp4", Fraction(10)) as record:
+        record(RawFrame(0, (photo,)))
+    assert not list(tmp_path.iterdir())
+
+
+def test_skin_keeps_its_tone_on_real_people_from_dark_to_light(data, detector, semantic):
+    lightness, misses = [], []
+    for seed, person in enumerate(sorted((data / "people/london").iterdir())):
+        image = cv2.imread(str(person / "neutral_front.jpg"))
+        face = Face(detector(image)[0].box, True, Persona(seed))
+        landmarks = semantic.read(image, face).landmarks
+        before, after = (Tone.of(picture, landmarks).steps for picture in (image, semantic.conceal(image, [face])))
+        lightness.append(before[0])
+        misses.append(np.abs(after - before)[:3].max())
+    assert np.ptp(lightness) >= 9
+    assert max(misses) <= 1

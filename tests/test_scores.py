@@ -1,0 +1,100 @@
+from collections import defaultdict
+
+import cv2
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from anonymizer.privacy.exposure import EXPOSED_SHARE, raw_detail_share
+from anonymizer.privacy.recognisers import FacePicture, OnnxRecogniser, recognisers_at_hand
+from anonymizer.privacy.reidentification import Attacker, Probe, nearest
+from anonymizer.tracking import Face, Persona
+from scenarios.criteria import KeypointRetention, Recall1, TrajectoryError
+from scenarios.scoring.estimates import Estimate, exact, grouped_rate, grouped_rms
+from veilwing_core.errors import InputError
+
+
+@pytest.mark.parametrize("hits", [0, 3, 40])
+def test_one_sighting_a_person_gives_wilsons_interval(hits):
+    ours, theirs = grouped_rate(np.arange(40) < hits, range(40)), binomtest(hits, 40).proportion_ci(method="wilson")
+    assert (ours.low, ours.high) == pytest.approx(tuple(theirs), abs=0.003)
+
+
+def test_intervals_hold_the_true_rate_when_people_differ():
+    rng, people = np.random.default_rng(0), np.repeat(range(8), 25)
+    estimates = [grouped_rate(rng.random(200) < rng.beta(1, 4, 8)[people], people) for _ in range(400)]
+    assert np.mean([each.low <= 0.2 <= each.high for each in estimates]) > 0.9
+
+
+def test_rms_lies_between_its_blocks():
+    assert grouped_rms([3, 3, 4, 4], [0, 0, 1, 1]) == Estimate(12.5**0.5, 3, 4, 4)
+
+
+def noisy(image, sigma):
+    return (image + np.random.default_rng(1).normal(0, sigma, image.shape)).clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("edit", "exposed"),
+    [
+        (np.copy, True),
+        (lambda image: (image * (0.9, 0.5, 0.3) + 20).astype(np.uint8), True),
+        (lambda image: 255 - image, True),
+        (lambda image: noisy(image, 12), True),
+        (lambda image: cv2.GaussianBlur(image, (0, 0), 1), True),
+        (lambda image: image * (np.arange(192) > 110)[:, None].astype(np.uint8), True),  # a quarter left showing
+        (np.zeros_like, False),
+        (lambda image: noisy(0 * image + 128, 30), False),
+    ],
+)
+def test_a_tint_or_noise_is_not_cover(gallery, edit, exposed):
+    raw, face = noisy(gallery[0].image, 2), np.zeros((192, 192), bool)
+    face[70:135, 66:126] = True
+    assert (raw_detail_share(raw, edit(raw), face) > EXPOSED_SHARE) == exposed
+
+
+def test_criteria_fail_when_unmeasured_inconclusive_or_cut_short():
+    metrics = defaultdict(Estimate, recall_at_1=exact(0.0), recall_at_1_raw=exact(0.7), ate_m=exact(0.01))
+    assert Recall1(at_most=0.1).judge(metrics).passed
+    assert TrajectoryError(at_most=0.05).judge(metrics).passed
+    assert not TrajectoryError(at_most=0.005).judge(metrics).passed
+    assert not TrajectoryError(at_most=0.05).judge(metrics, "crashed").passed
+    assert not KeypointRetention(at_least=0).judge(metrics).passed
+    verdict = Recall1(at_most=0.1).judge(metrics | {"recall_at_1_raw": exact(0.69)})
+    assert not verdict.passed
+    assert "inconclusive" in verdict.note
+
+
+def test_a_missed_face_counts_against_every_draw(gallery, detector, semantic):
+    def thumbnail(face):
+        return cv2.resize(face.aligned(), (24, 24), interpolation=cv2.INTER_AREA).ravel().astype(float)
+
+    thumbnail.name = "thumbnail"
+    missed = Probe(1, gallery[1], gallery[1].image, [])
+    found = [Face(detector(gallery[2].image)[0].box, False, Persona(0))]
+    hidden = Probe(2, gallery[2], semantic.conceal(gallery[2].image, found), found)
+    result = Attacker([thumbnail], detector, semantic).attack(
+        gallery[:5], [missed, hidden], np.random.default_rng(0), print
+    )
+    assert result.fresh_draws >= 60
+    assert result.attacks[0].hits[result.people == 1].all()
+    assert result.still_faces[result.people == 1].all()
+
+
+def test_the_models_folder_gives_its_recognisers_and_they_know_real_people(data, detector):
+    recognisers = recognisers_at_hand(data / "models")
+    assert {"dlib ResNet", "mobilefacenet"} <= {each.name for each in recognisers}
+    people = sorted((data / "people/london").iterdir())[:12]
+    views = [[cv2.imread(str(person / f"{view}_front.jpg")) for person in people] for view in ("smiling", "neutral")]
+    for recogniser in recognisers:
+        embeddings = [
+            np.array([recogniser(FacePicture(image, detector(image)[0].points)) for image in view]) for view in views
+        ]
+        assert nearest(*embeddings).tolist() == list(range(12))
+
+
+def test_a_model_that_is_no_recogniser_is_refused_by_name(data):
+    path = data / "models/yunet_n_dynamic.onnx"
+    assert not OnnxRecogniser(path).fits
+    with pytest.raises(InputError, match="not an ArcFace-style"):
+        recognisers_at_hand(None, [path])
