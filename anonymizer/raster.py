@@ -60,4 +60,4 @@ def carry(
     weights = np.einsum("ni,nij->nj", pixels, to_weights[owners]).clip(-0.25, 1.25)
     weights /= weights.sum(axis=1, keepdims=True).clip(0.25)
     places = np.einsum("ni,nij->nj", weights, source[triangles, :2][owners]).astype(np.float32)
-    return cv2.remap(image, places[nearest - 1], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(image, places[nearest - 1], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -12,6 +12,7 @@ from veilwing_core.errors import InputError
 _CRUISE_M_S, _TURN_RAD_S = 0.7, 0.5
 _RAMP_S = 1.5
 _LONGEST_S = 3600
+_LOWEST_TAKEOFF_M = 0.3
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Takeoff:
     height: float
 
     def legs(self, start: np.ndarray) -> list[Leg]:
-        _require_positive(self, height=self.height)
+        if not _LOWEST_TAKEOFF_M <= self.height < np.inf:
+            raise InputError(f"Takeoff needs a height of {_LOWEST_TAKEOFF_M} m or more, not {self.height}.")
         return _straight(start, np.array([*start[:2], -self.height, start[3]]), speed=1.0)
 
 

@@ -16,12 +16,12 @@ _RETRY_S = 0.5
 _PATIENCE_S = 30.0
 _SLOWEST_LANDING_M_S = 0.3
 _STREAM_FIRST_S = 1.0  # PX4 refuses OFFBOARD until setpoints are arriving
-_SPOOL_UP_S = 1.0
+_LIFT_OFF_AT_S, _LIFTED_M = 0.7, 0.1
 
 
 class Pilot:
     def __init__(self, link: Link, plan: FlightPlan) -> None:
-        self.flying = False  # from the start of the plan until touchdown
+        self.flying = False  # from lift-off until touchdown
         self.done = False
         self._link, self._plan = link, plan
         self._mav = mavlink.MAVLink(link, srcSystem=255, srcComponent=mavlink.MAV_COMP_ID_MISSIONPLANNER)
@@ -29,7 +29,7 @@ class Pilot:
         self._latest: dict[str, Any] = {}
         self._autopilot = (0, 0)  # system and component, once heard from
         self._complaint = ""
-        self._now = self._setpoint_due = self._heartbeat_due = 0.0
+        self._now = self._setpoint_due = self._heartbeat_due = self._waits_at_s = 0.0
         self._plan_starts_at: float | None = None  # None while nothing is streamed
         self._script = self._fly()
 
@@ -46,7 +46,7 @@ class Pilot:
             )
         if self._plan_starts_at is not None and self._now >= self._setpoint_due:
             self._setpoint_due = self._now + _SETPOINT_PERIOD_S - 1e-6
-            self._send_setpoint(self._now - self._plan_starts_at)
+            self._send_setpoint(max(self._now - self._plan_starts_at, self._waits_at_s))
 
     def _fly(self) -> Iterator[None]:
         yield from self._until("get ready", self._ready)
@@ -58,9 +58,12 @@ class Pilot:
         to_offboard = self._order(mavlink.MAV_CMD_DO_SET_MODE, 1, *Mode.OFFBOARD.value)
         yield from self._until("enter OFFBOARD", lambda: self._in(Mode.OFFBOARD), to_offboard)
         yield from self._until("arm", self._armed, self._order(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1))
-        self._plan_starts_at = starts_at = self._now + _SPOOL_UP_S
+        # Spooling up takes seconds, so the plan waits early in its climb until the vehicle rises.
+        self._waits_at_s, ground = _LIFT_OFF_AT_S, self._down()
+        yield from self._until("lift off", lambda: self._down() < ground - _LIFTED_M)
+        self._plan_starts_at = starts_at = self._now - _LIFT_OFF_AT_S
+        self.flying = True
         while self._now < starts_at + self._plan.seconds:
-            self.flying = self._now >= starts_at
             if not (self._armed() and self._in(Mode.OFFBOARD)):
                 raise self._refusal("stay in OFFBOARD")
             yield
@@ -117,6 +120,9 @@ class Pilot:
 
     def _in(self, mode: Mode) -> bool:
         return bool(self._heard("HEARTBEAT", "custom_mode") == mode.custom_mode)
+
+    def _down(self) -> float:
+        return float(self._heard("LOCAL_POSITION_NED", "z"))
 
     def _on_ground(self) -> bool:
         return bool(self._heard("EXTENDED_SYS_STATE", "landed_state") == mavlink.MAV_LANDED_STATE_ON_GROUND)

@@ -30,7 +30,7 @@ class Flight:
         self._onboard, self._raw_slam, self._film = onboard, raw_slam, film
 
     def fly(self, rig: Rig, pilot: Pilot, camera_hz: float, progress: Callable[[float], None]) -> None:
-        """The camera runs from the start of the plan until touchdown. `progress` gets the seconds flown.
+        """The camera runs from lift-off until touchdown. `progress` gets the seconds flown.
 
         While one frame is anonymized, tracked and scored, the rig moves on and renders the next.
         """

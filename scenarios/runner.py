@@ -41,7 +41,7 @@ from slam_eval.orbslam3 import start_orbslam3
 from slam_eval.vocabulary import vocabulary_file
 from veilwing_core.errors import InputError
 
-_LANDING_S = 3.5  # for the progress bar
+_LANDING_S = 3.0  # for the progress bar
 
 
 @dataclass(frozen=True)

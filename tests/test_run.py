@@ -70,7 +70,7 @@ def test_a_run_outlives_its_slam_and_an_empty_room(tmp_path, monkeypatch):
     track = SlamWorker.track
 
     def dying(worker, frame):
-        if frame.time_us > 10_000_000:
+        if frame.time_us > 11_000_000:
             worker._process.kill()
         return track(worker, frame)
 

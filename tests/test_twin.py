@@ -87,7 +87,7 @@ def test_the_same_seed_gives_the_same_flight_and_frames():
     def flown(seed):
         with closing(TwinRig(scenario, seed)) as rig:
             pilot = Pilot(rig.link, FlightPlan(scenario.flight))
-            while rig.time_us < 10_000_000:
+            while rig.time_us < 12_000_000:
                 rig.step()
                 pilot.tick(rig.time_us)
                 if pilot.flying and rig.time_us % 1_000_000 == 0:

@@ -125,9 +125,16 @@ def _dressed(points: np.ndarray, triangles: np.ndarray, weights: np.ndarray) -> 
     edges = sparse.coo_array(
         (np.ones(triangles.size), (triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()))
     ).tocsr()
-    for _ in range(30):
-        points = points + 0.7 * cloth * (edges @ points / edges.sum(axis=1)[:, None] - points)
-    return points + 0.019 * cloth * vertex_normals(points, triangles)
+
+    def smoothed(values: np.ndarray) -> np.ndarray:
+        for _ in range(30):
+            values = values + 0.7 * cloth * (edges @ values / edges.sum(axis=1)[:, None] - values)
+        return values
+
+    smooth = smoothed(points)
+    normals = vertex_normals(smooth, triangles)
+    shrinkage = smoothed(((points - smooth) * normals).sum(axis=1, keepdims=True))
+    return smooth + cloth * (shrinkage + 0.014) * normals
 
 
 def _decimated(points: np.ndarray, triangles: np.ndarray, head: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

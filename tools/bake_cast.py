@@ -22,7 +22,7 @@ from sim.people.portrait import BAKED_CAST, Portrait, save_portraits
 
 _CANDIDATES, _CAST = 640, 96
 _LIGHTNESS_STEPS = range(10, 20)  # CIELAB L from 40 to 76; the cast has as many of each
-_HUES = ((4, 5), (4, 6), (5, 6), (5, 7))  # steps of red and yellow that skin has
+_HUES = ((6, 7), (6, 9), (7, 8), (7, 10), (8, 10))  # steps of red and yellow that skin has
 
 
 def draw_portrait(synthesizer: Synthesizer, number: int) -> Portrait:

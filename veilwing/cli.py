@@ -115,7 +115,7 @@ def anonymize(
     "--out", type=_PATH, metavar="DIR", required=True, help="For weights and checkpoints. Name it again to resume."
 )
 @click.option("--parser-steps", type=click.IntRange(min=0), default=7000)
-@click.option("--generator-steps", type=click.IntRange(min=0), default=5500)
+@click.option("--generator-steps", type=click.IntRange(min=0), default=9000)
 @click.option("--seed", type=_SEED, default=0)
 @_models
 def train(faces: Path, out: Path, models: Path | None, **plan: int) -> None:

@@ -26,7 +26,7 @@ def damaged(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         centre, axes = rng.uniform(0, size, 2), rng.uniform(0.05, 0.5, 2) * size
         cv2.ellipse(patch, (tuple(centre), tuple(axes), rng.uniform(0, 180)), rng.uniform(0, 230, 3).tolist(), -1)
     if rng.random() < 0.12:
-        turns, cut = rng.integers(4), rng.integers(1, size * 4 // 10)
+        turns, cut = int(rng.integers(4)), rng.integers(1, size * 4 // 10)
         edge = np.rot90(patch, turns)
         edge[:cut] = edge[cut]
     if rng.random() < 0.1:

@@ -61,9 +61,17 @@ def fit_face_space(faces: list[Face]) -> tuple[FaceSpace, list[Example]]:
     balance = np.sqrt(_SHAPE_WEIGHT * weighted[basic].var(axis=0).sum() / shape_rest[basic].var(axis=0).sum())
     identities = _principal_scores(np.hstack([balance * shape_rest, weighted]).astype(np.float32), basic)
     shape_basis = np.vstack([shape_part, _regress(identities, shape_rest, basic)[0]])
-    texture_basis = np.vstack([texture_part, _regress(identities, texture_rest, basic)[0]]).astype(np.float32)
+    own_texture = _without_colour_cast(_regress(identities, texture_rest, basic)[0])
+    texture_basis = np.vstack([texture_part, own_texture * (0.25 + 0.75 * _inner_weight(points).ravel())])
     space = FaceSpace(
-        neutral, typical, spread, triangles, points, shape_basis, texture_basis, _usual(identities[basic])
+        neutral,
+        typical,
+        spread,
+        triangles,
+        points,
+        shape_basis,
+        texture_basis.astype(np.float32),
+        _usual(identities[basic]),
     )
     return space, [Example(faces[i], tones[i], identities[i].clip(-3, 3)) for i in np.flatnonzero(clear)]
 
@@ -94,7 +102,7 @@ def _is_natural(face: Face, pose: HeadPose) -> bool:
     if pose.face_width_px < 64 or pose.turn_deg > _MOST_TURN_DEG:
         return False
     tone = _tone(face, pose)
-    return 4 <= tone.lightness <= 22 and 2 <= tone.red <= 9 and 1 <= tone.yellow <= 11 and abs(tone.side_light) <= 4
+    return 4 <= tone.lightness <= 22 and 3 <= tone.red <= 14 and 1 <= tone.yellow <= 17 and abs(tone.side_light) <= 4
 
 
 def _texture(face: Face, pose: HeadPose, tone: Tone, points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
@@ -129,6 +137,13 @@ def _regress(causes: np.ndarray, effects: np.ndarray, rows: np.ndarray) -> tuple
     effects = effects.reshape(len(effects), -1)
     coefficients = np.linalg.pinv(causes[rows]) @ effects[rows]
     return coefficients, effects - causes @ coefficients
+
+
+def _without_colour_cast(basis: np.ndarray) -> np.ndarray:
+    """Takes broad changes of hue out of identities. They come from coloured light, and would not match a neck."""
+    halves = basis.reshape(len(basis), TEXTURE_HEIGHT, -1, 3)
+    hue = halves - halves.mean(axis=3, keepdims=True)
+    return (halves - np.array([cv2.GaussianBlur(each, (0, 0), 6) for each in hue])).reshape(basis.shape)
 
 
 def _usual(identities: np.ndarray) -> np.ndarray:

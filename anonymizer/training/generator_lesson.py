@@ -70,11 +70,12 @@ class GeneratorLesson(Lesson):
         )
         real, landmarks = relit(crop.cut(face.image), rng, 0.8), crop.to_crop(face.landmarks)
         # In use the region also holds another face's outline, a little off, so it does here too.
-        other = space.landmarks(pose, expression, rng.standard_normal(IDENTITY_SIZE))
+        other = space.landmarks(pose, expression, space.identity(int(rng.integers(2**63))))
         other += rng.normal(0, 0.015, 3) * pose.face_width_px
         region = crop.to_crop(face_region(pose, face.landmarks, other))
         seen = shrunk(real, rng.uniform(0.35, 1)) if rng.random() < 0.4 else real
-        tone = Tone.of(real, landmarks)
+        # A tone that is now and then a step off teaches the generator to match the neck and ears.
+        tone = Tone(*(Tone.of(real, landmarks).steps + rng.normal(0, (0.4, 0.55, 0.55, 0.3)).round().astype(int)))
         texture = space.texture(expression, tone, example.identity + rng.normal(0, 0.1, IDENTITY_SIZE))
         given = generator_input(space, covered(seen, [region]), region, landmarks, texture, tone)
         share = np.maximum(given[3], 2 * cv2.GaussianBlur(given[3], (0, 0), 1.2)).clip(0, 1)

@@ -46,7 +46,7 @@ class Film:
             for name, frame in (("raw", raw), ("anonymized", anonymized)):
                 (self._frames_folder / name).mkdir(exist_ok=True)
                 (self._frames_folder / name / f"{self._number:06d}.png").write_bytes(
-                    cv2.imencode(".png", frame.images[0])[1]
+                    cv2.imencode(".png", frame.images[0])[1].tobytes()
                 )
         self._number += 1
 
@@ -63,5 +63,5 @@ def _side(image: np.ndarray, title: str, marks: list[tuple[np.ndarray, tuple[int
     for points, colour in marks:
         for point in (zoom * points).round().astype(int).tolist():
             cv2.circle(side, point, 1, colour, -1, cv2.LINE_AA)
-    side[:30, : 22 + 11 * len(title)] //= 4
+    side[:30, : 22 + 11 * len(title)] = 40
     return cv2.putText(side, title, (10, 21), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 1, cv2.LINE_AA)

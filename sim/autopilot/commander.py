@@ -14,7 +14,7 @@ from veilwing_core.px4 import HOLD_ON_LOSS, LAND_ON_LOSS, OFFBOARD_LOSS_ACTION, 
 _READY_AT_S = 3.9
 _SPOOL_UP_S = 1.0
 _LANDING_SPEED = 0.7
-_STILL_FOR_LANDED_S = 1.0
+_STILL_FOR_LANDED_S = 1.2
 _DISARM_AFTER_LANDING_S, _DISARM_WITHOUT_TAKEOFF_S = 2.0, 11.0
 
 
@@ -27,6 +27,7 @@ class Commander:
         self._state, self._say = state, say
         self._now = self._armed_at = self._disarm_at = self._moved_at = 0.0
         self._streamed_at = -np.inf
+        self._has_landed = False  # since arming; it then disarms before it flies again
         self._streamed = self._held = Target(np.zeros(3))
 
     @property
@@ -53,7 +54,7 @@ class Commander:
             reason = "estimator not ready" if self._now < _READY_AT_S else "no input for this mode"
             self._say(f"Arming denied: {reason}", True)
         elif not self.armed:
-            self.armed, self._armed_at = True, self._now
+            self.armed, self._armed_at, self._has_landed = True, self._now, False
             self._disarm_at = self._now + _DISARM_WITHOUT_TAKEOFF_S
             self._say("Armed", False)
         return self.armed
@@ -76,13 +77,13 @@ class Commander:
             return None
         target = self._streamed if self.mode is Mode.OFFBOARD else self._held
         climb = -np.nansum([target.position[2] - self._state.position[2], target.velocity[2]])
-        if self.landed and climb > 0.1 and self.mode is Mode.OFFBOARD:
+        if self.landed and climb > 0.1 and self.mode is Mode.OFFBOARD and not self._has_landed:
             self.landed = False
             self._say("Takeoff detected", False)
         if self.landed or climb > -0.2 or abs(self._state.velocity[2]) > 0.15:
             self._moved_at = now_s
         elif now_s - self._moved_at > _STILL_FOR_LANDED_S:  # pressing down, and going nowhere
-            self.landed, self._disarm_at = True, now_s + _DISARM_AFTER_LANDING_S
+            self.landed, self._has_landed, self._disarm_at = True, True, now_s + _DISARM_AFTER_LANDING_S
             self._say("Landing detected", False)
         if self.landed and now_s >= self._disarm_at:
             self.disarm(force=False)

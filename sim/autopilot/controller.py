@@ -14,7 +14,8 @@ _VELOCITY_GAIN = np.array([1.8, 1.8, 4.0])
 _INTEGRAL_GAIN = np.array([0.4, 0.4, 2.0])
 _ATTITUDE_GAIN = np.array([6.5, 6.5, 2.8])
 _RATE_GAIN = np.array([20.0, 20.0, 8.0])
-_SPEED_LIMITS = (-12, -12, -3), (12, 12, 1.5)
+_MOST_SPEED, _MOST_CLIMB, _MOST_SINK = 12.0, 3.0, 1.5
+_TAKEOFF_RAMP_S, _TAKEOFF_CLIMB = 3.0, 1.5
 _MOST_TILT = np.radians(45)
 _MOST_RATES = np.radians([220, 220, 120])
 
@@ -33,10 +34,11 @@ class Target:
 class Controller:
     def __init__(self, airframe: Airframe) -> None:
         self._airframe, self._mixer = airframe, np.linalg.inv(airframe.effect())
-        self._integral = np.zeros(3)
+        self.reset()
 
     def reset(self) -> None:
-        self._integral = np.zeros(3)
+        """Back to standing on the ground."""
+        self._integral, self._running_s = np.zeros(3), 0.0
 
     def outputs(self, state: Estimator, target: Target) -> np.ndarray:
         lift = GRAVITY - self._acceleration(state, target)
@@ -46,9 +48,7 @@ class Controller:
         # Tilt first, by the shortest way; the heading follows about the body's own axis.
         down = (lift / np.linalg.norm(lift)) @ state.rotation
         turn = 0 if np.isnan(target.yaw) else np.angle(np.exp(1j * (target.yaw - heading_of(state.rotation))))
-        rates = _ATTITUDE_GAIN * (-down[1], down[0], 0) + state.rotation[2] * (
-            _ATTITUDE_GAIN[2] * turn + _or_zero(target.yaw_rate)
-        )
+        rates = _ATTITUDE_GAIN * (-down[1], down[0], turn) + _or_zero(target.yaw_rate) * np.array([0, 0, 1])
         torque = _RATE_GAIN * self._airframe.inertia_kg_m2 * (rates.clip(-_MOST_RATES, _MOST_RATES) - state.rates)
         torque[2] = np.clip(torque[2], -0.2, 0.2)  # yaw is weak, and must not use up the motors' range
         thrust = self._airframe.mass_kg * lift @ state.rotation[:, 2]
@@ -57,8 +57,14 @@ class Controller:
     def _acceleration(self, state: Estimator, target: Target) -> np.ndarray:
         velocity = _or_zero(_POSITION_GAIN * (target.position - state.position)) + _or_zero(target.velocity)
         steered = ~(np.isnan(target.position) & np.isnan(target.velocity)) | np.isnan(target.acceleration)
-        error = (np.clip(velocity, *_SPEED_LIMITS) - state.velocity) * steered
-        self._integral = (self._integral + STEP_S * _INTEGRAL_GAIN * error).clip(-3, 3)
+        # At take-off the allowed climb rises from one that gives no thrust at all.
+        self._running_s += STEP_S
+        ramp = (-GRAVITY[2] / _VELOCITY_GAIN[2], _TAKEOFF_CLIMB)
+        climb = np.interp(self._running_s, (0, _TAKEOFF_RAMP_S), ramp, right=_MOST_CLIMB)
+        velocity[2] = max(min(velocity[2], _MOST_SINK), -climb)
+        error = (velocity.clip(-_MOST_SPEED, _MOST_SPEED) - state.velocity) * steered
+        if climb > 0:
+            self._integral = (self._integral + STEP_S * _INTEGRAL_GAIN * error).clip(-3, 3)
         return _VELOCITY_GAIN * error + self._integral + _or_zero(target.acceleration)
 
 

@@ -29,6 +29,9 @@ def _scenery() -> Mesh:
     north, east, _ = np.eye(3)
     floor = shaded_edges(shaded_edges(planks(pixels(_WIDTH, _LENGTH), rng), 70), 40)
     room.panel(np.array([_NORTH, _WEST, 0]), _WIDTH * east, -_LENGTH * north, floor)
+    for cell in np.ndindex(6, 5):
+        place = np.array([*((-1.9, -2.8) + 1.4 * np.array(cell) + rng.uniform(-0.2, 0.2, 2)), -0.002])
+        room.panel(place, 0.3 * east, -0.3 * north, prints.marker(rng))
     tiles = shaded_edges(ceiling_tiles(pixels(_WIDTH / 2, _LENGTH / 2), rng), 30)
     room.panel(np.array([_SOUTH, _WEST, -_HEIGHT]), _WIDTH * east, _LENGTH * north, tiles)
     for lamp in _LAMPS:

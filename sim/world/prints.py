@@ -118,6 +118,12 @@ def drawers(rows: int, columns: int, colour: Colour, rng: np.random.Generator) -
     return picture
 
 
+def marker(rng: np.random.Generator) -> np.ndarray:
+    """A square fiducial, as flight arenas have on their floors."""
+    cells = np.pad(np.pad(rng.integers(2, size=(4, 4)), 1), 1, constant_values=1)
+    return np.kron(45 + 180 * cells, np.ones((8, 8)))[..., None].repeat(3, axis=2)
+
+
 def window(rng: np.random.Generator) -> np.ndarray:
     """Sky, buildings and trees behind a frame."""
     width, height = 300, 240

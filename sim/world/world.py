@@ -32,4 +32,4 @@ class World:
         """Whether each point (n, 2) or (n, 3) is over the open floor, and under the ceiling."""
         low, high = self.open_floor
         inside = ((points[:, :2] >= low) & (points[:, :2] <= high)).all(axis=1)
-        return inside & (-points[:, 2:] < self.ceiling_m).all(axis=1)
+        return np.logical_and(inside, (-points[:, 2:] < self.ceiling_m).all(axis=1))
