@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from anonymizer.crop import Crop
 from anonymizer.yunet import YuNet
 
 SURE = 0.6  # from this score up, a detection is taken for a face and not just covered in case
@@ -14,6 +15,7 @@ _THRESHOLD = 0.3
 _BORDER_PX = 16  # lets the network place a box on a face that the edge cuts
 _LARGEST_FACE_PX = 300  # YuNet was trained up to this size
 _SHRINK = 4
+_SECOND_LOOK_PX = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,17 @@ class Detector:
         rows = np.vstack(passes)
         sized = np.hstack([rows[:, 1:3], rows[:, 3:5] - rows[:, 1:3]])
         kept = np.ravel(cv2.dnn.NMSBoxes(sized.tolist(), rows[:, 0].tolist(), 0, 0.35)).astype(int)
-        return [Detection(row[1:5], float(row[0]), row[5:].reshape(5, 2)) for row in rows[kept]]
+        return [
+            Detection(row[1:5], float(row[0]), row[5:].reshape(5, 2)) for row in rows[kept] if self._holds(image, row)
+        ]
+
+    def _holds(self, image: np.ndarray, row: np.ndarray) -> bool:
+        """A large doubtful box would blot out much of the picture, so it must be found again at a handy size."""
+        score, low, high = row[0], row[1:3], row[3:5]
+        if score >= SURE or max(high - low) < _LARGEST_FACE_PX / 2:
+            return True
+        again = self._network(Crop((low + high) / 2, 2 * max(high - low), _SECOND_LOOK_PX).cut(image), _THRESHOLD)
+        return bool((again[:, 4] - again[:, 2] > _SECOND_LOOK_PX / 4).any())
 
     def _pass(self, image: np.ndarray) -> np.ndarray:
         below, right = (_BORDER_PX + -side % 32 for side in image.shape[:2])

@@ -12,6 +12,14 @@ def relit(patch: np.ndarray, rng: np.random.Generator, strength: float) -> np.nd
     return cv2.transform(patch, np.diag(gain))
 
 
+def graded(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Now and then with less colour, down to none, or with lifted blacks."""
+    saturation = rng.uniform(-0.15, 1.25) if rng.random() < 0.4 else 1
+    haze = rng.uniform(0, 0.4) if rng.random() < 0.2 else 0
+    mixing = np.full((3, 3), 1 / 3) + max(saturation, 0) * (np.eye(3) - 1 / 3)
+    return cv2.transform(patch, np.column_stack([(1 - haze) * mixing, np.full(3, 150 * haze)]))
+
+
 def shrunk(patch: np.ndarray, share: float) -> np.ndarray:
     """As if the face had had only `share` of the pixels across."""
     small = cv2.resize(patch, None, fx=share, fy=share, interpolation=cv2.INTER_AREA)

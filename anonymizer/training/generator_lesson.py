@@ -13,7 +13,7 @@ from anonymizer.crop import Crop
 from anonymizer.draft import CHANNELS, SIZE, face_crop, face_region, generator_input
 from anonymizer.face_space import IDENTITY_SIZE, FaceSpace
 from anonymizer.record import Tone
-from anonymizer.training.augment import relit, shrunk
+from anonymizer.training.augment import graded, relit, shrunk
 from anonymizer.training.critic import Adversaries, Features
 from anonymizer.training.fit_space import Example
 from anonymizer.training.loop import Lesson, descend
@@ -68,7 +68,7 @@ class GeneratorLesson(Lesson):
         crop = Crop(
             usual.centre + rng.normal(0, 0.01, 2) * usual.side, usual.side * rng.uniform(0.96, 1.04), SIZE, usual.roll
         )
-        real, landmarks = relit(crop.cut(face.image), rng, 0.8), crop.to_crop(face.landmarks)
+        real, landmarks = graded(relit(crop.cut(face.image), rng, 0.8), rng), crop.to_crop(face.landmarks)
         # In use the region also holds another face's outline, a little off, so it does here too.
         other = space.landmarks(pose, expression, space.identity(int(rng.integers(2**63))))
         other += rng.normal(0, 0.015, 3) * pose.face_width_px
