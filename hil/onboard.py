@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from dataclasses import dataclass
 
 from anonymizer.pipeline import Anonymized, Anonymizer
@@ -20,16 +21,16 @@ class OnboardOutput:
 
 class Onboard:
     def __init__(self, anonymizer: Anonymizer, slam: SlamWorker) -> None:
-        self.drops: list[str] = []  # why, for each dropped frame
-        self._anonymizer, self._slam = anonymizer, slam
+        self.drops: Counter[str] = Counter()  # dropped frames, by the kind of error
+        self._anonymizer, self.slam = anonymizer, slam
 
     def process(self, raw: RawFrame) -> OnboardOutput | None:
         """None if anything went wrong while anonymizing: the frame is dropped and the flight goes on."""
         try:
             anonymized = self._anonymizer(raw)
         except Exception as error:
-            self.drops.append(type(error).__name__)  # its message could quote raw pixels
+            self.drops[type(error).__name__] += 1  # its message could quote raw pixels
             return None
         started = time.perf_counter()
-        pose = self._slam.track(anonymized.frame)
+        pose = self.slam.track(anonymized.frame)
         return OnboardOutput(anonymized, pose, time.perf_counter() - started)

@@ -10,30 +10,37 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from hil.flight import FlightPlan
 from hil.onboard import Onboard
 from hil.pilot import Pilot
 from scenarios.report.film import Film
 from scenarios.rig import Rig, Truth
+from scenarios.scoring.estimates import Estimate, exact
 from scenarios.scoring.navigation import NavigationLog
-from scenarios.scoring.privacy import PrivacyScorer
+from scenarios.scoring.privacy import PrivacyScorer, exposure_metrics
 from slam_eval.keypoints import keypoint_retention
 from slam_eval.worker import SlamWorker
 from veilwing_core.frames import RawFrame
 from veilwing_core.pose import Pose
 
+_LANDING_S = 3.0  # for the progress bar
+
 
 class Flight:
-    def __init__(self, onboard: Onboard, raw_slam: SlamWorker, film: Film, rng: np.random.Generator) -> None:
-        self.privacy, self.navigation = PrivacyScorer(rng), NavigationLog()
-        self.stage_seconds: dict[str, list[float]] = defaultdict(list)
-        self.real_time_factor = 0.0
-        self._onboard, self._raw_slam, self._film = onboard, raw_slam, film
+    def __init__(
+        self, plan: FlightPlan, onboard: Onboard, raw_slam: SlamWorker, film: Film, rng: np.random.Generator
+    ) -> None:
+        self.privacy, self.navigation, self.film = PrivacyScorer(rng), NavigationLog(), film
+        self._plan, self._onboard, self._raw_slam = plan, onboard, raw_slam
+        self._stage_seconds: dict[str, list[float]] = defaultdict(list)
+        self._real_time_factor = 0.0
 
-    def fly(self, rig: Rig, pilot: Pilot, camera_hz: float, progress: Callable[[float], None]) -> None:
-        """The camera runs from lift-off until touchdown. `progress` gets the seconds flown.
+    def fly(self, rig: Rig, camera_hz: float, progress: Callable[[float], None]) -> None:
+        """The camera runs from lift-off until touchdown. `progress` gets the share that is done.
 
         While one frame is anonymized, tracked and scored, the rig moves on and renders the next.
         """
+        pilot = Pilot(rig.link, self._plan)
         while not pilot.flying:
             rig.step()
             pilot.tick(rig.time_us)
@@ -48,15 +55,30 @@ class Flight:
                     if in_hand:
                         in_hand.result()
                     in_hand = lanes.submit(self._process, raw, truth, lanes.submit(self._track_raw, raw))
-                    progress((rig.time_us - started_us) / 1e6)
+                    progress(frames / camera_hz / (self._plan.seconds + _LANDING_S))
                 rig.step()
                 pilot.tick(rig.time_us)
             if in_hand:
                 in_hand.result()
-        self.real_time_factor = (rig.time_us - started_us) / 1e6 / (time.perf_counter() - started)
+        self._real_time_factor = (rig.time_us - started_us) / 1e6 / (time.perf_counter() - started)
         while not pilot.done:
             rig.step()
             pilot.tick(rig.time_us)
+
+    def metrics(self) -> dict[str, Estimate]:
+        return {
+            **exposure_metrics(self.privacy.exposures),
+            **self.navigation.metrics(self._plan.points()),
+            "real_time_factor": exact(self._real_time_factor),
+        }
+
+    def problems(self) -> list[str]:
+        workers = {"anonymized": self._onboard.slam, "raw": self._raw_slam}
+        failures = [f"SLAM on {name} frames {worker.failure}." for name, worker in workers.items() if worker.failure]
+        return failures + [f"The anonymizer dropped {n} frames on {why}." for why, n in self._onboard.drops.items()]
+
+    def stage_ms(self) -> dict[str, float]:
+        return {stage: round(1000 * float(np.median(times)), 1) for stage, times in self._stage_seconds.items()}
 
     def _track_raw(self, raw: RawFrame) -> Pose | None:
         with self._timed("SLAM, raw"):
@@ -66,20 +88,20 @@ class Flight:
         output = self._onboard.process(raw)
         self.navigation.add(raw.time_us, truth, output.pose if output else None, raw_pose.result())
         if output is None:
-            self._film.skip()
+            self.film.skip()
             return
         anonymized = output.anonymized
-        self.stage_seconds["Detect and track"].append(anonymized.detect_seconds)
-        self.stage_seconds["Conceal"].append(anonymized.conceal_seconds)
-        self.stage_seconds["SLAM, anonymized"].append(output.slam_seconds)
+        self._stage_seconds["Detect and track"].append(anonymized.detect_seconds)
+        self._stage_seconds["Conceal"].append(anonymized.conceal_seconds)
+        self._stage_seconds["SLAM, anonymized"].append(output.slam_seconds)
         with self._timed("Score and film"):
             self.privacy.add(raw, anonymized, truth)
             retention = keypoint_retention(raw.images[0], anonymized.frame.images[0])
             self.navigation.add_keypoints(raw.time_us, retention)
-            self._film.add(raw, anonymized.frame, retention, sum(seen.mask.sum() for seen in truth.sightings[0]))
+            self.film.add(raw, anonymized.frame, retention, sum(seen.mask.sum() for seen in truth.sightings[0]))
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
         started = time.perf_counter()
         yield
-        self.stage_seconds[stage].append(time.perf_counter() - started)
+        self._stage_seconds[stage].append(time.perf_counter() - started)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import platform
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -24,7 +24,6 @@ from anonymizer.privacy.reidentification import Attacker
 from anonymizer.yunet import load_yunet
 from hil.flight import FlightPlan
 from hil.onboard import Onboard
-from hil.pilot import Pilot
 from scenarios.flying import Flight
 from scenarios.portraits import portraits_in
 from scenarios.report.data import write_data
@@ -34,14 +33,11 @@ from scenarios.report.page import write_page
 from scenarios.result import FORMAT, Result
 from scenarios.rig import Rig
 from scenarios.scenario import Scenario
-from scenarios.scoring.estimates import exact
-from scenarios.scoring.privacy import attack_scores, exposure_metrics, recall_metrics
+from scenarios.scoring.privacy import attack_scores, recall_metrics
 from scenarios.twin_rig import TwinRig
 from slam_eval.orbslam3 import start_orbslam3
 from slam_eval.vocabulary import vocabulary_file
 from veilwing_core.errors import InputError
-
-_LANDING_S = 3.0  # for the progress bar
 
 
 @dataclass(frozen=True)
@@ -63,80 +59,69 @@ def run(
     if options.seed < 0:
         raise InputError(f"A seed is 0 or more, not {options.seed}.")
     task = progress.add_task("Setting up", total=None)
-    with ExitStack() as stack:
-        # The stages already fill the cores, and spinning thread pools would only slow them.
-        stack.enter_context(threadpool_limits(1))
-        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
-        cv2.setNumThreads(1)
+
+    def stage(name: str) -> Callable[[float], None]:
+        return lambda share: progress.update(task, description=name, total=1, completed=min(share, 0.99))
+
+    with _one_thread_a_stage():
         models, method = models_folder(options.models), method_named(options.anonymizer, options.weights)
-        attacker = Attacker(recognisers_at_hand(models, options.recognizers), Detector(load_yunet(models)), method)
-        portraits = None if scenario.portraits is None else portraits_in(Path(scenario.portraits), attacker.detector)
-        rig = stack.enter_context(closing(TwinRig(scenario, options.seed, portraits)))
-        folder = stack.enter_context(run_folder(Path(out)))
-        plan = FlightPlan(scenario.flight)
+        detector = Detector(load_yunet(models))
+        attacker = Attacker(recognisers_at_hand(models, options.recognizers), detector, method)
+        portraits = None if scenario.portraits is None else portraits_in(Path(scenario.portraits), detector)
         sampling, attacking = np.random.default_rng([options.seed, 1]).spawn(2)
-
-        with ExitStack() as in_flight:
+        with closing(TwinRig(scenario, options.seed, portraits)) as rig, run_folder(Path(out)) as folder:
             vocabulary = vocabulary_file(options.vocabulary)
-            slam = {
-                name: in_flight.enter_context(
-                    closing(start_orbslam3(rig.camera, scenario.camera_hz, vocabulary, folder / f"slam-{name}.log"))
-                )
-                for name in ("anonymized", "raw")
-            }
-            anonymizer = Anonymizer(attacker.detector, method, options.seed, rig.camera.baseline_m)
-            onboard = Onboard(anonymizer, slam["anonymized"])
-            film = in_flight.enter_context(filming(folder, scenario.camera_hz, options.save_frames))
-            flight = Flight(onboard, slam["raw"], film, sampling)
-            progress.update(task, description="Flying", total=plan.seconds + _LANDING_S)
-            flight.fly(
-                rig, Pilot(rig.link, plan), scenario.camera_hz, lambda done: progress.update(task, completed=done)
+            start_slam = partial(start_orbslam3, rig.camera, scenario.camera_hz, vocabulary)
+            with (
+                closing(start_slam(folder / "slam-anonymized.log")) as slam,
+                closing(start_slam(folder / "slam-raw.log")) as raw_slam,
+                filming(folder, scenario.camera_hz, options.save_frames) as film,
+            ):
+                onboard = Onboard(Anonymizer(detector, method, options.seed, rig.camera.baseline_m), slam)
+                flight = Flight(FlightPlan(scenario.flight), onboard, raw_slam, film, sampling)
+                flight.fly(rig, scenario.camera_hz, stage("Flying"))
+            gallery, probes = rig.gallery(), flight.privacy.probes
+            found = attacker.attack(gallery, probes, attacking, stage("Attacking")) if probes else None
+            metrics = recall_metrics(found, len(gallery)) | flight.metrics()
+            verdicts = [criterion.judge(metrics, slam.failure) for criterion in scenario.expect]
+            result = Result(
+                format=FORMAT,
+                scenario=scenario.name,
+                seed=options.seed,
+                passed=all(verdict.passed for verdict in verdicts),
+                rig=_what_ran(scenario, rig, attacker, vocabulary),
+                metrics=metrics,
+                criteria=verdicts,
+                attacks=attack_scores(found),
+                problems=flight.problems(),
+                stage_ms=flight.stage_ms(),
             )
-
-        progress.reset(task, description="Attacking", total=1)
-        gallery, probes = rig.gallery(), flight.privacy.probes
-        found = (
-            attacker.attack(gallery, probes, attacking, lambda done: progress.update(task, completed=done))
-            if probes
-            else None
-        )
-        metrics = {
-            **recall_metrics(found, len(gallery)),
-            **exposure_metrics(flight.privacy.exposures),
-            **flight.navigation.metrics(plan.points()),
-            "real_time_factor": exact(flight.real_time_factor),
-        }
-        verdicts = [criterion.judge(metrics, slam["anonymized"].failure) for criterion in scenario.expect]
-        problems = [f"SLAM on {name} frames {worker.failure}." for name, worker in slam.items() if worker.failure]
-        problems += [
-            f"The anonymizer dropped {count} frames on {why}." for why, count in Counter(onboard.drops).items()
-        ]
-        result = Result(
-            format=FORMAT,
-            scenario=scenario.name,
-            seed=options.seed,
-            passed=all(verdict.passed for verdict in verdicts),
-            rig=_what_ran(scenario, rig, attacker, vocabulary),
-            metrics=metrics,
-            criteria=verdicts,
-            attacks=attack_scores(found),
-            problems=problems,
-            stage_ms={stage: round(1000 * float(np.median(times)), 1) for stage, times in flight.stage_seconds.items()},
-        )
-        write_data(folder, result, flight.navigation)
-        write_page(folder, result, flight, film, gallery)
+            write_data(folder, result, flight.navigation)
+            write_page(folder, result, flight, gallery)
     return result
 
 
+@contextmanager
+def _one_thread_a_stage() -> Iterator[None]:
+    """The stages already fill the cores, and spinning thread pools would only slow them."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
 def _what_ran(scenario: Scenario, rig: Rig, attacker: Attacker, vocabulary: Path) -> dict[str, str]:
+    faces = Path(scenario.portraits).name if scenario.portraits else "the baked cast"
     libraries = ", ".join(
         f"{name} {metadata.version(name)}" for name in ("veilwing", "numpy", "onnxruntime", "pymavlink")
     )
     return {
         **rig.description,
         "camera": f"{scenario.camera} at {scenario.camera_hz:g} Hz",
-        "cast": f"{len(scenario.cast)} people, from "
-        + (Path(scenario.portraits).name if scenario.portraits else "the baked cast"),
+        "cast": f"{len(scenario.cast)} people, from {faces}",
         "detector": attacker.detector.name,
         "anonymizer": attacker.method.name,
         "slam": f"orbslam3 (pyorbslam3 {metadata.version('pyorbslam3')}), stereo, with {vocabulary.name}",

@@ -41,6 +41,8 @@ class Scenario:
         _require_list("cast", self.cast, (Walker,), "walker(...) and *crowd(n)")
         _require_list("flight", self.flight, get_args(Step), "steps such as Takeoff(1.5) and Land()")
         _require_list("expect", self.expect, (Criterion,), "criteria such as Recall1(at_most=0.1)")
+        if not self.expect:
+            raise InputError("A scenario needs at least one criterion in expect.")
         camera_named(self.camera)
         if not 1 <= self.camera_hz <= 100:
             raise InputError(f"camera_hz is from 1 to 100, not {self.camera_hz:g}.")

@@ -86,7 +86,7 @@ def test_an_error_drops_the_frame(photo, semantic):
 
     onboard = Onboard(Anonymizer(broken, semantic), slam=None)
     assert onboard.process(RawFrame(0, (photo,))) is None
-    assert onboard.drops == ["RuntimeError"]
+    assert onboard.drops == {"RuntimeError": 1}
 
 
 def test_every_detection_is_covered_whatever_came_before():

@@ -15,11 +15,11 @@ from anonymizer.privacy.recognisers import FacePicture
 from anonymizer.privacy.reidentification import Probe
 from scenarios.flying import Flight
 from scenarios.report import figures, plots
-from scenarios.report.film import VIDEO, Film
+from scenarios.report.film import VIDEO
 from scenarios.result import Result
 
 
-def write_page(folder: Path, result: Result, flight: Flight, film: Film, gallery: Sequence[FacePicture]) -> None:
+def write_page(folder: Path, result: Result, flight: Flight, gallery: Sequence[FacePicture]) -> None:
     pages = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -28,7 +28,7 @@ def write_page(folder: Path, result: Result, flight: Flight, film: Film, gallery
         result=result,
         titles=figures.TITLES,
         video=(folder / VIDEO).read_bytes(),
-        still=film.still,
+        still=flight.film.still,
         people=_people(flight.privacy.probes, gallery),
         trajectories=plots.trajectories(flight.navigation),
         exposure=plots.exposure(result.metrics),
