@@ -60,7 +60,7 @@ _BASELINES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 def method_named(name: str, weights: Path | None = None) -> Method:
     if name == "semantic":
-        return Semantic(weights or SHIPPED_WEIGHTS)
+        return Semantic(Path(weights or SHIPPED_WEIGHTS))
     if name not in _BASELINES:
         raise unknown_name("method", name, ["semantic", *_BASELINES])
     return Baseline(name, _BASELINES[name])

@@ -15,6 +15,9 @@ _COAST_US, _DOUBTFUL_COAST_US = 500_000, 150_000
 _LEAST_COAST_FRAMES = 1
 _GROWTH_A_SECOND = 1.0  # a predicted box widens, because the face may have moved
 _UNSEEN_GROWTH = 0.15
+# How far, in box heights, a detection may be from where its track is expected. Two faces are never
+# as near as the first; the second is for a track seen once, whose speed is not yet known.
+_NEAR, _FAR = 0.7, 1.5
 
 
 @dataclass(eq=False)
@@ -39,7 +42,7 @@ class _Track:
         self.persona = persona
         self.disparity = disparity  # in box heights, which makes it the same at any distance
         self.box, self.velocity = np.zeros(4), np.zeros(2)  # in the left eye, when last seen
-        self.seen_at, self.missed, self.sure = time_us, 0, False
+        self.seen_at, self.frames, self.missed, self.sure = time_us, 0, 0, False
         self.matches: dict[int, Detection] = {}  # by eye, in this frame
 
     def expected(self, eye: int, time_us: int) -> np.ndarray:
@@ -61,9 +64,15 @@ class _Track:
             self.disparity = _centre(box - self.matches[1].box)[0] / (box[3] - box[1])
         if time_us > self.seen_at:
             measured = _centre(box - self.box) / ((time_us - self.seen_at) / 1e6)
-            self.velocity = (self.velocity + 2 * measured) / 3 if self.velocity.any() else measured
-        self.box, self.seen_at = box, time_us
+            self.velocity = (self.velocity + 2 * measured) / 3 if self.frames > 1 else measured
+        self.box, self.seen_at, self.frames = box, time_us, self.frames + 1
         self.sure |= any(match.score >= SURE for match in self.matches.values())
+
+    def left_behind(self) -> _Track:
+        """A short-lived cover for this place, in case the track has jumped to a neighbour."""
+        stand_in = _Track(self.persona, self.disparity, self.seen_at)
+        stand_in.box = self.box
+        return stand_in
 
     def lapsed(self, time_us: int) -> bool:
         coast_us = _COAST_US if self.sure else _DOUBTFUL_COAST_US
@@ -100,8 +109,11 @@ class Tracker:
         pairs = [(_distance(box, face.box), t, f) for t, box in enumerate(boxes) for f, face in enumerate(found)]
         left_over = dict(enumerate(found))
         for distance, t, f in sorted(pairs):
-            if distance < 1.5 and f in left_over and eye not in self._tracks[t].matches:
-                self._tracks[t].matches[eye] = left_over.pop(f)
+            track = self._tracks[t]
+            if distance < (_FAR if track.frames == 1 else _NEAR) and f in left_over and eye not in track.matches:
+                if distance >= _NEAR and not track.matches:
+                    self._tracks.append(track.left_behind())
+                track.matches[eye] = left_over.pop(f)
         for face in left_over.values():
             self._tracks.append(_Track(Persona(int(self._rng.integers(2**63))), self._disparity, time_us))
             self._tracks[-1].matches[eye] = face

@@ -34,6 +34,8 @@ class Leg:
 
 
 def _straight(start: np.ndarray, end: np.ndarray, speed: float = _CRUISE_M_S) -> list[Leg]:
+    if not np.isfinite(end).all():
+        raise InputError("A flight step has a place or heading that is not a finite number.")
     change = end - start
     change[3] = (change[3] + np.pi) % (2 * np.pi) - np.pi
     seconds = max(float(np.linalg.norm(change[:3])) / speed, abs(change[3]) / _TURN_RAD_S)

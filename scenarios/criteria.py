@@ -35,6 +35,8 @@ class Criterion:
         limits = [limit for limit in (self.at_least, self.at_most) if limit is not None]
         if not limits or not all(isinstance(limit, (int, float)) for limit in limits):
             raise InputError(f"{type(self).__name__} needs a number for at_most or at_least.")
+        if limits != sorted(limits):
+            raise InputError(f"{type(self).__name__} has an at_least above its at_most.")
         if not self.metric.endswith("_m") and not all(0 <= limit <= 1 for limit in limits):
             raise InputError(f"{type(self).__name__} is a share from 0 to 1: write 10% as 0.1.")
 

@@ -88,6 +88,7 @@ class Flight:
         output = self._onboard.process(raw)
         self.navigation.add(raw.time_us, truth, output.pose if output else None, raw_pose.result())
         if output is None:
+            self.navigation.add_keypoints(raw.time_us, keypoint_retention(raw.images[0], 0 * raw.images[0]))
             self.film.skip()
             return
         anonymized = output.anonymized

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import os
 import runpy
+import sys
 import traceback
 from dataclasses import replace
 from pathlib import Path
@@ -34,6 +36,7 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
         if path.suffix == ".py" or len(path.parts) > 1:
             raise InputError(f"There is no scenario script at {path}.")
         raise unknown_name("scenario", str(name_or_path), _scripts())
+    sys.path.insert(0, beside := str(path.parent.absolute()))  # as under `python script.py`
     try:
         scenario = runpy.run_path(str(path)).get("scenario")
     except SyntaxError as error:
@@ -42,10 +45,12 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         cause = str(error) if isinstance(error, VeilwingError) else f"{type(error).__name__}: {error}"
         raise InputError(f"{path}, line {lines[-1] if lines else 1}: {cause}") from error
+    finally:
+        sys.path.remove(beside)
     if not isinstance(scenario, Scenario):
         raise InputError(f"{path} must set a variable `scenario = Scenario(...)`.")
     if scenario.portraits is not None:  # relative to the script, wherever it is run from
-        scenario = replace(scenario, portraits=path.parent / Path(scenario.portraits).expanduser())
+        scenario = replace(scenario, portraits=path.parent / os.path.expanduser(scenario.portraits))  # noqa: PTH111
     return replace(scenario, name=_name(path)) if scenario.name == Scenario.name else scenario
 
 

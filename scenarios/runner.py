@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -66,11 +66,11 @@ def run(
     with _one_thread_a_stage():
         models, method = models_folder(options.models), method_named(options.anonymizer, options.weights)
         detector = Detector(load_yunet(models))
-        attacker = Attacker(recognisers_at_hand(models, options.recognizers), detector, method)
+        attacker = Attacker(recognisers_at_hand(models, list(map(Path, options.recognizers))), detector, method)
         portraits = None if scenario.portraits is None else portraits_in(Path(scenario.portraits), detector)
         sampling, attacking = np.random.default_rng([options.seed, 1]).spawn(2)
         with closing(TwinRig(scenario, options.seed, portraits)) as rig, run_folder(Path(out)) as folder:
-            vocabulary = vocabulary_file(options.vocabulary)
+            vocabulary = vocabulary_file(options.vocabulary and Path(options.vocabulary))
             start_slam = partial(start_orbslam3, rig.camera, scenario.camera_hz, vocabulary)
             with (
                 closing(start_slam(folder / "slam-anonymized.log")) as slam,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +21,7 @@ _MOST_PEOPLE = 60
 _SETTINGS: dict[str, Callable[[str], Any]] = {
     "camera": str,
     "camera_hz": float,
-    "portraits": lambda text: Path(text).expanduser(),
+    "portraits": os.path.expanduser,
 }
 
 
@@ -38,6 +39,8 @@ class Scenario:
     def __post_init__(self) -> None:
         if not isinstance(self.world, World):
             raise InputError("A scenario's world must be made by a call such as worlds.lab().")
+        if not isinstance(self.name, str) or not isinstance(self.portraits, (str, Path, type(None))):
+            raise InputError("A scenario's name must be text, and its portraits the path of a folder.")
         _require_list("cast", self.cast, (Walker,), "walker(...) and *crowd(n)")
         _require_list("flight", self.flight, get_args(Step), "steps such as Takeoff(1.5) and Land()")
         _require_list("expect", self.expect, (Criterion,), "criteria such as Recall1(at_most=0.1)")

@@ -14,7 +14,8 @@ def start_orbslam3(camera: StereoCamera, rate_hz: float, vocabulary: Path, log: 
     """Its settings file is written beside `log`."""
     settings = log.with_suffix(".yaml")
     settings.write_text(_settings(camera, rate_hz))
-    return SlamWorker([sys.executable, "-m", "slam_eval.orbslam3_worker", str(vocabulary), str(settings)], log)
+    command = [sys.executable, "-m", "slam_eval.orbslam3_worker", str(vocabulary.absolute()), settings.name]
+    return SlamWorker(command, log)
 
 
 def _settings(camera: StereoCamera, rate_hz: float) -> str:

@@ -21,12 +21,14 @@ _START_TIMEOUT_S = 300  # the full ORBvoc.txt is 145 MB of text
 
 class SlamWorker:
     def __init__(self, command: Sequence[str], log: Path, frame_timeout_s: float = 20) -> None:
-        """Raises RigError if the worker does not start. Later trouble only sets `failure`."""
+        """Runs in the log's folder. Raises RigError if it does not start. Later trouble only sets `failure`."""
         self.failure: str | None = None
         self._frames = 0
         self._channel, theirs = socket.socketpair()
         with theirs, log.open("wb") as output:
-            self._process = subprocess.Popen(command, stdin=theirs.fileno(), stdout=output, stderr=output)
+            self._process = subprocess.Popen(
+                command, stdin=theirs.fileno(), stdout=output, stderr=output, cwd=log.parent
+            )
         self._incoming = self._channel.makefile("rb")
         self._channel.settimeout(_START_TIMEOUT_S)
         self._exchange(b"", len(READY))

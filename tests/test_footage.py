@@ -4,7 +4,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 from rich.progress import Progress
 
 from anonymizer.footage.files import Footage
@@ -47,6 +47,29 @@ def test_a_picture_comes_out_with_a_new_face(anonymize, photo, tmp_path, name, m
 def test_sixteen_bit_grey_is_scaled(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), np.full((4, 4), 100 * 257, np.uint16))
     assert (read_picture(tmp_path / "a.png") == 100).all()
+
+
+def test_pixels_of_unknown_range_are_refused(tmp_path):
+    Image.new("F", (4, 4), 0.5).save(tmp_path / "a.tiff")
+    with pytest.raises(InputError, match="32-bit"):
+        read_picture(tmp_path / "a.tiff")
+
+
+def test_a_colour_profile_is_applied(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
+    Image.new("RGB", (4, 4), "red").save(tmp_path / "a.png", icc_profile=swapped)
+    assert read_picture(tmp_path / "a.png")[0, 0] == pytest.approx([255, 0, 0], abs=2)
+
+
+def test_a_file_that_cannot_be_written_stops_nothing(anonymize, photo, tmp_path):
+    for name in ("in/a/b.png", "in/z.png", "out/a"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(photo).save(tmp_path / name, "png")
+    (tmp_path / "in/link").symlink_to(tmp_path / "in/a")
+    summary = anonymize(tmp_path / "in", tmp_path / "out")
+    assert (summary.files, summary.not_media) == (1, [tmp_path / "in/link"])
+    assert "b.png could not be written" in summary.failures[0]
 
 
 def test_a_rotated_photo_is_turned_upright_and_loses_its_metadata(anonymize, photo, tmp_path):

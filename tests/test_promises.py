@@ -66,7 +66,7 @@ def test_a_plain_cover_depends_on_no_hidden_pixel(photo, seed):
     assert np.array_equal(covered(photo, regions), covered(scrambled(photo, regions), regions))
 
 
-@pytest.mark.parametrize("case", ["small", "profile", "upside down", "doubtful", "late"])
+@pytest.mark.parametrize("case", ["small", "profile", "upside down", "doubtful"])
 def test_what_cannot_be_painted_gets_the_plain_cover(case, figures, gallery, detector, semantic):
     image = gallery[0].image
     if case == "small":
@@ -76,7 +76,7 @@ def test_what_cannot_be_painted_gets_the_plain_cover(case, figures, gallery, det
     box = detector(image)[0].box
     if case == "upside down":
         image, box = image[::-1, ::-1].copy(), 192 - box[[2, 3, 0, 1]]
-    result = semantic.conceal(image, [Face(box, case != "doubtful", Persona(0))], 0 if case == "late" else np.inf)
+    result = semantic.conceal(image, [Face(box, case != "doubtful", Persona(0))])
     assert np.array_equal(result, covered(image, [box_region(box)]))
 
 
@@ -109,6 +109,21 @@ def test_a_track_covers_a_moving_face_through_missed_frames_and_then_ends():
         assert (face.box[:2] <= true[:2]).all()
         assert (face.box[2:] >= true[2:]).all()
     assert faces.update(2_000_000, [[]]) == [[]]
+
+
+@pytest.mark.parametrize("frames_seen", [1, 3])
+@pytest.mark.parametrize("newcomer", [detection(140), detection(108, 110, size=20, score=0.31)])
+def test_a_neighbour_cannot_take_the_cover_from_a_missed_face(frames_seen, newcomer):
+    faces = tracker()
+    for frame in range(frames_seen):
+        faces.update(frame * 100_000, [[detection(100)]])
+    [concealed] = faces.update(frames_seen * 100_000, [[newcomer]])
+    assert any((face.box[:2] <= 100).all() and (face.box[2:] >= (132, 140)).all() for face in concealed)
+
+
+def test_a_spent_time_budget_leaves_plain_covers(photo, detector, semantic):
+    result = Anonymizer(detector, semantic, budget_s=0)(RawFrame(0, (photo,)))
+    assert np.array_equal(result.frame.images[0], covered(photo, [box_region(face.box) for face in result.faces[0]]))
 
 
 def test_a_face_found_in_one_eye_is_covered_in_the_other():

@@ -90,6 +90,7 @@ def test_a_run_outlives_its_slam_and_an_empty_room(tmp_path, monkeypatch):
         (["missing.py"], "no scenario script at missing.py"),
         (["lab-walk", "--set", "camera=zed720"], "Did you mean 'zed-720'?"),
         (["lab-walk", "--set", "camera_hz=fast"], "takes a number"),
+        (["lab-walk", "--set", "portraits=~photos"], "~photos is not a folder"),
         (["lab-walk", "--anonymizer", "blurr"], "Did you mean 'blur'?"),
         (["lab-walk", "--models", "nowhere"], "nowhere does not exist"),
     ],
@@ -110,6 +111,8 @@ def test_bad_usage_gets_one_line(veilwing, words, said):
         ("cast=[", "cast=[crowd(2), ", "*crowd(n)"),
         ("Land()", "GoTo(9, 0), Land()", "The flight leaves the lab's open space"),
         ("(1.9, 0.6)", "(1.9, 6)", "person 2 leaves"),
+        ("Land()", "GoTo(float('nan'), 0), Land()", "not a finite number"),
+        ('"<i>[bold]short"', "7", "name must be text"),
         ("at_most=0.1", "at_most=10", "write 10% as 0.1"),
     ],
 )
@@ -127,15 +130,31 @@ def test_a_missing_system_library_gets_the_command_that_installs_it(veilwing, tm
 
 def test_an_earlier_run_survives_a_failed_one_and_leaves_no_stale_frames(tmp_path):
     (tmp_path / "raw").mkdir()
+    old = json.dumps(dict.fromkeys(["format", "scenario", "rig", "metrics"]))
     for name in ("report.json", "raw/000900.png", "raw/notes.txt"):
-        (tmp_path / name).write_text("old")
+        (tmp_path / name).write_text(old)
     with pytest.raises(KeyboardInterrupt), run_folder(tmp_path) as folder:
         (folder / "report.json").write_text("half")
         raise KeyboardInterrupt
-    assert (tmp_path / "report.json").read_text() == "old"
+    assert (tmp_path / "report.json").read_text() == old
     with run_folder(tmp_path) as folder:
         (folder / "report.json").write_text("new")
-    assert {path.name: path.read_text() for path in tmp_path.rglob("*.*")} == {"report.json": "new", "notes.txt": "old"}
+    assert {path.name: path.read_text() for path in tmp_path.rglob("*.*")} == {"report.json": "new", "notes.txt": old}
+
+
+@pytest.mark.parametrize("name", ["report.json", "raw/000777.png"])
+def test_files_that_are_not_from_a_run_are_never_replaced(tmp_path, name):
+    (tmp_path / "raw").mkdir()
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(InputError, match="not from a Veilwing run"), run_folder(tmp_path):
+        pass
+    assert (tmp_path / name).read_text() == "{}"
+
+
+def test_a_script_can_import_a_file_beside_it(tmp_path):
+    (tmp_path / "our_heights.py").write_text("HEIGHT = 2.2")
+    (tmp_path / "mine.py").write_text("from our_heights import HEIGHT\n" + SHORT.replace("1.4", "HEIGHT"))
+    assert load_scenario(tmp_path / "mine.py").flight[0].height == 2.2
 
 
 def test_list_names_the_built_in_scenarios(veilwing):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import traceback
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -154,6 +155,9 @@ def main() -> None:
         _fail(RigError(f"{error}. Run `make setup`; scenarios need Python 3.10 to 3.13 on x86-64 Linux."))
     except OSError as error:
         _fail(RigError(str(error)))
+    except Exception:
+        traceback.print_exc()  # a fault of ours; Python's own exit code would read as a failed criterion
+        sys.exit(RigError.exit_code)
 
 
 def _fail(error: VeilwingError) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Iterable
 
 import numpy as np
+from av import FFmpegError
 from rich.progress import Progress
 
 from anonymizer.detection import Detector
@@ -65,12 +66,15 @@ class Footage:
             raise InputError(f"The output {target} must end in one of: {' '.join(endings)}")
         if target.exists() and target.samefile(source):
             raise InputError(f"The output {target} would overwrite the input.")
-        if is_picture:
-            [frame] = self._anonymized([RawFrame(0, (read_picture(source),))])
-            target.parent.mkdir(parents=True, exist_ok=True)
-            write_picture(target, frame.images[0])
-        else:
-            self._video(VideoReader(source), target)
+        try:
+            if is_picture:
+                [frame] = self._anonymized([RawFrame(0, (read_picture(source),))])
+                target.parent.mkdir(parents=True, exist_ok=True)
+                write_picture(target, frame.images[0])
+            else:
+                self._video(VideoReader(source), target)
+        except (OSError, ValueError, FFmpegError) as error:
+            raise InputError(f"{target} could not be written: {getattr(error, 'strerror', None) or error}.") from error
         self._summary.files += 1
 
     def _video(self, video: VideoReader, target: Path) -> None:

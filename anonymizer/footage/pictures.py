@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from veilwing_core.errors import InputError
 from veilwing_core.files import written_whole
@@ -16,10 +18,13 @@ MOST_PIXELS = 64_000_000
 
 
 def files_under(folder: Path) -> list[Path]:
-    """Every file at any depth, but for hidden ones such as `.DS_Store` and `._photo.jpg`."""
+    """Every file at any depth, but for hidden ones such as `.DS_Store` and `._photo.jpg`.
+
+    A link to a folder is named, and not followed.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
-    found = (path for path in folder.rglob("*") if path.is_file())
+    found = (path for path in folder.rglob("*") if path.is_file() or path.is_symlink())
     return sorted(path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts))
 
 
@@ -33,7 +38,7 @@ def refuse_if_huge(path: Path, width: int, height: int) -> None:
 
 
 def read_picture(path: Path) -> np.ndarray:
-    """BGR, upright as a viewer shows it. What is transparent becomes white."""
+    """BGR in sRGB, upright as a viewer shows it. What is transparent becomes white."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # ours is the lower limit
@@ -45,8 +50,16 @@ def read_picture(path: Path) -> np.ndarray:
                 picture = ImageOps.exif_transpose(stored)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} cannot be read as a picture: {error}") from error
-    if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip instead of scaling
+    if picture.mode in ("I", "F"):
+        raise InputError(f"{path} has 32-bit pixels, whose range is unknown. Save it with 8 or 16 bits.")
+    if picture.mode.startswith("I;16"):  # 16-bit grey, which `convert` would clip instead of scaling
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.mode in ("RGB", "RGBA", "CMYK") and "icc_profile" in picture.info:
+        with suppress(ImageCms.PyCMSError):  # viewers ignore a broken profile too
+            profile, mode = BytesIO(picture.info["icc_profile"]), picture.mode.replace("CMYK", "RGB")
+            picture = (
+                ImageCms.profileToProfile(picture, profile, ImageCms.createProfile("sRGB"), outputMode=mode) or picture
+            )
     flat = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     return np.ascontiguousarray(np.asarray(flat)[..., 2::-1])
 

@@ -80,6 +80,8 @@ class VideoReader:
 def video_writer(path: Path, rate: Fraction, quality: int = 18) -> Iterator[Callable[[int, np.ndarray], None]]:
     """Yields `write(time_us, image)`. The file appears when the block ends well. `quality` is the CRF."""
     codec = _CODECS[path.suffix.lower()]
+    if codec == "gif" and rate > 100:
+        raise InputError(f"{path} cannot hold {float(rate):.0f} frames a second. Write an MP4 instead.")
     with written_whole(path) as partial, av.open(str(partial.absolute()), "w") as container:
         # FFmpeg converts colours by BT.601; untold, players would assume BT.709 for a large picture.
         settings = {"crf": str(quality), "preset": "veryfast", "colorspace": "smpte170m"}

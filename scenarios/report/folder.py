@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,8 +17,9 @@ _FRAMES = [f"{name}/{'[0-9]' * 6}.png" for name in ("raw", "anonymized")]
 def run_folder(out: Path) -> Iterator[Path]:
     """Yields a scratch folder, whose files move into `out` if the block ends well."""
     old_frames = [path for pattern in _FRAMES for path in out.glob(pattern)]
-    if old_frames and not (out / "report.json").is_file():
-        raise InputError(f"{old_frames[0].parent} holds frames that are not from a run. Choose another folder.")
+    report = out / "report.json"
+    if (old_frames or report.exists()) and not _is_ours(report):
+        raise InputError(f"{[*old_frames, report][0]} is not from a Veilwing run. Choose another folder.")
     try:
         out.mkdir(parents=True, exist_ok=True)
         scratch = TemporaryDirectory(prefix=".running-", dir=out)
@@ -31,3 +33,10 @@ def run_folder(out: Path) -> Iterator[Path]:
             target = out / path.relative_to(name)
             target.parent.mkdir(exist_ok=True)
             path.replace(target)
+
+
+def _is_ours(report: Path) -> bool:
+    try:
+        return {"format", "scenario", "rig", "metrics"} <= set(json.loads(report.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return False

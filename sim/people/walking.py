@@ -48,6 +48,8 @@ def walker(
 
 def crowd(count: int) -> list[Walker]:
     """People who cross the open floor on routes drawn from the run's seed."""
+    if count < 0:
+        raise InputError(f"A crowd has 0 people or more, not {count}.")
     return [Walker((), 0.7, None, True)] * count
 
 

@@ -9,6 +9,7 @@ from sim.world import prints
 from sim.world.builder import Builder, Wall
 from sim.world.materials import brick, ceiling_tiles, paint, pixels, planks, shaded_edges, wood
 from sim.world.world import Lighting, World
+from veilwing_core.errors import InputError
 
 _SOUTH, _NORTH, _WEST, _EAST, _HEIGHT = -3.6, 6.8, -4.4, 4.4, 3.2
 _LENGTH, _WIDTH = _NORTH - _SOUTH, _EAST - _WEST
@@ -19,6 +20,8 @@ _OAK = (104, 144, 182)
 
 def lab(brightness: float = 1.0) -> World:
     """The open floor runs from 2.5 m south of the origin to 5.7 m north, and 3.3 m to either side."""
+    if not 0 < brightness <= 10:
+        raise InputError(f"The lab's brightness is above 0 and up to 10, not {brightness}.")
     floor = (_SOUTH + _FURNITURE_M, _WEST + _FURNITURE_M), (_NORTH - _FURNITURE_M, _EAST - _FURNITURE_M)
     return World("lab", _scenery, Lighting(0.6, _LAMPS, (0.04, -0.17, 0.05), brightness), floor, _HEIGHT)
 
