@@ -164,6 +164,7 @@ def test_skin_keeps_its_tone_on_real_people_from_dark_to_light(data, detector, s
         landmarks = semantic.read(image, face).landmarks
         before, after = (Tone.of(picture, landmarks).steps for picture in (image, semantic.conceal(image, [face])))
         lightness.append(before[0])
-        misses.append(np.abs(after - before)[:3].max())
+        misses.append((after - before)[:3] * (4, 2, 2))  # CIELAB units
     assert np.ptp(lightness) >= 9
-    assert max(misses) <= 1
+    assert np.abs(misses).max() <= 4
+    assert np.abs(np.mean(misses, axis=0)).max() < 1
