@@ -28,11 +28,11 @@ class Crop:
         linear = self.zoom * np.array([[cos, sin], [-sin, cos]])
         return np.column_stack([linear, (self.size - 1) / 2 - linear @ self.centre[:2]])
 
-    def cut(self, image: np.ndarray) -> np.ndarray:
+    def cut(self, image: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
         # warpAffine cannot average, so a large face is cut at a multiple of the size and shrunk.
         factor = max(1, round(1 / self.zoom))
         large = Crop(self.centre, self.side, self.size * factor, self.roll)
-        patch = cv2.warpAffine(image, large.matrix, (large.size,) * 2, borderMode=cv2.BORDER_REPLICATE)
+        patch = cv2.warpAffine(image, large.matrix, (large.size,) * 2, borderMode=border)
         return cv2.resize(patch, (self.size,) * 2, interpolation=cv2.INTER_AREA)
 
     def to_crop(self, points: np.ndarray) -> np.ndarray:

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Protocol
 
 import cv2
 import numpy as np
 
 from anonymizer.crop import Crop
-from anonymizer.yunet import YuNet
+from anonymizer.faceboxes import FaceBoxes
+from anonymizer.yunet import load_yunet
+from veilwing_core.errors import unknown_name
 
 SURE = 0.6  # from this score up, a detection is taken for a face and not just covered in case
 _THRESHOLD = 0.3
@@ -16,6 +21,7 @@ _BORDER_PX = 16  # lets the network place a box on a face that the edge cuts
 _LARGEST_FACE_PX = 300  # YuNet was trained up to this size
 _SHRINK = 4
 _SECOND_LOOK_PX = 128
+_TILE_PX, _TILE_RIM_PX = 1920, 192
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,40 +29,86 @@ class Detection:
     box: np.ndarray  # x0, y0, x1, y1
     score: float
     points: np.ndarray  # (5, 2): eyes, nose tip, mouth corners
+    colours: np.ndarray | None = None
+
+
+class Network(Protocol):
+    name: str
+
+    def __call__(self, image: np.ndarray, threshold: float) -> np.ndarray:
+        """Rows of score, x0, y0, x1, y1 and five points. The image's sides are multiples of 32."""
 
 
 class Detector:
-    def __init__(self, network: YuNet) -> None:
+    def __init__(self, network: Network) -> None:
         self.name = network.name
-        self._network = network
+        self.network = network
 
     def __call__(self, image: np.ndarray) -> list[Detection]:
         """Every likely face, the surest first."""
-        passes = [self._pass(image)]
-        small = image
-        while min(small.shape[:2]) > _LARGEST_FACE_PX:
-            small = cv2.resize(small, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA)
-            rows = self._pass(small)
+        return [detection(image, row) for row in distinct(self.rows(image, _THRESHOLD)) if self._holds(image, row)]
+
+    def rows(self, image: np.ndarray, threshold: float) -> np.ndarray:
+        """The network's rows at full size, and at smaller ones for large faces."""
+        passes = [self.one_pass(image, threshold)]
+        while min(image.shape[:2]) > _LARGEST_FACE_PX:
+            image = cv2.resize(image, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA)
+            rows = self.one_pass(image, threshold)
             rows[:, 1:] *= _SHRINK ** len(passes)
             passes.append(rows[rows[:, 4] - rows[:, 2] > _LARGEST_FACE_PX / 2])
-        rows = np.vstack(passes)
-        sized = np.hstack([rows[:, 1:3], rows[:, 3:5] - rows[:, 1:3]])
-        kept = np.ravel(cv2.dnn.NMSBoxes(sized.tolist(), rows[:, 0].tolist(), 0, 0.35)).astype(int)
-        return [
-            Detection(row[1:5], float(row[0]), row[5:].reshape(5, 2)) for row in rows[kept] if self._holds(image, row)
-        ]
+        return np.vstack(passes)
+
+    def one_pass(self, image: np.ndarray, threshold: float) -> np.ndarray:
+        """In tiles, so that memory does not grow with the picture. Each tile answers for the faces in its middle."""
+        height, width = image.shape[:2]
+        passes = []
+        for top, left in product(range(0, height, _TILE_PX), range(0, width, _TILE_PX)):
+            corner = np.maximum((left - _TILE_RIM_PX, top - _TILE_RIM_PX), 0)
+            tile = image[corner[1] : top + _TILE_PX + _TILE_RIM_PX, corner[0] : left + _TILE_PX + _TILE_RIM_PX]
+            below, right = (_BORDER_PX + -side % 32 for side in tile.shape[:2])
+            rows = self.network(
+                cv2.copyMakeBorder(tile, _BORDER_PX, below, _BORDER_PX, right, cv2.BORDER_CONSTANT), threshold
+            )
+            rows[:, 1:] += np.tile(corner - _BORDER_PX, 7)
+            centres = ((rows[:, 1:3] + rows[:, 3:5]) / 2).clip(0, (width - 1, height - 1)) - (left, top)
+            passes.append(rows[((centres >= -_BORDER_PX) & (centres < _TILE_PX + _BORDER_PX)).all(axis=1)])
+        return np.vstack(passes)
 
     def _holds(self, image: np.ndarray, row: np.ndarray) -> bool:
         """A large doubtful box would blot out much of the picture, so it must be found again at a handy size."""
         score, low, high = row[0], row[1:3], row[3:5]
         if score >= SURE or max(high - low) < _LARGEST_FACE_PX / 2:
             return True
-        again = self._network(Crop((low + high) / 2, 2 * max(high - low), _SECOND_LOOK_PX).cut(image), _THRESHOLD)
+        again = self.network(Crop((low + high) / 2, 2 * max(high - low), _SECOND_LOOK_PX).cut(image), _THRESHOLD)
         return bool((again[:, 4] - again[:, 2] > _SECOND_LOOK_PX / 4).any())
 
-    def _pass(self, image: np.ndarray) -> np.ndarray:
-        below, right = (_BORDER_PX + -side % 32 for side in image.shape[:2])
-        padded = cv2.copyMakeBorder(image, _BORDER_PX, below, _BORDER_PX, right, cv2.BORDER_CONSTANT)
-        rows = self._network(padded, _THRESHOLD)
-        rows[:, 1:] -= _BORDER_PX
-        return rows
+
+def distinct(rows: np.ndarray) -> np.ndarray:
+    """The best of each group of overlapping rows, the surest first."""
+    sized = np.hstack([rows[:, 1:3], rows[:, 3:5] - rows[:, 1:3]])
+    return rows[np.ravel(cv2.dnn.NMSBoxes(sized.tolist(), rows[:, 0].tolist(), 0, 0.35)).astype(int)]
+
+
+def detection(image: np.ndarray, row: np.ndarray) -> Detection:
+    return Detection(row[1:5], float(row[0]), row[5:].reshape(5, 2), colours_at(image, row[1:5]))
+
+
+def colours_at(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """A head in a few dots of colour, which tell two people apart when they cross."""
+    dots = Crop((box[:2] + box[2:]) / 2, 1.2 * max(box[3] - box[1], 1), 8).cut(image)[:, 1:-1]
+    return np.log(dots + np.float32(20))
+
+
+def overlaps(box: np.ndarray, others: np.ndarray | list[np.ndarray]) -> np.ndarray:
+    """Intersection over union with each of `others`."""
+    others = np.reshape(others, (-1, 4))
+    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(axis=1)
+    return shared / ((box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(axis=1) - shared + 1e-6)
+
+
+def detector_named(name: str, models: Path | None) -> Detector:
+    if name == "faceboxes":
+        return Detector(FaceBoxes(models))
+    if name != "yunet":
+        raise unknown_name("detector", name, ("yunet", "faceboxes"))
+    return Detector(load_yunet(models))

@@ -15,6 +15,7 @@ CHANNELS = 3 + 1 + len(LABELS)  # draft, region, labels
 TONE_FLOOR = 0.04  # keeps colour ratios finite in the dark
 _CROP_FACE_WIDTHS = 1.62
 _MARGIN_FACE_WIDTHS = 0.075
+_HAIRLINE_FACE_WIDTHS = 0.14  # the mesh ends on the forehead, and the hairline above it gives people away
 
 
 def face_crop(pose: HeadPose) -> Crop:
@@ -26,22 +27,33 @@ def face_region(pose: HeadPose, *faces: np.ndarray) -> np.ndarray:
     """The polygon to replace: around the old face and the new, with room for the parser's error."""
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     ring = _MARGIN_FACE_WIDTHS * pose.face_width_px * np.column_stack([np.cos(angles), np.sin(angles)])
+    ring = np.vstack([ring, ring - _HAIRLINE_FACE_WIDTHS * pose.face_width_px * pose.rotation[:2, 1]])
     return hull((hull(np.vstack(faces))[:, None] + ring).reshape(-1, 2))
 
 
+def flat_face(space: FaceSpace, landmarks: np.ndarray, texture: np.ndarray, tone: Tone) -> np.ndarray:
+    """The face space's rough picture of a face, in the crop, from 0 to 1."""
+    lit = texture * _light(tone, np.linspace(-1, 1, texture.shape[1])) - TONE_FLOOR
+    return carry(lit.astype(np.float32), space.texture_points, landmarks, space.triangles, (SIZE, SIZE))
+
+
+def retoned(face: np.ndarray, old: Tone, new: Tone) -> np.ndarray:
+    """A crop's face with another skin colour and side light."""
+    across = np.linspace(-_CROP_FACE_WIDTHS, _CROP_FACE_WIDTHS, SIZE)
+    shifted = (face + 255 * TONE_FLOOR) * _light(new, across) / _light(old, across) - 255 * TONE_FLOOR
+    return shifted.round().clip(0, 255).astype(np.uint8)
+
+
 def generator_input(
-    space: FaceSpace,
-    surroundings: np.ndarray,
-    region: np.ndarray,
-    landmarks: np.ndarray,
-    texture: np.ndarray,
-    tone: Tone,
+    surroundings: np.ndarray, region: np.ndarray, landmarks: np.ndarray, face: np.ndarray
 ) -> np.ndarray:
     """(CHANNELS, SIZE, SIZE), with colour from -1 to 1. All positions are in the crop's pixels."""
     labels = label_map(landmarks, SIZE)
-    across = np.linspace(-1, 1, texture.shape[1], dtype=np.float32)[:, None]
-    lit = texture * (tone.colour + TONE_FLOOR) * np.exp(tone.side_gain * 0.7 * np.tanh(2.5 * across)) - TONE_FLOOR
-    face = carry(lit.astype(np.float32), space.texture_points, landmarks, space.triangles, (SIZE, SIZE))
     skin = cv2.GaussianBlur(labels[..., 0], (0, 0), 1.5)[..., None]
     draft = skin * face.clip(0, 1) + (1 - skin) * surroundings / np.float32(255)
     return np.dstack([2 * draft - 1, polygon_mask(region, (SIZE, SIZE)), labels]).transpose(2, 0, 1).astype(np.float32)
+
+
+def _light(tone: Tone, across: np.ndarray) -> np.ndarray:
+    """The skin's colour at places from -1, the face's left edge, to 1."""
+    return (tone.colour + TONE_FLOOR) * np.exp(tone.side_gain * 0.7 * np.tanh(2.5 * across))[:, None]

@@ -10,12 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
-from anonymizer.landmarks import RIGID, at
+from anonymizer.landmarks import CHEEKS, COUNT, OUTLINE, RIGID, at
 from anonymizer.record import Tone
 from veilwing_core.pose import fit_similarity
 
-IDENTITY_SIZE = 96
+IDENTITY_SIZE = 160
 TEXTURE_WIDTH, TEXTURE_HEIGHT = 72, 80
+# New faces must differ as much as people do, or the little that is left of the person decides a match.
+# The last components are mostly noise, which makes a face odd rather than different.
+_BOLDNESS = np.interp(np.arange(IDENTITY_SIZE), (20, 80), (1.5, 0.9))
+_PALEST = 0.2
+# The mesh teacher draws every face toward the mean. The outline stays modest, since it must fit the head.
+_SHAPE_GAIN = np.full((COUNT, 1), 1.5)
+_SHAPE_GAIN[CHEEKS], _SHAPE_GAIN[OUTLINE] = 1.2, 0.8
+_MEASURED = at(13, 13, 14, 14, 61, 291, 145, 374, 159, 386, 33, 263, 105, 334)  # in pairs, left and right
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +52,12 @@ class HeadPose:
         return -self.rotation[:, 2]
 
     @property
+    def upright_gaze(self) -> np.ndarray:
+        """The gaze once the roll is taken out, which leaves yaw and pitch."""
+        cos, sin = np.cos(self.roll), np.sin(self.roll)
+        return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) @ self.gaze
+
+    @property
     def turn_deg(self) -> float:
         return float(np.degrees(np.arccos(np.clip(-self.gaze[2], -1, 1))))
 
@@ -55,15 +69,13 @@ class HeadPose:
 
 def measure(shape: np.ndarray) -> np.ndarray:
     """Mouth opening, smile, eye opening and brow height of an unposed shape, in face widths."""
-
-    def gap(lower: tuple[int, ...], upper: tuple[int, ...], axis: int = 1) -> float:
-        return float(shape[at(*lower), axis].mean() - shape[at(*upper), axis].mean())
-
-    smile = gap((291,), (61,), axis=0) + 2 * gap((13,), (61, 291))
-    return np.array([gap((14,), (13,)), smile, gap((145, 374), (159, 386)), gap((33, 263), (105, 334))])
+    x, y = shape[_MEASURED, :2].T
+    upper_lip, lower_lip, corners, lower_lids, upper_lids, eye_corners, brows = y.reshape(-1, 2).mean(axis=1)
+    smile = x[5] - x[4] + 2 * (upper_lip - corners)
+    return np.array([lower_lip - upper_lip, smile, lower_lids - upper_lids, eye_corners - brows])
 
 
-def expression_of(shape: np.ndarray, typical: np.ndarray, spread: np.ndarray) -> np.ndarray:
+def gestures_of(shape: np.ndarray, typical: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """The four measures in standard deviations.
 
     Eye opening and brow height differ between people as much as between moods, so only the part
@@ -87,7 +99,10 @@ def texture_drivers(expression: np.ndarray, tone: Tone) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class FaceSpace:
-    """An identity is IDENTITY_SIZE numbers, each of unit variance over the training faces."""
+    """An identity is IDENTITY_SIZE numbers, each of unit variance over the training faces.
+
+    An expression is four gestures (`gestures_of`) and then four feelings (`anonymizer.mood.feelings`).
+    """
 
     neutral: np.ndarray  # (landmarks, 3), in face widths
     typical: np.ndarray  # mean and standard deviation of `measure`
@@ -96,6 +111,7 @@ class FaceSpace:
     texture_points: np.ndarray  # (landmarks, 2): where each landmark is in a texture
     shape_basis: np.ndarray  # (drivers + identity, landmarks * 3)
     texture_basis: np.ndarray  # (drivers + identity, pixels of the left half * 3)
+    moods: np.ndarray  # (len(Mood), 8): the expression of each
     usual_identities: np.ndarray  # a square root of the covariance of the most ordinary faces
 
     @staticmethod
@@ -110,19 +126,32 @@ class FaceSpace:
 
     def identity(self, seed: int) -> np.ndarray:
         """A face that belongs to nobody."""
-        return self.usual_identities @ np.random.default_rng(seed).standard_normal(IDENTITY_SIZE)
+        return _BOLDNESS * (self.usual_identities @ np.random.default_rng(seed).standard_normal(IDENTITY_SIZE))
 
     def read(self, landmarks: np.ndarray) -> tuple[HeadPose, np.ndarray]:
-        """The pose and expression of a face, and nothing of who it is."""
+        """The pose and gestures of a face, and nothing of who it is."""
         pose = HeadPose.fit(self.neutral, landmarks)
-        return pose, expression_of(pose.remove(landmarks), self.typical, self.spread)
+        return pose, gestures_of(pose.remove(landmarks), self.typical, self.spread)
+
+    def expression(self, gestures: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        """The `usual` expression of a mood, with this face's gestures where they plainly differ from it."""
+        opening, smile, eyes, brows = gestures
+        # How full the lips and how wide the mouth are belongs to the person, so small differences are dropped.
+        opening = np.interp(opening, (0.25, 0.7, 5), (-0.45, 0.8, 5))
+        smile = np.clip(usual[1], smile - 1.4, smile + 2)
+        return np.array([opening, smile, eyes, brows, *usual[4:]])
 
     def landmarks(self, pose: HeadPose, expression: np.ndarray, identity: np.ndarray) -> np.ndarray:
-        shape = np.concatenate([shape_drivers(pose, expression), identity]) @ self.shape_basis
-        return pose.place(shape.reshape(-1, 3))
+        drivers = shape_drivers(pose, expression)
+        common = (drivers @ self.shape_basis[: len(drivers)]).reshape(-1, 3)
+        own = (identity @ self.shape_basis[len(drivers) :]).reshape(-1, 3)
+        return pose.place(common + _SHAPE_GAIN * own)
 
     def texture(self, expression: np.ndarray, tone: Tone, identity: np.ndarray) -> np.ndarray:
         """Colour as a multiple of the skin tone. It is symmetric, so it holds no side light."""
-        weights = np.concatenate([texture_drivers(expression, tone), identity]).astype(np.float32)
-        half = np.exp(weights @ self.texture_basis).reshape(TEXTURE_HEIGHT, -1, 3)
+        drivers = texture_drivers(expression, tone).astype(np.float32)
+        own = identity.astype(np.float32) @ self.texture_basis[len(drivers) :]
+        # A linear model has the opposite of a beard too, which is a pale patch that no face has.
+        own = np.where(own > 0, _PALEST * np.tanh(own / _PALEST), own)
+        half = np.exp(drivers @ self.texture_basis[: len(drivers)] + own).reshape(TEXTURE_HEIGHT, -1, 3)
         return np.hstack([half, half[:, ::-1]])

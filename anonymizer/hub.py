@@ -21,13 +21,18 @@ _TIMEOUT_S = 5
 class HubFile:
     repository: str
     name: str
-    sha256: str
+    sha256: str | None
+    renamed: str = ""  # where many repositories use one name
+
+    @property
+    def local_name(self) -> str:
+        return self.renamed or self.name
 
     def find(self, models: Path | None) -> Path | None:
         """The file's path, or None if one short try did not bring it."""
-        if models is not None and (models / self.name).is_file():
-            return models / self.name
-        cached = cache_dir() / f"{self.sha256[:12]}-{self.name}"
+        if models is not None and (models / self.local_name).is_file():
+            return models / self.local_name
+        cached = cache_dir() / f"{(self.sha256 or 'hub')[:12]}-{self.local_name}"
         if not cached.is_file():
             try:
                 self._download(cached)
@@ -42,8 +47,8 @@ class HubFile:
         with written_whole(path) as partial, urllib.request.urlopen(url, timeout=_TIMEOUT_S) as reply:
             with partial.open("wb") as file:
                 shutil.copyfileobj(reply, file)
-            if sha256(partial) != self.sha256:
-                raise OSError("its checksum is wrong")
+            if reply.length or self.sha256 not in (None, sha256(partial)):
+                raise OSError("it is cut short, or its checksum is wrong")
 
 
 def models_folder(given: Path | None) -> Path | None:

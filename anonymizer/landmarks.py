@@ -39,6 +39,7 @@ OUTLINE = _ring(10, _OUTLINE, 152)
 NOSE = _ring(168, _NOSE, 2)
 LIPS = _ring(0, _LIPS, 17)
 MOUTH = _ring(13, _MOUTH, 14)
+CHEEKS = at(117, 346, 50, 280, 207, 427, 210, 430, 151, 199)
 EYES = (at(*_EYE), at(*_EYE.values()))
 BROWS = (at(*_BROW), at(*_BROW.values()))
 # Points that an expression hardly moves, from which the head's pose is taken.

@@ -1,4 +1,4 @@
-"""Ways to conceal the faces that have been found, by name. All but `semantic` are baselines."""
+"""Ways to conceal the faces that have been found, by name. All but `semantic` and `proxy` are baselines."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ import cv2
 import numpy as np
 
 from anonymizer.cover import box_region, window
+from anonymizer.paper_semantic import PAPER_FILES, PaperSemantic
+from anonymizer.proxy.method import ATTRIBUTES, Proxy
 from anonymizer.raster import polygon_mask
 from anonymizer.runtime import SHIPPED_WEIGHTS
 from anonymizer.semantic import Semantic
 from anonymizer.tracking import Face
-from veilwing_core.errors import unknown_name
+from veilwing_core.errors import InputError, unknown_name
 
 
 class Method(Protocol):
@@ -56,11 +58,54 @@ _BASELINES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "solid": np.zeros_like,
     "none": np.copy,
 }
+METHODS = ("semantic", "proxy", *_BASELINES)
 
 
-def method_named(name: str, weights: Path | None = None) -> Method:
+@dataclass(frozen=True)
+class MethodOptions:
+    weights: Path | None = None  # a folder from `veilwing train`
+    region: str = "face"  # or "head"; for `semantic`
+    geometry: str = "borrowed"  # or "own"; for `semantic`
+    proxies: Path | None = None  # a file from `veilwing proxies`
+
+
+def method_named(name: str, options: MethodOptions | None = None) -> Method:
+    return methods_named([name], options or MethodOptions())[name]
+
+
+def methods_named(names: Sequence[str], options: MethodOptions) -> dict[str, Method]:
+    _check(names, options)
+    return {name: _method(name, options) for name in names}
+
+
+def _method(name: str, options: MethodOptions) -> Method:
+    weights = Path(options.weights or SHIPPED_WEIGHTS)
+    if name == "semantic" and (weights / PAPER_FILES[1]).exists():
+        return PaperSemantic(weights)
     if name == "semantic":
-        return Semantic(Path(weights or SHIPPED_WEIGHTS))
-    if name not in _BASELINES:
-        raise unknown_name("method", name, ["semantic", *_BASELINES])
+        return Semantic(weights, options.region == "head", options.geometry == "own")
+    if name == "proxy":
+        return _proxy(weights, options.proxies and Path(options.proxies))
     return Baseline(name, _BASELINES[name])
+
+
+def _check(names: Sequence[str], options: MethodOptions) -> None:
+    for kind, chosen, known in (
+        *(("method", name, METHODS) for name in names),
+        ("region", options.region, ("face", "head")),
+        ("geometry", options.geometry, ("borrowed", "own")),
+    ):
+        if chosen not in known:
+            raise unknown_name(kind, chosen, known)
+    for option, method in (("region", "semantic"), ("geometry", "semantic"), ("proxies", "proxy")):
+        if method not in names and getattr(options, option) != getattr(MethodOptions, option):
+            raise InputError(f"--{option} is only for the method {method}.")
+
+
+def _proxy(weights: Path, proxies: Path | None) -> Method:
+    method = Proxy(weights, proxies)
+    if method.attribute_count == ATTRIBUTES:
+        return method
+    from anonymizer.proxy.recognising import RecognisingProxy  # needs dlib, which is not on board
+
+    return RecognisingProxy(weights, proxies)

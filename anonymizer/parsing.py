@@ -11,6 +11,8 @@ from anonymizer.crop import Crop
 from anonymizer.runtime import open_network
 
 SIZE = 80
+MIDDLE = slice(SIZE // 4, -SIZE // 4)
+CONTRAST_FLOOR = 6
 
 
 def box_crop(box: np.ndarray) -> Crop:
@@ -19,8 +21,8 @@ def box_crop(box: np.ndarray) -> Crop:
 
 def parser_input(patch: np.ndarray) -> np.ndarray:
     """Standardised, so that neither dim light nor dark skin means low contrast."""
-    middle = patch[SIZE // 4 : -SIZE // 4, SIZE // 4 : -SIZE // 4]
-    return ((patch - middle.mean()) / (middle.std() + 6)).clip(-4, 4).transpose(2, 0, 1).astype(np.float32)
+    middle = patch[MIDDLE, MIDDLE]
+    return ((patch - middle.mean()) / (middle.std() + CONTRAST_FLOOR)).clip(-4, 4).transpose(2, 0, 1).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Detect, track, conceal: the only way from a raw frame to an anonymized one."""
+"""Detect, track and conceal, for frames that come one at a time. Files take the slower way of `footage`."""
 
 from __future__ import annotations
 

@@ -7,12 +7,18 @@ import numpy as np
 
 from anonymizer.landmarks import BROWS, EYES, LIPS, MOUTH, NOSE
 
-LABELS = ("skin", "nose", "brows", "eyes", "lips", "mouth")
+LABELS = ("skin", "nose", "brows", "eyes", "lips", "mouth")  # those that landmarks give
+CLASSES = ("background", *LABELS, "ears", "hair", "neck")
 _SHIFT = 4  # OpenCV takes sub-pixel positions as fixed-point numbers
 
 
 def _fixed(points: np.ndarray) -> np.ndarray:
     return np.round(points[..., :2] * (1 << _SHIFT)).astype(np.int32)
+
+
+def pixel_places(shape: tuple[int, ...]) -> np.ndarray:
+    """(height, width, 2): each pixel's own x and y."""
+    return np.indices(shape[:2], np.float32)[::-1].transpose(1, 2, 0)
 
 
 def hull(points: np.ndarray) -> np.ndarray:

@@ -29,10 +29,9 @@ class Tone:
         skin = polygon_mask(hull(landmarks[_SKIN_PATCH]), image.shape)
         for part in (*EYES, *BROWS, LIPS):
             skin[polygon_mask(landmarks[part], image.shape) > 0] = 0
-        pixels = image[skin > 0].astype(np.float32)
-        colour = np.median(pixels, axis=0) / 255
-        columns = np.nonzero(skin)[1]
-        by_column = pixels.mean(axis=1)[np.argsort(columns, kind="stable")] + 8
+        pixels = image[skin > 0]
+        colour = np.median(pixels, axis=0).astype(np.float32) / 255
+        by_column = image.swapaxes(0, 1)[skin.T > 0] @ np.full(3, 1 / 3) + 8
         left, right = (np.median(half) for half in np.array_split(by_column, 2))
         lab = cv2.cvtColor(colour[None, None], cv2.COLOR_BGR2Lab)[0, 0]
         steps = np.append(lab, np.clip(np.log(right / left), -0.9, 0.9)) / _STEPS
@@ -58,3 +57,5 @@ class Tone:
 class FaceRecord:
     landmarks: np.ndarray  # in the picture's pixels
     tone: Tone
+    emotion: int  # a hard label: a Mood, or the `proxy` method's cluster
+    labels: np.ndarray | None = None  # of the head's crop, where the region is the whole head

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 from veilwing_core.errors import InputError
@@ -21,6 +22,19 @@ def open_network(path: Path) -> onnxruntime.InferenceSession:
         return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no base class
         raise InputError(f"{path} cannot be opened as an ONNX model.") from error
+
+
+class PictureNet:
+    """A network whose output is a BGR picture from -1 to 1."""
+
+    def __init__(self, path: Path) -> None:
+        self._session = open_network(path)
+        self.shapes = [slot.shape[1:] for slot in self._session.get_inputs()]
+
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        """For one face. The result runs from 0 to 255, with its channels last."""
+        given = {slot.name: each[None].astype(np.float32) for slot, each in zip(self._session.get_inputs(), inputs)}
+        return np.ascontiguousarray(127.5 * (self._session.run(None, given)[0][0].transpose(1, 2, 0) + 1))
 
 
 def sha256(path: Path) -> str:

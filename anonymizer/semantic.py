@@ -2,69 +2,59 @@
 
 from __future__ import annotations
 
-import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Sequence
 
-import cv2
 import numpy as np
 
-from anonymizer.cover import box_region, covered
-from anonymizer.draft import face_crop
-from anonymizer.parsing import Parser
-from anonymizer.record import FaceRecord, Tone
-from anonymizer.runtime import sha256
-from anonymizer.synthesis import Synthesizer
+from anonymizer.cover import covered
+from anonymizer.head import hair_colour, head_crop, head_input, head_region
+from anonymizer.mood import Mood
+from anonymizer.reading import Reader
+from anonymizer.record import FaceRecord
+from anonymizer.replacing import Painting, Replacer, described
+from anonymizer.runtime import PictureNet
+from anonymizer.synthesis import NewFace, Synthesizer
 from anonymizer.tracking import Face
-from veilwing_core.errors import InputError
 
-WEIGHT_FILES = ("parser.onnx", "generator.onnx", "face_space.npz")
-_SMALLEST_BOX_HEIGHT_PX = 22
-_MOST_DOUBT = 0.022
-_MOST_TURN_DEG = 48  # about 60 in truth: the parser, like its teacher, understates large turns
-_LEAST_BOX_COVERED = 0.85
+FACE_FILES = ("parser.onnx", "emotion.onnx", "generator.onnx", "detail.onnx", "face_space.npz")
+_HEAD_FILES = ("segmenter.onnx", "head.onnx")
 
 
-class Semantic:
-    def __init__(self, weights: Path) -> None:
-        for name in WEIGHT_FILES:
-            if not (weights / name).is_file():
-                raise InputError(f"{weights} has no {name}. Name a folder that `veilwing train` has written.")
-        self.name = f"semantic ({', '.join(f'{name} {sha256(weights / name)[:12]}' for name in WEIGHT_FILES)})"
-        self._parser, self._synthesizer = Parser(weights), Synthesizer(weights)
-
-    def conceal(self, image: np.ndarray, faces: Sequence[Face], deadline: float = np.inf) -> np.ndarray:
-        """Covers every face first and paints afterwards, so whatever is not painted stays covered."""
-        regions, to_paint = [], []
-        for face in sorted(faces, key=lambda face: face.box[3] - face.box[1]):  # far faces first
-            region = box_region(face.box)
-            record = self.read(image, face) if time.perf_counter() < deadline else None
-            if record is not None:
-                identity = self._synthesizer.space.identity(face.persona.seed)
-                fitted = self._synthesizer.region(record, identity)
-                if _share_inside(box_region(face.box, 0.85), fitted) >= _LEAST_BOX_COVERED:
-                    region = fitted
-                    to_paint.append((record, identity))
-            regions.append(region)
-        result = covered(image, regions)
-        for record, identity in to_paint:
-            if time.perf_counter() < deadline:
-                self._synthesizer.paint(result, record, identity)
-        return result
+class Semantic(Replacer):
+    def __init__(self, weights: Path, whole_head: bool = False, own_geometry: bool = False) -> None:
+        """`own_geometry` is the paper's way: the new face is drawn on the person's own labels."""
+        name = "semantic" + ", whole head" * whole_head + ", own geometry" * own_geometry
+        self.name = described(name, [weights / file for file in FACE_FILES + _HEAD_FILES * whole_head])
+        self._synthesizer, self._own_geometry = Synthesizer(weights), own_geometry
+        self._reader = Reader(
+            weights, self._synthesizer.space, lambda emotion, last: Mood.of(emotion.scores, last), whole_head
+        )
+        if whole_head:
+            self._head_painter, self.cover_scale = PictureNet(weights / "head.onnx"), 1.7
 
     def read(self, image: np.ndarray, face: Face) -> FaceRecord | None:
-        """The only look inside a face. None if it is doubtful, too small, badly parsed or turned away."""
-        if not face.paintable or face.box[3] - face.box[1] < _SMALLEST_BOX_HEIGHT_PX:
-            return None
-        parse = self._parser(image, face.box)
-        pose, _ = self._synthesizer.space.read(parse.landmarks)
-        if parse.doubt > _MOST_DOUBT or pose.turn_deg > _MOST_TURN_DEG:
-            return None
-        crop = face_crop(pose)
-        face.persona.tone = Tone.of(crop.cut(image), crop.to_crop(parse.landmarks), face.persona.tone)
-        return FaceRecord(parse.landmarks, face.persona.tone)
+        return self._reader(image, face)
 
+    def plan(self, record: FaceRecord, face: Face) -> Painting:
+        space, persona = self._synthesizer.space, face.persona
+        pose, gestures = space.read(record.landmarks)
+        expression = space.expression(gestures, persona.eased(space.moods[record.emotion], face.time_us))
+        new = self._synthesizer.new_face(pose, expression, space.identity(persona.seed), record.tone, record.landmarks)
+        if self._own_geometry:
+            new = replace(new, landmarks=record.landmarks)
+        if record.labels is None:
+            return Painting([new.region], lambda image: self._synthesizer.paint(image, new))
+        return self._with_head(new, record.labels, persona.seed)
 
-def _share_inside(inner: np.ndarray, outer: np.ndarray) -> float:
-    inner, outer = inner.astype(np.float32), outer.astype(np.float32)
-    return cv2.intersectConvexConvex(inner, outer)[0] / cv2.contourArea(inner)
+    def _with_head(self, new: NewFace, labels: np.ndarray, seed: int) -> Painting:
+        crop, outline = head_crop(new.pose), head_region(labels)
+        region = crop.to_picture(outline)
+
+        def paint(image: np.ndarray) -> None:
+            given = head_input(crop.cut(image), outline, labels, new.tone.colour, hair_colour(seed, new.tone))
+            self._synthesizer.blend(image, self._head_painter(given), crop, region, region)
+            image[:] = covered(image, [new.region])
+            self._synthesizer.paint(image, new)
+
+        return Painting([new.region, region], paint)

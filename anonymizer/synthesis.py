@@ -2,54 +2,63 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from anonymizer.cover import window
+from anonymizer.blending import Blender, graded
 from anonymizer.crop import Crop
-from anonymizer.draft import SIZE, face_crop, face_region, generator_input
-from anonymizer.face_space import FaceSpace
-from anonymizer.raster import polygon_mask
-from anonymizer.record import FaceRecord
-from anonymizer.runtime import open_network
+from anonymizer.draft import face_crop, face_region, flat_face, generator_input
+from anonymizer.face_space import FaceSpace, HeadPose
+from anonymizer.raster import hull, polygon_mask
+from anonymizer.record import Tone
+from anonymizer.runtime import PictureNet
 
-_FEATHER_FACE_WIDTHS = 0.03
+
+@dataclass(frozen=True, eq=False)
+class NewFace:
+    pose: HeadPose
+    expression: np.ndarray
+    identity: np.ndarray
+    tone: Tone
+    landmarks: np.ndarray  # in the picture's pixels
+    region: np.ndarray  # the polygon that it replaces
+
+    @property
+    def crop(self) -> Crop:
+        return face_crop(self.pose)
+
+    def given(self, surroundings: np.ndarray, rough: np.ndarray) -> np.ndarray:
+        """A painter's input, from two pictures of the crop."""
+        crop = self.crop
+        return generator_input(surroundings, crop.to_crop(self.region), crop.to_crop(self.landmarks), rough)
 
 
 class Synthesizer:
     def __init__(self, weights: Path) -> None:
-        self._generator = open_network(weights / "generator.onnx")
+        self._generator = PictureNet(weights / "generator.onnx")
+        self.blend = Blender(weights)
         self.space = FaceSpace.load(weights / "face_space.npz")
 
-    def region(self, record: FaceRecord, identity: np.ndarray) -> np.ndarray:
-        """The polygon that must be covered before `paint`."""
-        pose, expression = self.space.read(record.landmarks)
-        return face_region(pose, record.landmarks, self.space.landmarks(pose, expression, identity))
+    def new_face(
+        self, pose: HeadPose, expression: np.ndarray, identity: np.ndarray, tone: Tone, *old: np.ndarray
+    ) -> NewFace:
+        """Of the `old` face's landmarks only their extent is used."""
+        landmarks = self.space.landmarks(pose, expression, identity)
+        return NewFace(pose, expression, identity, tone, landmarks, face_region(pose, landmarks, *old))
 
-    def paint(self, covered: np.ndarray, record: FaceRecord, identity: np.ndarray) -> None:
-        """Draws into `covered`. Of the record's landmarks only pose, expression and extent are used."""
-        pose, expression = self.space.read(record.landmarks)
-        crop, region = face_crop(pose), self.region(record, identity)
-        borrowed = crop.to_crop(self.space.landmarks(pose, expression, identity))
-        texture = self.space.texture(expression, record.tone, identity)
-        given = generator_input(self.space, crop.cut(covered), crop.to_crop(region), borrowed, texture, record.tone)
-        face = (self._generator.run(None, {"input": given[None]})[0][0].transpose(1, 2, 0) + 1) * 127.5
-        _blend(covered, np.ascontiguousarray(face), crop, region, _FEATHER_FACE_WIDTHS * pose.face_width_px)
+    def draw(self, surroundings: np.ndarray, face: NewFace) -> np.ndarray:
+        """The face's crop with the face in it."""
+        texture = self.space.texture(face.expression, face.tone, face.identity)
+        rough = flat_face(self.space, face.crop.to_crop(face.landmarks), texture, face.tone)
+        return self._generator(face.given(surroundings, rough))
 
+    def paint(self, covered: np.ndarray, face: NewFace) -> None:
+        self.place(covered, self.draw(face.crop.cut(covered), face), face)
 
-def _blend(image: np.ndarray, face: np.ndarray, crop: Crop, region: np.ndarray, feather_px: float) -> None:
-    """The region is wholly the generator's; the fade lies outside it."""
-    area, corner = window(region, image.shape, feather_px + 1)
-    patch = image[area]
-    if not patch.size:
-        return
-    if crop.zoom > 1.2:  # a small face, which would alias
-        face = cv2.GaussianBlur(face, (0, 0), 0.4 * crop.zoom)
-    to_crop = Crop(crop.centre - corner, crop.side, SIZE, crop.roll).matrix
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    placed = cv2.warpAffine(face, to_crop, patch.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    outside = cv2.distanceTransform(1 - polygon_mask(region - corner, patch.shape), cv2.DIST_L2, 3)
-    share = (1 - outside / (feather_px + 1)).clip(0, 1)[..., None]
-    patch[:] = (patch + share * (placed - patch)).round().clip(0, 255)
+    def place(self, covered: np.ndarray, painted: np.ndarray, face: NewFace) -> None:
+        outline = hull(face.landmarks)
+        skin = cv2.GaussianBlur(polygon_mask(face.crop.to_crop(outline), painted.shape).astype(np.float32), (0, 0), 3)
+        self.blend(covered, graded(painted, face.tone, covered, skin), face.crop, face.region, outline)

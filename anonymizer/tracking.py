@@ -8,7 +8,7 @@ from typing import Sequence
 import numpy as np
 
 from anonymizer.detection import SURE, Detection
-from anonymizer.record import Tone
+from anonymizer.persona import Persona
 
 _FACE_HEIGHT_M = 0.2  # of a detector's box; sets the disparity to expect
 _COAST_US, _DOUBTFUL_COAST_US = 500_000, 150_000
@@ -18,14 +18,8 @@ _UNSEEN_GROWTH = 0.15
 # How far, in box heights, a detection may be from where its track is expected. Two faces are never
 # as near as the first; the second is for a track seen once, whose speed is not yet known.
 _NEAR, _FAR = 0.7, 1.5
-
-
-@dataclass(eq=False)
-class Persona:
-    """The new face that one track wears."""
-
-    seed: int
-    tone: Tone | None = None
+_COLOUR_WEIGHT = 4  # in box heights for each unit of `_unlike`
+SAME_COLOURS = 0.22
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +29,9 @@ class Face:
     box: np.ndarray
     paintable: bool  # seen in this image, and surely a face; anything else gets a plain cover
     persona: Persona
+    eye: int = 0
+    time_us: int = 0
+    found: Detection | None = None  # None where the face is only expected
 
 
 class _Track:
@@ -43,6 +40,7 @@ class _Track:
         self.disparity = disparity  # in box heights, which makes it the same at any distance
         self.box, self.velocity = np.zeros(4), np.zeros(2)  # in the left eye, when last seen
         self.seen_at, self.frames, self.missed, self.sure = time_us, 0, 0, False
+        self.colours: np.ndarray | None = None
         self.matches: dict[int, Detection] = {}  # by eye, in this frame
 
     def expected(self, eye: int, time_us: int) -> np.ndarray:
@@ -66,7 +64,10 @@ class _Track:
             measured = _centre(box - self.box) / ((time_us - self.seen_at) / 1e6)
             self.velocity = (self.velocity + 2 * measured) / 3 if self.frames > 1 else measured
         self.box, self.seen_at, self.frames = box, time_us, self.frames + 1
-        self.sure |= any(match.score >= SURE for match in self.matches.values())
+        for match in (match for match in self.matches.values() if match.score >= SURE):
+            self.sure = True
+            if match.colours is not None:
+                self.colours = match.colours if self.colours is None else 0.85 * self.colours + 0.15 * match.colours
 
     def left_behind(self) -> _Track:
         """A short-lived cover for this place, in case the track has jumped to a neighbour."""
@@ -81,16 +82,20 @@ class _Track:
     def face(self, eye: int, time_us: int) -> Face:
         box = self.expected(eye, time_us)
         if eye in self.matches:
-            return Face(box, self.sure, self.persona)
+            return Face(box, self.sure, self.persona, eye, time_us, self.matches[eye])
         growth = _UNSEEN_GROWTH + min(1, _GROWTH_A_SECOND * (time_us - self.seen_at) / 1e6)
         half = (1 + growth) * (box[2:] - box[:2]) / 2
-        return Face(np.concatenate([_centre(box) - half, _centre(box) + half]), False, self.persona)
+        return Face(np.concatenate([_centre(box) - half, _centre(box) + half]), False, self.persona, eye, time_us)
 
 
 class Tracker:
     def __init__(self, rng: np.random.Generator, baseline_m: float) -> None:
         self._rng, self._disparity = rng, baseline_m / _FACE_HEIGHT_M
         self._tracks: list[_Track] = []
+
+    def forget(self) -> None:
+        """For a cut, after which nothing is where it was."""
+        self._tracks = []
 
     def update(self, time_us: int, detections: Sequence[Sequence[Detection]]) -> list[list[Face]]:
         """For each eye: every detection, and every place where a known face should be but was not found."""
@@ -104,14 +109,16 @@ class Tracker:
         return [[track.face(eye, time_us) for track in self._tracks] for eye in range(len(detections))]
 
     def _match(self, eye: int, time_us: int, found: Sequence[Detection]) -> None:
-        """Nearest pairs first. What is left over starts a track."""
+        """The nearest and most alike pairs first. What is left over starts a track."""
         boxes = [track.expected(eye, time_us) for track in self._tracks]
-        pairs = [(_distance(box, face.box), t, f) for t, box in enumerate(boxes) for f, face in enumerate(found)]
+        pairs = [(distance(box, face.box), t, f) for t, box in enumerate(boxes) for f, face in enumerate(found)]
         left_over = dict(enumerate(found))
-        for distance, t, f in sorted(pairs):
+        pairs = [pair for pair in pairs if pair[0] < _FAR]
+        pairs.sort(key=lambda pair: pair[0] + _COLOUR_WEIGHT * _unlike(self._tracks[pair[1]], found[pair[2]]))
+        for apart, t, f in pairs:
             track = self._tracks[t]
-            if distance < (_FAR if track.frames == 1 else _NEAR) and f in left_over and eye not in track.matches:
-                if distance >= _NEAR and not track.matches:
+            if apart < (_FAR if track.frames == 1 else _NEAR) and f in left_over and eye not in track.matches:
+                if apart >= _NEAR and not track.matches:
                     self._tracks.append(track.left_behind())
                 track.matches[eye] = left_over.pop(f)
         for face in left_over.values():
@@ -119,11 +126,17 @@ class Tracker:
             self._tracks[-1].matches[eye] = face
 
 
+def _unlike(track: _Track, face: Detection) -> float:
+    if track.colours is None or face.colours is None:
+        return SAME_COLOURS
+    return float(np.abs(track.colours - face.colours).mean())
+
+
 def _centre(box: np.ndarray) -> np.ndarray:
     return (box[:2] + box[2:]) / 2
 
 
-def _distance(a: np.ndarray, b: np.ndarray) -> float:
+def distance(a: np.ndarray, b: np.ndarray) -> float:
     """In box heights, with a penalty for unlike sizes. Fast faces do not overlap from frame to frame."""
     heights = max(a[3] - a[1], 1), max(b[3] - b[1], 1)
     return float(np.hypot(*_centre(a - b)) / min(heights) + 2 * abs(np.log(heights[0] / heights[1])))

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import threading
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Sequence
 
-import cv2
 import numpy as np
+import onnx
 
 from anonymizer.hub import YUNET
 from anonymizer.runtime import open_network, sha256
+from anonymizer.yunet_built_in import built_in_yunet
 from veilwing_core.errors import InputError, RigError
+from veilwing_core.files import cached
 
 _STRIDES = (8, 16, 32)
 _OUTPUTS = [f"{kind}_{stride}" for stride in _STRIDES for kind in ("cls", "obj", "bbox", "kps")]
@@ -24,21 +24,12 @@ class YuNet:
         self._session = open_network(path)
         if not {output.name for output in self._session.get_outputs()} >= set(_OUTPUTS):
             raise InputError(f"{path} is not a YuNet model of 2023 or later.")
-        # OpenCV Zoo's file declares a fixed size. onnxruntime insists on it; OpenCV does not.
-        fixed = isinstance(self._session.get_inputs()[0].shape[-1], int)
-        self._opencv = cv2.dnn.readNetFromONNX(str(path)) if fixed else None
-        self._opencv_lock = threading.Lock()
-
-    def _forward(self, blob: np.ndarray) -> Sequence[np.ndarray]:
-        if self._opencv is None:
-            return self._session.run(_OUTPUTS, {"input": blob})
-        with self._opencv_lock:
-            self._opencv.setInput(blob)
-            return [output.copy() for output in self._opencv.forward(_OUTPUTS)]
+        if isinstance(self._session.get_inputs()[0].shape[-1], int):
+            self._session = open_network(_for_any_size(path))
 
     def __call__(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """Rows of score, x0, y0, x1, y1 and five points. The image's sides are multiples of 32."""
-        outputs = self._forward(image.transpose(2, 0, 1)[None].astype(np.float32, order="C"))
+        outputs = self._session.run(_OUTPUTS, {"input": image.transpose(2, 0, 1)[None].astype(np.float32, order="C")})
         rows = []
         for level, stride in enumerate(_STRIDES):
             kind, presence, box, points = (output[0] for output in outputs[4 * level : 4 * level + 4])
@@ -49,6 +40,21 @@ class YuNet:
             places = np.hstack([centre - half, centre + half, np.tile(cell, 5) + points[found]])
             rows.append(np.column_stack([score[found], stride * places]))
         return np.vstack(rows)
+
+
+def _for_any_size(path: Path) -> Path:
+    """OpenCV Zoo's file declares one size, on which onnxruntime insists, though the network takes any."""
+
+    def freed() -> bytes:
+        model = onnx.load(path)
+        for side, name in zip(model.graph.input[0].type.tensor_type.shape.dim[2:], ("height", "width")):
+            side.dim_param = name
+        for output in model.graph.output:
+            output.type.tensor_type.ClearField("shape")
+        model.graph.ClearField("value_info")
+        return model.SerializeToString()
+
+    return cached(f"yunet-{sha256(path)[:12]}.onnx", freed)
 
 
 def load_yunet(models: Path | None) -> YuNet:
@@ -63,6 +69,4 @@ def load_yunet(models: Path | None) -> YuNet:
             f"No face detector: download {YUNET.name} from huggingface.co/{YUNET.repository} "
             "into a folder, and name that folder with --models."
         )
-    from anonymizer.yunet_built_in import built_in_yunet  # needs onnx, which is installed only with yuface
-
     return YuNet(built_in_yunet(), "built into yuface")

@@ -27,7 +27,9 @@ def main(first: str, count: str, out: str, *words: str) -> None:
         passes += report["passed"]
         measured = {name: metric["value"] for name, metric in report["metrics"].items()}
         for attack in report["attacks"]:
-            measured[f"{attack['recogniser']}, {attack['gallery']} gallery"] = attack["recall_at_1"]["value"]
+            measured[f"{attack['recogniser']}, {attack['gallery']}{', pooled' * attack['pooled']}"] = attack[
+                "recall_at_1"
+            ]["value"]
             measured[f"{attack['recogniser']}, raw"] = attack["recall_at_1_raw"]["value"]
         for name, value in measured.items():
             if value is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from hil.flight import FlightPlan
-from hil.onboard import Onboard
+from hil.onboard import Onboard, OnboardOutput
 from hil.pilot import Pilot
 from scenarios.report.film import Film
 from scenarios.rig import Rig, Truth
@@ -24,6 +24,7 @@ from veilwing_core.frames import RawFrame
 from veilwing_core.pose import Pose
 
 _LANDING_S = 3.0  # for the progress bar
+_FRAMES_IN_HAND = 2
 
 
 class Flight:
@@ -38,28 +39,30 @@ class Flight:
     def fly(self, rig: Rig, camera_hz: float, progress: Callable[[float], None]) -> None:
         """The camera runs from lift-off until touchdown. `progress` gets the share that is done.
 
-        While one frame is anonymized, tracked and scored, the rig moves on and renders the next.
+        While one frame is anonymized and tracked, the one before is scored and the rig renders the next.
         """
         pilot = Pilot(rig.link, self._plan)
         while not pilot.flying:
             rig.step()
             pilot.tick(rig.time_us)
         started_us, started = rig.time_us, time.perf_counter()
-        frames, in_hand = 0, None
-        with ThreadPoolExecutor(2) as lanes:
+        frames = 0
+        in_hand: deque[Future[None]] = deque()
+        with ThreadPoolExecutor(1) as on_board, ThreadPoolExecutor(1) as control, ThreadPoolExecutor(1) as scorer:
             while pilot.flying:
                 if rig.time_us - started_us >= round(frames * 1e6 / camera_hz):
                     frames += 1
                     with self._timed("Render"):
                         raw, truth = rig.capture()
-                    if in_hand:
-                        in_hand.result()
-                    in_hand = lanes.submit(self._process, raw, truth, lanes.submit(self._track_raw, raw))
+                    if len(in_hand) > _FRAMES_IN_HAND:
+                        in_hand.popleft().result()
+                    outputs = on_board.submit(self._onboard.process, raw), control.submit(self._track_raw, raw)
+                    in_hand.append(scorer.submit(self._score, raw, truth, *outputs))
                     progress(frames / camera_hz / (self._plan.seconds + _LANDING_S))
                 rig.step()
                 pilot.tick(rig.time_us)
-            if in_hand:
-                in_hand.result()
+            for scoring in in_hand:
+                scoring.result()
         self._real_time_factor = (rig.time_us - started_us) / 1e6 / (time.perf_counter() - started)
         while not pilot.done:
             rig.step()
@@ -84,8 +87,10 @@ class Flight:
         with self._timed("SLAM, raw"):
             return self._raw_slam.track(raw)
 
-    def _process(self, raw: RawFrame, truth: Truth, raw_pose: Future[Pose | None]) -> None:
-        output = self._onboard.process(raw)
+    def _score(
+        self, raw: RawFrame, truth: Truth, on_board: Future[OnboardOutput | None], raw_pose: Future[Pose | None]
+    ) -> None:
+        output = on_board.result()
         self.navigation.add(raw.time_us, truth, output.pose if output else None, raw_pose.result())
         if output is None:
             self.navigation.add_keypoints(raw.time_us, keypoint_retention(raw.images[0], 0 * raw.images[0]))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
@@ -13,22 +13,20 @@ from pathlib import Path
 import cv2
 import numpy as np
 from rich.progress import Progress
-from threadpoolctl import threadpool_limits
 
-from anonymizer.detection import Detector
+from anonymizer.detection import detector_named
 from anonymizer.hub import models_folder
-from anonymizer.methods import method_named
+from anonymizer.methods import MethodOptions, method_named
 from anonymizer.pipeline import Anonymizer
 from anonymizer.privacy.recognisers import recognisers_at_hand
 from anonymizer.privacy.reidentification import Attacker
-from anonymizer.yunet import load_yunet
 from hil.flight import FlightPlan
 from hil.onboard import Onboard
 from scenarios.flying import Flight
 from scenarios.portraits import portraits_in
 from scenarios.report.data import write_data
 from scenarios.report.film import filming
-from scenarios.report.folder import run_folder
+from scenarios.report.folder import report_folder
 from scenarios.report.page import write_page
 from scenarios.result import FORMAT, Result
 from scenarios.rig import Rig
@@ -38,6 +36,7 @@ from scenarios.twin_rig import TwinRig
 from slam_eval.orbslam3 import start_orbslam3
 from slam_eval.vocabulary import vocabulary_file
 from veilwing_core.errors import InputError
+from veilwing_core.threads import one_thread_a_stage
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,10 @@ class RunOptions:
     weights: Path | None = None
     recognizers: Sequence[Path] = ()
     vocabulary: Path | None = None
+    detector: str = "yunet"
+    region: str = "face"
+    geometry: str = "borrowed"
+    proxies: Path | None = None
 
 
 def run(
@@ -63,13 +66,15 @@ def run(
     def stage(name: str) -> Callable[[float], None]:
         return lambda share: progress.update(task, description=name, total=1, completed=min(share, 0.99))
 
-    with _one_thread_a_stage():
-        models, method = models_folder(options.models), method_named(options.anonymizer, options.weights)
-        detector = Detector(load_yunet(models))
-        attacker = Attacker(recognisers_at_hand(models, list(map(Path, options.recognizers))), detector, method)
-        portraits = None if scenario.portraits is None else portraits_in(Path(scenario.portraits), detector)
+    with one_thread_a_stage():
+        models = models_folder(options.models)
+        chosen = MethodOptions(options.weights, options.region, options.geometry, options.proxies)
+        method, detector = method_named(options.anonymizer, chosen), detector_named(options.detector, models)
+        recognisers = recognisers_at_hand(models, list(map(Path, options.recognizers)))
+        attacker = Attacker(recognisers, detector_named("yunet", models), detector, method)
+        portraits = None if scenario.portraits is None else portraits_in(Path(scenario.portraits), attacker.aligner)
         sampling, attacking = np.random.default_rng([options.seed, 1]).spawn(2)
-        with closing(TwinRig(scenario, options.seed, portraits)) as rig, run_folder(Path(out)) as folder:
+        with closing(TwinRig(scenario, options.seed, portraits)) as rig, report_folder(Path(out), "scenario") as folder:
             vocabulary = vocabulary_file(options.vocabulary and Path(options.vocabulary))
             start_slam = partial(start_orbslam3, rig.camera, scenario.camera_hz, vocabulary)
             with (
@@ -99,18 +104,6 @@ def run(
             write_data(folder, result, flight.navigation)
             write_page(folder, result, flight, gallery)
     return result
-
-
-@contextmanager
-def _one_thread_a_stage() -> Iterator[None]:
-    """The stages already fill the cores, and spinning thread pools would only slow them."""
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        cv2.setNumThreads(threads)
 
 
 def _what_ran(scenario: Scenario, rig: Rig, attacker: Attacker, vocabulary: Path) -> dict[str, str]:

@@ -23,10 +23,11 @@ def keypoint_retention(raw: np.ndarray, anonymized: np.ndarray) -> Retention:
     (before, described_before), (after, described_after) = _orb(raw), _orb(anonymized)
     retained = np.zeros(len(before), bool)
     if len(before) and len(after):
-        for near in cv2.BFMatcher(cv2.NORM_L2).radiusMatch(before, after, _WITHIN_PX + 1e-4):
-            for pair in near:
-                bits = cv2.norm(described_before[pair.queryIdx], described_after[pair.trainIdx], cv2.NORM_HAMMING)
-                retained[pair.queryIdx] |= bits <= _WITHIN_BITS
+        old, new = np.nonzero(np.abs(before[:, :1] - after[:, 0]) <= _WITHIN_PX + 1e-4)
+        near = np.linalg.norm(before[old] - after[new], axis=1) <= _WITHIN_PX + 1e-4
+        old, new = old[near], new[near]
+        bits = np.unpackbits(described_before[old] ^ described_after[new], axis=1).sum(axis=1)
+        retained[old[bits <= _WITHIN_BITS]] = True
     x, y = before.round().astype(int).T
     return Retention(before, retained, (raw[y, x] != anonymized[y, x]).any(axis=1), after)
 

@@ -42,6 +42,11 @@ def semantic():
     return method_named("semantic")
 
 
+@pytest.fixture(scope="session", params=["semantic", "proxy"])
+def method(request):
+    return method_named(request.param)
+
+
 @pytest.fixture(scope="session")
 def figures():
     body = Body.load()

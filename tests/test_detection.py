@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
+from anonymizer.detection import detector_named
 from anonymizer.hub import YUNET, HubFile
 from anonymizer.yunet import YuNet, load_yunet
 from anonymizer.yunet_built_in import built_in_yunet
@@ -34,6 +35,14 @@ def test_a_model_file_is_decoded_as_opencv_decodes_it(data, tmp_path, photo, nam
 def test_faces_are_found_at_any_size(photo, detector, zoom):
     box = detector(cv2.resize(photo, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))[0].box
     assert box / zoom == pytest.approx(detector(photo)[0].box, abs=14)
+
+
+@pytest.mark.parametrize("zoom", [0.25, 0.5, 1, 2.5])
+def test_faceboxes_finds_a_real_face_where_yunet_does(data, detector, zoom):
+    image = cv2.resize(cv2.imread(str(data / "people/london/001/neutral_front.jpg")), None, fx=zoom, fy=zoom)
+    found, expected = detector_named("faceboxes", data / "models")(image)[0], detector(image)[0]
+    assert found.score > 0.9
+    assert found.box == pytest.approx(expected.box, abs=0.12 * (expected.box[3] - expected.box[1]))
 
 
 @pytest.fixture

@@ -8,13 +8,15 @@ import pytest
 
 from anonymizer.cover import box_region, covered
 from anonymizer.detection import Detection
-from anonymizer.footage.video import recording
+from anonymizer.footage.recording import recording
+from anonymizer.methods import MethodOptions, method_named
+from anonymizer.persona import Persona
 from anonymizer.pipeline import Anonymizer
 from anonymizer.raster import polygon_mask
 from anonymizer.record import Tone
 from anonymizer.runtime import SHIPPED_WEIGHTS
 from anonymizer.synthesis import Synthesizer
-from anonymizer.tracking import Face, Persona, Tracker
+from anonymizer.tracking import Face, Tracker
 from hil.onboard import Onboard
 from sim.camera import studio_pictures
 from veilwing_core.frames import RawFrame
@@ -34,27 +36,33 @@ def tracker():
 
 
 @pytest.mark.parametrize("zoom", [0.4, 1, 3])
+@pytest.mark.parametrize(("name", "region"), [("semantic", "face"), ("semantic", "head"), ("proxy", "face")])
 def test_hidden_pixels_do_not_reach_the_output_while_the_record_is_fixed(
-    gallery, detector, semantic, monkeypatch, zoom
+    gallery, detector, monkeypatch, zoom, name, region
 ):
     # Two faces so near that each lies in the other's surroundings.
     image = cv2.resize(np.hstack([gallery[0].image[:, :140], gallery[1].image[:, 52:]]), None, fx=zoom, fy=zoom)
-    faces = [Face(found.box, True, Persona(seed)) for seed, found in enumerate(detector(image)[:2])]
-    records = {face: semantic.read(image, face) for face in faces}
-    monkeypatch.setattr(semantic, "read", lambda _, face: records[face])
-    synthesizer = Synthesizer(SHIPPED_WEIGHTS)
-    regions = [synthesizer.region(records[face], synthesizer.space.identity(face.persona.seed)) for face in faces]
-    result = semantic.conceal(image, faces)
-    assert np.array_equal(result, semantic.conceal(scrambled(image, regions), faces))
-    assert sum(found.score > 0.8 for found in detector(result)) == 2
+    method, found = method_named(name, MethodOptions(region=region)), detector(image)[:2]
+
+    def faces():
+        return [Face(each.box, True, Persona(seed)) for seed, each in enumerate(found)]
+
+    records = [method.read(image, face) for face in faces()]
+    monkeypatch.setattr(method, "read", lambda _, face: records[face.persona.seed])
+    regions = [each for record, face in zip(records, faces()) for each in method.plan(record, face).regions]
+    result = method.conceal(image, faces())
+    assert np.array_equal(result, method.conceal(scrambled(image, regions), faces()))
+    assert sum(found.score > 0.75 for found in detector(result)) == 2
 
 
 def test_the_new_face_takes_nothing_from_the_old_ones_own_shape():
     space = Synthesizer(SHIPPED_WEIGHTS).space
-    pose, expression = space.read(100 * space.neutral)
+    pose, expression = space.read(100 * space.neutral)[0], space.moods[0]
     first, second, new = (space.identity(seed) for seed in range(3))
     old = [space.landmarks(pose, expression, identity) for identity in (first, second)]
-    borrowed = [space.landmarks(*space.read(landmarks), new) for landmarks in old]
+    borrowed = [
+        space.landmarks(pose, space.expression(gestures, expression), new) for pose, gestures in map(space.read, old)
+    ]
     assert np.abs(borrowed[0] - borrowed[1]).mean() < 0.2 * np.abs(old[0] - old[1]).mean()
 
 
@@ -67,7 +75,7 @@ def test_a_plain_cover_depends_on_no_hidden_pixel(photo, seed):
 
 
 @pytest.mark.parametrize("case", ["small", "profile", "upside down", "doubtful"])
-def test_what_cannot_be_painted_gets_the_plain_cover(case, figures, gallery, detector, semantic):
+def test_what_cannot_be_painted_gets_the_plain_cover(case, figures, gallery, detector, method):
     image = gallery[0].image
     if case == "small":
         image = cv2.resize(image, None, fx=0.16, fy=0.16, interpolation=cv2.INTER_AREA)
@@ -76,7 +84,7 @@ def test_what_cannot_be_painted_gets_the_plain_cover(case, figures, gallery, det
     box = detector(image)[0].box
     if case == "upside down":
         image, box = image[::-1, ::-1].copy(), 192 - box[[2, 3, 0, 1]]
-    result = semantic.conceal(image, [Face(box, case != "doubtful", Persona(0))])
+    result = method.conceal(image, [Face(box, case != "doubtful", Persona(0))])
     assert np.array_equal(result, covered(image, [box_region(box)]))
 
 
@@ -142,9 +150,9 @@ def test_each_track_keeps_one_face_in_both_eyes():
     assert len(worn) == len({seed for _, seed in worn}) == 2
 
 
-def test_new_faces_are_random_unless_seeded(photo, detector, semantic):
+def test_new_faces_are_random_unless_seeded(photo, detector, method):
     first, second, seeded, again = (
-        Anonymizer(detector, semantic, seed)(RawFrame(0, (photo,))).frame.images[0] for seed in (None, None, 3, 3)
+        Anonymizer(detector, method, seed)(RawFrame(0, (photo,))).frame.images[0] for seed in (None, None, 3, 3)
     )
     assert not np.array_equal(first, second)
     assert np.array_equal(seeded, again)

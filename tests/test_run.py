@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
-from scenarios.report.folder import run_folder
+from scenarios.report.folder import report_folder
 from slam_eval.worker import SlamWorker
 from veilwing import InputError, RunOptions, load_scenario, run
 
@@ -133,11 +133,11 @@ def test_an_earlier_run_survives_a_failed_one_and_leaves_no_stale_frames(tmp_pat
     old = json.dumps(dict.fromkeys(["format", "scenario", "rig", "metrics"]))
     for name in ("report.json", "raw/000900.png", "raw/notes.txt"):
         (tmp_path / name).write_text(old)
-    with pytest.raises(KeyboardInterrupt), run_folder(tmp_path) as folder:
+    with pytest.raises(KeyboardInterrupt), report_folder(tmp_path, "scenario") as folder:
         (folder / "report.json").write_text("half")
         raise KeyboardInterrupt
     assert (tmp_path / "report.json").read_text() == old
-    with run_folder(tmp_path) as folder:
+    with report_folder(tmp_path, "scenario") as folder:
         (folder / "report.json").write_text("new")
     assert {path.name: path.read_text() for path in tmp_path.rglob("*.*")} == {"report.json": "new", "notes.txt": old}
 
@@ -146,7 +146,7 @@ def test_an_earlier_run_survives_a_failed_one_and_leaves_no_stale_frames(tmp_pat
 def test_files_that_are_not_from_a_run_are_never_replaced(tmp_path, name):
     (tmp_path / "raw").mkdir()
     (tmp_path / name).write_text("{}")
-    with pytest.raises(InputError, match="not from a Veilwing run"), run_folder(tmp_path):
+    with pytest.raises(InputError, match="not from a Veilwing run"), report_folder(tmp_path, "scenario"):
         pass
     assert (tmp_path / name).read_text() == "{}"
 

@@ -1,14 +1,18 @@
 from collections import defaultdict
 
 import cv2
+import dlib
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from anonymizer.persona import Persona
+from anonymizer.privacy.attacks import nearest
+from anonymizer.privacy.dlib_resnet import dlib_models
 from anonymizer.privacy.exposure import EXPOSED_SHARE, raw_detail_share
-from anonymizer.privacy.recognisers import FacePicture, OnnxRecogniser, recognisers_at_hand
-from anonymizer.privacy.reidentification import Attacker, Probe, nearest
-from anonymizer.tracking import Face, Persona
+from anonymizer.privacy.recognisers import DlibRecogniser, FacePicture, OnnxRecogniser, recognisers_at_hand
+from anonymizer.privacy.reidentification import Attacker, Probe
+from anonymizer.tracking import Face
 from scenarios.criteria import KeypointRetention, Recall1, TrajectoryError
 from scenarios.scoring.estimates import Estimate, exact, grouped_rate, grouped_rms
 from veilwing_core.errors import InputError
@@ -73,11 +77,13 @@ def test_a_missed_face_counts_against_every_draw(gallery, detector, semantic):
     missed = Probe(1, gallery[1], gallery[1].image, [])
     found = [Face(detector(gallery[2].image)[0].box, False, Persona(0))]
     hidden = Probe(2, gallery[2], semantic.conceal(gallery[2].image, found), found)
-    result = Attacker([thumbnail], detector, semantic).attack(
+    result = Attacker([thumbnail], detector, detector, semantic).attack(
         gallery[:5], [missed, hidden], np.random.default_rng(0), print
     )
     assert result.fresh_draws >= 60
-    assert result.attacks[0].hits[result.people == 1].all()
+    for attack in result.attacks[::2]:
+        assert attack.hits[attack.people == 1].all()
+    assert [attack.pooled for attack in result.attacks[::2]] == [False, True]
     assert result.still_faces[result.people == 1].all()
 
 
@@ -98,3 +104,9 @@ def test_a_model_that_is_no_recogniser_is_refused_by_name(data):
     assert not OnnxRecogniser(path).fits
     with pytest.raises(InputError, match="not an ArcFace-style"):
         recognisers_at_hand(None, [path])
+
+
+def test_our_graph_of_dlibs_resnet_gives_dlibs_own_numbers(gallery):
+    ours = DlibRecogniser()
+    theirs = dlib.face_recognition_model_v1(str(dlib_models() / "dlib_face_recognition_resnet_model_v1.dat"))
+    assert ours(gallery[0]) == pytest.approx(np.array(theirs.compute_face_descriptor(ours.chip(gallery[0]))), abs=1e-5)

@@ -10,8 +10,9 @@ import numpy as np
 from rich.progress import track
 
 from anonymizer.face_space import HeadPose
+from anonymizer.mood import Mood
 from anonymizer.privacy.recognisers import DlibRecogniser, FacePicture
-from anonymizer.record import FaceRecord, Tone
+from anonymizer.record import Tone
 from anonymizer.runtime import SHIPPED_WEIGHTS
 from anonymizer.synthesis import Synthesizer
 from scenarios.portraits import portrait_of
@@ -29,13 +30,12 @@ def draw_portrait(synthesizer: Synthesizer, number: int) -> Portrait:
     rng = np.random.default_rng([number, 1])
     lightness = _LIGHTNESS_STEPS[number % len(_LIGHTNESS_STEPS)]
     tone = Tone(lightness, *_HUES[rng.integers(len(_HUES))], 0)
-    identity = 1.15 * synthesizer.space.identity(number)
-    lips_closed = np.array([-0.5, rng.uniform(-0.7, 0.1), 0, 0])
-    pose = HeadPose(np.eye(3), 120, np.array([128, 128, 0]))
-    landmarks = synthesizer.space.landmarks(pose, lips_closed, identity)
+    space, pose = synthesizer.space, HeadPose(np.eye(3), 120, np.array([128, 128, 0]))
+    lips_closed = np.array([-0.5, rng.uniform(-0.7, 0.1), 0, 0, *space.moods[Mood.NEUTRAL, 4:]])
+    face = synthesizer.new_face(pose, lips_closed, space.identity(number), tone)
     image = np.full((256, 256, 3), 235 * tone.colour, np.uint8)
-    synthesizer.paint(image, FaceRecord(landmarks, tone), identity)
-    return portrait_of(f"person-{number:03d}", image, landmarks)
+    synthesizer.blend(image, synthesizer.draw(face.crop.cut(image), face), face.crop, face.region, face.region)
+    return portrait_of(f"person-{number:03d}", image, face.landmarks)
 
 
 def main() -> None:

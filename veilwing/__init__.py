@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from veilwing.api import *  # noqa: F403
 
+_WITHOUT_SIMULATOR = ("anonymize", "AnonymizeOptions", "MethodOptions", "InputError")  # these also run on board
+
 
 def __getattr__(name: str) -> Any:
-    if name in ("api", "cli", "__main__") or (name.startswith("__") and name != "__all__"):
+    if name in ("api", "cli", "commands", "__main__") or (name.startswith("__") and name != "__all__"):
         raise AttributeError(name)
-    return getattr(import_module("veilwing.api"), name)
+    return getattr(import_module("scenarios.anonymizing" if name in _WITHOUT_SIMULATOR else "veilwing.api"), name)

@@ -1,7 +1,9 @@
 """The names that `from veilwing import ...` gives."""
 
+from anonymizer.methods import MethodOptions
 from hil.flight import GoTo, Hover, Land, Orbit, Takeoff
 from scenarios import worlds
+from scenarios.anonymizing import AnonymizeOptions, anonymize
 from scenarios.criteria import (
     ExposedFaces,
     FaceRate,
@@ -12,6 +14,7 @@ from scenarios.criteria import (
     TrackedRate,
     TrajectoryError,
 )
+from scenarios.evaluation.run import EvaluateOptions, evaluate
 from scenarios.loading import load_scenario
 from scenarios.result import Result
 from scenarios.runner import RunOptions, run
@@ -20,6 +23,8 @@ from sim.people.walking import crowd, walker
 from veilwing_core.errors import InputError, RigError
 
 __all__ = [
+    "AnonymizeOptions",
+    "EvaluateOptions",
     "ExposedFaces",
     "FaceRate",
     "FlightError",
@@ -28,6 +33,7 @@ __all__ = [
     "InputError",
     "KeypointRetention",
     "Land",
+    "MethodOptions",
     "Orbit",
     "RawRecall1",
     "Recall1",
@@ -38,7 +44,9 @@ __all__ = [
     "Takeoff",
     "TrackedRate",
     "TrajectoryError",
+    "anonymize",
     "crowd",
+    "evaluate",
     "load_scenario",
     "run",
     "walker",

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
+from uuid import uuid4
 
 from platformdirs import user_cache_path
 
@@ -19,9 +20,18 @@ def cache_dir() -> Path:
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Yields a temporary name, and renames it to `path` only if the block ends well."""
-    partial = path.with_name(f".partial-{os.getpid()}{path.suffix}")
+    partial = path.with_name(f".partial-{uuid4().hex[:12]}{path.suffix}")
     try:
         yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def cached(name: str, make: Callable[[], bytes]) -> Path:
+    """A file in the cache, made on first use."""
+    path = cache_dir() / name
+    if not path.is_file():
+        with written_whole(path) as partial:
+            partial.write_bytes(make())
+    return path

@@ -25,7 +25,9 @@ class Pose:
         return Pose(-self.rotation.T @ self.position, self.rotation.T)
 
     def matrix(self) -> np.ndarray:
-        return np.vstack([np.column_stack([self.rotation, self.position]), [0, 0, 0, 1]])
+        matrix = np.eye(4)
+        matrix[:3, :3], matrix[:3, 3] = self.rotation, self.position
+        return matrix
 
 
 def fit_similarity(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:

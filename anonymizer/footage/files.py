@@ -1,97 +1,185 @@
-"""Anonymizing a picture, a video, or a folder of them."""
+"""Anonymizing a picture, a video, a bag, or a folder of them."""
 
 from __future__ import annotations
 
+import errno
+import sqlite3
+import zlib
 from dataclasses import dataclass, field
+from importlib import metadata
 from pathlib import Path
-from typing import Iterable
+from typing import Sequence
 
+import cv2
 import numpy as np
 from av import FFmpegError
-from rich.progress import Progress
+from PIL import Image
+from rich.progress import Progress, TaskID
 
 from anonymizer.detection import Detector
-from anonymizer.footage.pictures import PICTURE_ENDINGS, files_under, read_picture, write_picture
-from anonymizer.footage.video import VIDEO_ENDINGS, VideoReader, recording
+from anonymizer.footage.edits import Edit
+from anonymizer.footage.kinds import BAG, PICTURE, check_target, footage_under, is_bag_folder, kind_of
+from anonymizer.footage.ledger import Ledger
+from anonymizer.footage.pictures import open_picture
+from anonymizer.footage.recording import recording
+from anonymizer.footage.review import Review
+from anonymizer.footage.stills import Still
+from anonymizer.footage.streams import Streams
+from anonymizer.footage.video import VideoReader
 from anonymizer.methods import Method
-from anonymizer.pipeline import Anonymizer
-from veilwing_core.errors import InputError
-from veilwing_core.frames import AnonymizedFrame, RawFrame
+from veilwing_core.errors import InputError, RigError
+from veilwing_core.files import written_whole
+from veilwing_core.frames import RawFrame
+
+_STREAM_NAMES = {"audio": "sound", "video": "cover art or other video", "subtitle": "subtitles"}
+
+
+@dataclass(frozen=True)
+class FootageOptions:
+    seed: int | None = None
+    keep_audio: bool = False
+    stereo: bool | None = None
+    drop_topics: Sequence[str] = ()
+    edits: Sequence[Edit] = ()
 
 
 @dataclass
 class Summary:
     files: int = 0
+    already_done: int = 0
     frames: int = 0
-    sightings: int = 0
+    replaced: int = 0  # sightings that got a new face
+    covered: int = 0  # and those that got a plain cover, or a baseline's effect
+    dropped: set[str] = field(default_factory=set)
     not_media: list[Path] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    detector: str = ""
+    method: str = ""
 
 
 class Footage:
-    def __init__(self, detector: Detector, method: Method, seed: int | None, progress: Progress) -> None:
-        self._detector, self._method, self._progress = detector, method, progress
-        self._rng = np.random.default_rng(seed)
-        self._summary = Summary()
+    def __init__(
+        self,
+        detector: Detector,
+        method: Method,
+        options: FootageOptions,
+        progress: Progress,
+        review: Review | None = None,
+    ) -> None:
+        self._detector, self._method, self._options = detector, method, options
+        self._progress, self._review, self._summary = progress, review, Summary()
 
     def anonymize(self, source: Path, target: Path) -> Summary:
         """In a folder, a bad file does not stop the rest, and a file that is not media is not copied."""
-        self._summary = summary = Summary()
+        self._summary = Summary(detector=self._detector.name, method=self._method.name)
         if not source.exists():
             raise InputError(f"{source} does not exist.")
-        if source.is_file():
-            self._file(source, target / source.name if target.is_dir() else target)
-            return summary
-        here, there = source.resolve(), target.resolve()
+        if source.is_dir() and not is_bag_folder(source):
+            self._folder(source, target)
+        else:
+            self._check_edits([source.name], may_go_unnamed=True)
+            self._file(source, target / source.name if source.is_file() and target.is_dir() else target, source.name)
+        return self._summary
+
+    def _folder(self, source: Path, target: Path) -> None:
+        here, there, summary = source.resolve(), target.resolve(), self._summary
         if here == there or here in there.parents or there in here.parents or target.is_file():
             raise InputError(f"The output {target} must be a folder apart from the input {source}.")
-        for path in self._progress.track(files_under(source), description=source.name):
-            if path.suffix.lower() not in PICTURE_ENDINGS + VIDEO_ENDINGS:
-                summary.not_media.append(path)
+        paths = footage_under(source)
+        summary.not_media = [path for path in paths if not kind_of(path)]
+        names = {path.relative_to(source).as_posix(): path for path in paths if kind_of(path)}
+        if not names:
+            raise InputError(f"{source} holds no pictures, videos or bags.")
+        self._check_edits(list(names), may_go_unnamed=False)
+        ledger = Ledger(
+            target, repr((metadata.version("veilwing"), self._detector.name, self._method.name, self._options))
+        )
+        for name, path in self._progress.track(names.items(), description=here.name):
+            if self._review is None and ledger.has(path, target / name):
+                summary.already_done += 1
                 continue
             try:
-                self._file(path, target / path.relative_to(source))
+                self._file(path, target / name, name)
+                ledger.add(path, target / name)
             except InputError as error:
                 summary.failures.append(str(error))
-        if not summary.files and not summary.failures:
-            raise InputError(f"{source} holds no pictures or videos.")
-        return summary
+                if self._review:
+                    self._review.drop(name)
 
-    def _file(self, source: Path, target: Path) -> None:
-        is_picture = source.suffix.lower() in PICTURE_ENDINGS
-        if not is_picture and source.suffix.lower() not in VIDEO_ENDINGS:
-            raise InputError(f"{source} is not a known kind of file: {' '.join(PICTURE_ENDINGS + VIDEO_ENDINGS)}")
-        endings = PICTURE_ENDINGS if is_picture else VIDEO_ENDINGS
-        if target.suffix.lower() not in endings:
-            raise InputError(f"The output {target} must end in one of: {' '.join(endings)}")
-        if target.exists() and target.samefile(source):
-            raise InputError(f"The output {target} would overwrite the input.")
-        try:
-            if is_picture:
-                [frame] = self._anonymized([RawFrame(0, (read_picture(source),))])
-                target.parent.mkdir(parents=True, exist_ok=True)
-                write_picture(target, frame.images[0])
-            else:
-                self._video(VideoReader(source), target)
-        except (OSError, ValueError, FFmpegError) as error:
-            raise InputError(f"{target} could not be written: {getattr(error, 'strerror', None) or error}.") from error
-        self._summary.files += 1
+    def _check_edits(self, names: list[str], may_go_unnamed: bool) -> None:
+        for edit in self._options.edits:
+            if edit.file is None and not may_go_unnamed:
+                raise InputError(f'In a folder each edit names its file, as in "file": "{names[0]}".')
+            if edit.file not in (None, *names):
+                raise InputError(f"An edit names {edit.file}, which is not in the input.")
 
-    def _video(self, video: VideoReader, target: Path) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        task = self._progress.add_task(target.name, total=video.frame_count)
+    def _file(self, source: Path, target: Path, name: str) -> None:
+        check_target(source, target)
+        options, task = self._options, self._progress.add_task(name, total=None, visible=kind_of(source) != PICTURE)
+        # By its name, so that a file's new faces do not depend on which others were done before it.
+        rng = np.random.default_rng(None if options.seed is None else [options.seed, zlib.crc32(ascii(name).encode())])
+        edits = [edit for edit in options.edits if edit.file in (None, name)]
+        streams = Streams(
+            name,
+            self._detector,
+            self._method,
+            rng,
+            edits,
+            self._review,
+            options.stereo,
+            lambda: self._progress.advance(task),
+        )
         try:
-            with recording(target, video.rate) as record:
-                for frame in self._anonymized(video):
-                    record(frame)
-                    self._progress.advance(task)
+            dropped = self._written(source, target, streams, task)
+        except (OSError, ValueError, FFmpegError, sqlite3.Error, cv2.error) as error:
+            message = f"{target} could not be written: {getattr(error, 'strerror', None) or error}."
+            is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)  # and so for every other file
+            raise (RigError if is_full else InputError)(message) from error
         finally:
             self._progress.remove_task(task)
+        summary, tally = self._summary, streams.tally
+        summary.files, summary.frames = summary.files + 1, summary.frames + tally.frames
+        summary.replaced, summary.covered = summary.replaced + tally.replaced, summary.covered + tally.covered
+        summary.dropped |= dropped
 
-    def _anonymized(self, frames: Iterable[RawFrame]) -> Iterable[AnonymizedFrame]:
-        anonymizer = Anonymizer(self._detector, self._method, int(self._rng.integers(2**63)))
-        for raw in frames:
-            result = anonymizer(raw)
-            self._summary.frames += 1
-            self._summary.sightings += len(result.faces[0])
-            yield result.frame
+    def _written(self, source: Path, target: Path, streams: Streams, task: TaskID) -> set[str]:
+        """Returns what was dropped."""
+        kind = kind_of(source)
+        if kind == BAG:
+            return self._bag(source, target, streams, task)
+        _check_topics(streams, [])
+        if kind == PICTURE:
+            still = Still(open_picture(source, source))
+            raw = RawFrame(0, (still.image,))
+            frame = streams.surveyed([raw])(raw)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with written_whole(target) as partial:
+                still.save(frame, partial, Image.registered_extensions()[target.suffix.lower()])
+            return {"metadata"}
+        video = VideoReader(source)
+        self._progress.update(task, total=video.frame_count and 2 * video.frame_count)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        conceal = streams.surveyed(video)
+        with recording(target, video.rate, video, self._options.keep_audio) as record:
+            for raw in video:
+                record(conceal(raw))
+        others = video.other_streams - ({"audio"} if self._options.keep_audio else set())
+        return {"metadata", *(_STREAM_NAMES.get(each, "data tracks") for each in others)}
+
+    def _bag(self, source: Path, target: Path, streams: Streams, task: TaskID) -> set[str]:
+        from anonymizer.footage.bags import Bag  # needs rosbags, which is not on board
+
+        bag = Bag(source, self._options.drop_topics)
+        _check_topics(streams, bag.image_topics)
+        self._progress.update(task, total=2 * bag.frame_count)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        bag.anonymize(target, streams)
+        return {f"the topic {topic}" for topic in bag.topics & set(self._options.drop_topics)}
+
+
+def _check_topics(streams: Streams, topics: list[str]) -> None:
+    for edit in streams.edits:
+        if edit.topic is None and len(topics) > 1:
+            raise InputError(f'{streams.name} has several image topics. Name one, as in "topic": "{topics[0]}".')
+        if edit.topic not in (None, *topics):
+            raise InputError(f"{streams.name} has no image topic {edit.topic}.")

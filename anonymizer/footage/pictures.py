@@ -6,6 +6,7 @@ import warnings
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
@@ -32,39 +33,60 @@ def pictures_under(folder: Path) -> list[Path]:
     return [path for path in files_under(folder) if path.suffix.lower() in PICTURE_ENDINGS]
 
 
-def refuse_if_huge(path: Path, width: int, height: int) -> None:
+def refuse_if_huge(name: object, width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
-        raise InputError(f"{path} is {width}x{height}, past the limit of {MOST_PIXELS // 10**6} megapixels.")
+        raise InputError(f"{name} is {width}x{height}, past the limit of {MOST_PIXELS // 10**6} megapixels.")
 
 
-def read_picture(path: Path) -> np.ndarray:
-    """BGR in sRGB, upright as a viewer shows it. What is transparent becomes white."""
+def open_picture(source: Path | BinaryIO, name: object) -> Image.Image:
+    """Upright as a viewer shows it, in one of the modes L, LA, I;16, RGB and RGBA."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # ours is the lower limit
-            with Image.open(path) as stored:
-                refuse_if_huge(path, *stored.size)
+            with Image.open(source) as stored:
+                refuse_if_huge(name, *stored.size)
                 # The further pictures of a phone's JPEG (MPO) are previews and depth maps, not content.
                 if getattr(stored, "n_frames", 1) > 1 and stored.format != "MPO":
-                    raise InputError(f"{path} holds several pictures. Split it, or convert it to a video.")
+                    raise InputError(f"{name} holds several pictures. Split it, or convert it to a video.")
                 picture = ImageOps.exif_transpose(stored)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} cannot be read as a picture: {error}") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{name} is past the limit of {MOST_PIXELS // 10**6} megapixels.") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{name} cannot be read as a picture: {error}") from error
     if picture.mode in ("I", "F"):
-        raise InputError(f"{path} has 32-bit pixels, whose range is unknown. Save it with 8 or 16 bits.")
-    if picture.mode.startswith("I;16"):  # 16-bit grey, which `convert` would clip instead of scaling
-        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-    if picture.mode in ("RGB", "RGBA", "CMYK") and "icc_profile" in picture.info:
-        with suppress(ImageCms.PyCMSError):  # viewers ignore a broken profile too
-            profile, mode = BytesIO(picture.info["icc_profile"]), picture.mode.replace("CMYK", "RGB")
-            picture = (
-                ImageCms.profileToProfile(picture, profile, ImageCms.createProfile("sRGB"), outputMode=mode) or picture
-            )
-    flat = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return np.ascontiguousarray(np.asarray(flat)[..., 2::-1])
+        raise InputError(f"{name} has 32-bit pixels, whose range is unknown. Save it with 8 or 16 bits.")
+    if picture.mode.startswith("I;16"):
+        return Image.fromarray(np.asarray(picture).astype(np.uint16))
+    if picture.mode == "CMYK":
+        return _in_srgb(picture, "RGB")
+    return picture.convert(("L" if picture.mode in ("1", "L", "LA") else "RGB") + "A" * picture.has_transparency_data)
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """BGR in sRGB. What is transparent becomes white."""
+    picture = open_picture(path, path)
+    if picture.mode.startswith("RGB"):
+        picture = _in_srgb(picture, picture.mode)
+    return np.ascontiguousarray(np.asarray(flattened(picture).convert("RGB"))[..., ::-1])
 
 
 def write_picture(path: Path, image: np.ndarray) -> None:
-    """Pixels only: no metadata of the original comes along."""
     with written_whole(path) as partial:
         Image.fromarray(image[..., ::-1]).save(partial, quality=95)
+
+
+def flattened(picture: Image.Image) -> Image.Image:
+    """In 8 bits, on white."""
+    if picture.mode == "I;16":
+        return Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    white = Image.new("RGBA", picture.size, "white")
+    return Image.alpha_composite(white, picture.convert("RGBA")).convert(picture.mode.rstrip("A"))
+
+
+def _in_srgb(picture: Image.Image, mode: str) -> Image.Image:
+    profile = picture.info.pop("icc_profile", None)
+    with suppress(ImageCms.PyCMSError):  # viewers ignore a broken profile too
+        if profile:
+            srgb = ImageCms.createProfile("sRGB")
+            picture = ImageCms.profileToProfile(picture, BytesIO(profile), srgb, outputMode=mode) or picture
+    return picture.convert(mode)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from importlib import metadata
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol, Sequence
 
@@ -12,13 +11,15 @@ import cv2
 import dlib
 import numpy as np
 
+from anonymizer.detection import SURE, Detector
 from anonymizer.hub import SFACE
+from anonymizer.privacy.dlib_resnet import CHIP_PX, dlib_models, dlib_resnet
 from anonymizer.runtime import open_network, sha256
-from veilwing_core.errors import InputError, RigError
+from veilwing_core.errors import InputError
 from veilwing_core.pose import fit_similarity
 
 # Where ArcFace-style models expect eyes, nose tip and mouth corners in their 112 px input.
-_TEMPLATE = np.array([(38.29, 51.70), (73.53, 51.50), (56.03, 71.74), (41.55, 92.37), (70.73, 92.20)])
+TEMPLATE = np.array([(38.29, 51.70), (73.53, 51.50), (56.03, 71.74), (41.55, 92.37), (70.73, 92.20)])
 _SIZE = 112
 
 
@@ -29,11 +30,20 @@ class FacePicture:
 
     def aligned(self, zoom: float = 1, margin: int = 0) -> np.ndarray:
         """The face on ArcFace's template."""
-        target = zoom * _TEMPLATE + margin
+        target = zoom * TEMPLATE + margin
         rotation, scale = fit_similarity(self.points, target)
         matrix = np.column_stack([scale * rotation, target.mean(axis=0) - scale * rotation @ self.points.mean(axis=0)])
         size = round(zoom * _SIZE) + 2 * margin
         return cv2.warpAffine(self.image, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
+
+
+def found_again(detector: Detector, image: np.ndarray, points: np.ndarray) -> tuple[FacePicture, bool]:
+    """The face that was at `points`: aligned by the detector where it finds one there, else as it was."""
+    centre = points.mean(axis=0)
+    for face in detector(image):
+        if face.score >= SURE and (face.box[:2] < centre).all() and (centre < face.box[2:]).all():
+            return FacePicture(image, face.points), True
+    return FacePicture(image, points), False
 
 
 class Recogniser(Protocol):
@@ -48,19 +58,21 @@ class DlibRecogniser:
     name = "dlib ResNet"
 
     def __init__(self) -> None:
-        # Importing the package would need the retired pkg_resources.
-        package = find_spec("face_recognition_models")
-        if package is None or package.origin is None:
-            raise RigError("dlib's weights are missing. Run: pip install face-recognition-models")
-        folder = Path(package.origin).parent / "models"
-        self._shape = dlib.shape_predictor(str(folder / "shape_predictor_5_face_landmarks.dat"))
-        self._network = dlib.face_recognition_model_v1(str(folder / "dlib_face_recognition_resnet_model_v1.dat"))
+        self._shape = dlib.shape_predictor(str(dlib_models() / "shape_predictor_5_face_landmarks.dat"))
+        self._network = open_network(dlib_resnet())
         self.version = f"face-recognition-models {metadata.version('face-recognition-models')}"
 
     def __call__(self, face: FacePicture) -> np.ndarray:
+        return self.of_chip(self.chip(face))
+
+    def of_chip(self, chip: np.ndarray) -> np.ndarray:
+        return self._network.run(None, {"input": chip.transpose(2, 0, 1)[None].astype(np.float32)})[0][0]
+
+    def chip(self, face: FacePicture) -> np.ndarray:
+        """The face as dlib aligns it, in RGB."""
         rgb = cv2.cvtColor(face.aligned(1.25, 30), cv2.COLOR_BGR2RGB)
         shape = self._shape(rgb, dlib.rectangle(44, 62, 156, 174))  # where dlib's own detector boxes it
-        return np.array(self._network.compute_face_descriptor(rgb, shape))
+        return dlib.get_face_chip(rgb, shape, CHIP_PX)
 
 
 class OnnxRecogniser:

@@ -1,4 +1,4 @@
-"""Re-identification attacks: each probe is matched to the nearest face of a gallery."""
+"""The attacks on a flight: its sightings are matched to the nearest faces of a gallery."""
 
 from __future__ import annotations
 
@@ -7,14 +7,18 @@ from typing import Callable, Sequence
 
 import numpy as np
 
-from anonymizer.detection import SURE, Detector
+from anonymizer.detection import Detector
 from anonymizer.methods import Method
+from anonymizer.persona import Persona
 from anonymizer.pipeline import Anonymizer
-from anonymizer.privacy.recognisers import FacePicture, Recogniser
-from anonymizer.tracking import Face, Persona
+from anonymizer.privacy.attacks import nearest, pooled
+from anonymizer.privacy.recognisers import FacePicture, Recogniser, found_again
+from anonymizer.tracking import Face
 from veilwing_core.frames import RawFrame
+from veilwing_core.threads import on_all_cores
 
 _FRESH_DRAWS = 120  # with only 60, a true rate of 5% would read above 10% on one run in thirty
+_PROBES_A_DRAW = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +35,9 @@ class Probe:
 class Attack:
     recogniser: str
     gallery: str  # "clear" or "anonymized"
-    hits: np.ndarray  # for each anonymized probe
+    pooled: bool
+    people: np.ndarray  # who each anonymized probe, or each track, is
+    hits: np.ndarray
     raw_hits: np.ndarray  # for each probe before anonymizing, against the clear gallery
 
 
@@ -44,11 +50,20 @@ class Reidentification:
     attacks: list[Attack]
 
 
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """A picture to make and embed."""
+
+    raw: FacePicture
+    picture: Callable[[], np.ndarray]
+
+
 @dataclass(frozen=True)
 class Attacker:
     """Knows the anonymizer, and has a clear picture of everyone."""
 
     recognisers: Sequence[Recogniser]
+    aligner: Detector  # the attacker's own, which must give five points
     detector: Detector
     method: Method
 
@@ -59,47 +74,58 @@ class Attacker:
         rng: np.random.Generator,
         progress: Callable[[float], None],
     ) -> Reidentification:
-        rounds = -(-_FRESH_DRAWS // len(probes))
-        images = [probe.anonymized for probe in probes]
-        images += [self._drawn_again(probe, rng) for _ in range(rounds) for probe in probes]
-        people = np.array([probe.person for probe in probes] * (1 + rounds))
-        anonymized = [self._found(image, probe.raw) for image, probe in zip(images, list(probes) * (1 + rounds))]
-        sets = [
-            anonymized,
-            [self._found(probe.raw.image, probe.raw) for probe in probes],
-            [self._found(face.image, face) for face in gallery],
-            [self._found(self._anonymized(face.image, rng), face) for face in gallery],
+        raw_people = np.array([probe.person for probe in probes])
+        draws = _draws(raw_people, rng)
+        seeds = iter(rng.integers(2**63, size=len(draws) + len(gallery)).tolist())
+        groups = [
+            [_as_it_is(probe.raw, probe.anonymized) for probe in probes]
+            + [self._drawn_again(probes[index], seed) for draw, seed in zip(draws, seeds) for index in draw],
+            [_as_it_is(probe.raw, probe.raw.image) for probe in probes],
+            [_as_it_is(face, face.image) for face in gallery],
+            [self._anonymized(face, seed) for face, seed in zip(gallery, seeds)],
         ]
+        still_faces, embeddings = zip(*on_all_cores(self._look, [job for group in groups for job in group], progress))
+        people = np.concatenate([raw_people, *(raw_people[draw] for draw in draws)])
+        # In the flight itself, all sightings of a person are pooled. After it, each draw is a track.
+        tracks = np.concatenate([raw_people, *([len(gallery) + n] * len(draw) for n, draw in enumerate(draws))])
+        tracked = people[np.unique(tracks, return_index=True)[1]]
         attacks = []
-        for number, recogniser in enumerate(self.recognisers):
-            embeddings = []
-            for done, pictures in enumerate(sets, 1):
-                embeddings.append(np.array([recogniser(picture) for picture, _ in pictures]))
-                progress((number + done / len(sets)) / len(self.recognisers))
-            hidden, raw, clear_gallery, anonymized_gallery = embeddings
-            raw_hits = nearest(raw, clear_gallery) == people[: len(probes)]
-            for name, known in (("clear", clear_gallery), ("anonymized", anonymized_gallery)):
-                attacks.append(Attack(recogniser.name, name, nearest(hidden, known) == people, raw_hits))
-        still_faces = np.array([found for _, found in anonymized])
-        return Reidentification(people, people[: len(probes)], still_faces, rounds * len(probes), attacks)
+        for recogniser, rows in zip(self.recognisers, zip(*embeddings)):
+            hidden, raw, clear, anonymized = np.split(np.array(rows), np.cumsum([len(each) for each in groups[:-1]]))
+            raw_hits = nearest(raw, clear) == raw_people
+            for is_pooled, seen, who in ((False, hidden, people), (True, pooled(hidden, tracks), tracked)):
+                for name, known in (("clear", clear), ("anonymized", anonymized)):
+                    attacks.append(Attack(recogniser.name, name, is_pooled, who, nearest(seen, known) == who, raw_hits))
+        return Reidentification(people, raw_people, np.array(still_faces[: len(people)]), len(draws), attacks)
 
-    def _drawn_again(self, probe: Probe, rng: np.random.Generator) -> np.ndarray:
+    def _look(self, job: _Job) -> tuple[bool, list[np.ndarray]]:
+        face, found = found_again(self.aligner, job.picture(), job.raw.points)
+        return found, [recogniser(face) for recogniser in self.recognisers]
+
+    def _drawn_again(self, probe: Probe, seed: int) -> _Job:
         """The same finds with other identities, so a face that was missed stays missed."""
-        faces = [replace(face, persona=Persona(int(rng.integers(2**63)))) for face in probe.faces]
-        return self.method.conceal(probe.raw.image, faces)
 
-    def _anonymized(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        anonymizer = Anonymizer(self.detector, self.method, int(rng.integers(2**63)))
-        return anonymizer(RawFrame(0, (image,))).frame.images[0]
+        def anonymize() -> np.ndarray:
+            centre = np.tile(probe.raw.points.mean(axis=0), 2)
+            near_first = sorted(probe.faces, key=lambda face: np.abs(face.box - centre).sum())
+            faces = [replace(face, persona=Persona(seed + place)) for place, face in enumerate(near_first)]
+            return self.method.conceal(probe.raw.image, faces)
 
-    def _found(self, image: np.ndarray, truth: FacePicture) -> tuple[FacePicture, bool]:
-        """Aligned by the detector where it finds this face, and by ground truth where it does not."""
-        centre = truth.points.mean(axis=0)
-        for face in self.detector(image):
-            if face.score >= SURE and (face.box[:2] < centre).all() and (centre < face.box[2:]).all():
-                return FacePicture(image, face.points), True
-        return FacePicture(image, truth.points), False
+        return _Job(probe.raw, anonymize)
+
+    def _anonymized(self, face: FacePicture, seed: int) -> _Job:
+        frame = RawFrame(0, (face.image,))
+        return _Job(face, lambda: Anonymizer(self.detector, self.method, seed)(frame).frame.images[0])
 
 
-def nearest(probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(probes[:, None] - gallery, axis=2).argmin(axis=1)
+def _as_it_is(raw: FacePicture, image: np.ndarray) -> _Job:
+    return _Job(raw, lambda: image)
+
+
+def _draws(people: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """For each fresh identity, the probes of one person that wear it. Every probe takes its turn to lead."""
+    draws = []
+    for lead in np.resize(rng.permutation(len(people)), _FRESH_DRAWS):
+        others = np.flatnonzero((people == people[lead]) & (np.arange(len(people)) != lead))
+        draws.append(np.append(lead, rng.permutation(others)[: _PROBES_A_DRAW - 1]))
+    return draws

@@ -45,3 +45,16 @@ def damaged(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         noise = rng.standard_normal(patch.shape, np.float32) * rng.uniform(1, 9)
         patch = (patch + noise).clip(0, 255).astype(np.uint8)
     return shrunk(patch, rng.uniform(0.3, 1)) if rng.random() < 0.55 else patch
+
+
+def before_a_wall(patch: np.ndarray, person: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With a plain background. Portraits seldom have one, and it shows up any halo around a cheek."""
+    corners = rng.uniform(60, 270) + rng.normal(0, 10, 3) + rng.normal(0, 12, (2, 2, 1))
+    wall = cv2.resize(corners.clip(0, 255), patch.shape[1::-1])
+    share = ((person / 255 - 0.55) / 0.3).clip(0, 1)[..., None]
+    return (share * patch + (1 - share) * wall).round().astype(np.uint8)
+
+
+def signed(patch: np.ndarray) -> np.ndarray:
+    """Channels first, from -1 to 1."""
+    return patch.transpose(2, 0, 1) / np.float32(127.5) - 1

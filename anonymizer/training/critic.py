@@ -5,72 +5,68 @@ After Projected GAN (Sauer et al., 2021). No face recogniser takes part.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils import fuse_conv_bn_weights
 from torch.nn.utils.parametrizations import spectral_norm
 
-from anonymizer.hub import HubFile
+from anonymizer.training import losses
+from anonymizer.training.loop import descend
+from anonymizer.training.resnet18 import Features
 
-RESNET18 = HubFile(
-    "timm/resnet18.a1_in1k", "model.safetensors", "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
-)
 _WIDTHS = (64, 128, 256)
+_MARGIN = 0.1  # of a stage's mean activation
+_PERCEPTUAL_WEIGHT, _ADVERSARIAL_WEIGHT = 0.67, 0.16
+_ADVERSARIES_FROM_STEP = 400
 
 
-class Features(nn.Module):
-    """ResNet-18 up to its third stage, read straight from its weights (timm would need torchvision)."""
+def face_parts(given: Tensor) -> Tensor:
+    """From a face painter's input, the masks of what is judged apart: all of it, the nose, the eyes, the mouth."""
+    _, _, _, region, _, nose, brows, eyes, lips, _ = given.unbind(1)
+    return torch.stack([region, nose, brows + eyes, lips], dim=1)
 
-    def __init__(self, path: Path) -> None:
+
+class Critic(nn.Module):
+    """Lee's (13) and (14) at a size that a CPU can train."""
+
+    def __init__(self, resnet: Path, parts: int) -> None:
         super().__init__()
-        stored = load_file(path)
-        self.convs = nn.ModuleDict()
-        for name, weight in stored.items():
-            if weight.ndim == 4 and not name.startswith("layer4"):
-                name = name.removesuffix(".weight")
-                norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
-                mean, variance, gain, bias = (
-                    stored[f"{norm}.{part}"] for part in ("running_mean", "running_var", "weight", "bias")
-                )
-                outputs, inputs, size, _ = weight.shape
-                conv = nn.Conv2d(inputs, outputs, size, 1 if inputs == outputs else 2, size // 2)
-                conv.weight, conv.bias = fuse_conv_bn_weights(weight, None, mean, variance, 1e-5, gain, bias)
-                self.convs[name.replace(".", "_")] = conv
-        self.mean = nn.Buffer(torch.tensor([0.485, 0.456, 0.406])[:, None, None])
-        self.spread = nn.Buffer(torch.tensor([0.229, 0.224, 0.225])[:, None, None])
-        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def forward(self, image: torch.Tensor) -> list[torch.Tensor]:
-        x = self.convs["conv1"](((image.flip(1) + 1) / 2 - self.mean) / self.spread)
-        x = functional.max_pool2d(x.relu(), 3, 2, 1)
-        stages = []
-        for stage in (1, 2, 3):
-            for block in (f"layer{stage}_0", f"layer{stage}_1"):
-                shortcut = self.convs[f"{block}_downsample_0"](x) if f"{block}_downsample_0" in self.convs else x
-                x = (shortcut + self.convs[f"{block}_conv2"](self.convs[f"{block}_conv1"](x).relu())).relu()
-            stages.append(x)
-        return stages
-
-
-class Adversaries(nn.Module):
-    """One head a stage, which scores each patch as real or made."""
-
-    def __init__(self) -> None:
-        super().__init__()
+        self.features = Features(resnet)
         self.heads = nn.ModuleList(
             nn.Sequential(
                 spectral_norm(nn.Conv2d(width, width // 2, 1)),
                 nn.LeakyReLU(0.2),
                 spectral_norm(nn.Conv2d(width // 2, 64, 3, 1 if width == _WIDTHS[-1] else 2, 1)),
                 nn.LeakyReLU(0.2),
-                spectral_norm(nn.Conv2d(64, 1, 3)),
+                spectral_norm(nn.Conv2d(64, parts, 3, padding=1)),
             )
             for width in _WIDTHS
         )
+        self.optimiser = torch.optim.Adam(self.heads.parameters(), 1e-3, betas=(0.0, 0.99))
 
-    def forward(self, stages: list[torch.Tensor]) -> list[torch.Tensor]:
-        return [head(stage) for head, stage in zip(self.heads, stages)]
+    def review(
+        self, made: Tensor, wanted: Tensor, parts: Tensor, step: int, real_from: int = 0
+    ) -> tuple[Tensor, dict[str, float]]:
+        """Trains the adversaries one step, and returns the painter's loss.
+
+        Each part's verdict counts where its mask in `parts` lies. From `real_from` on, `wanted` holds true pictures.
+        """
+        ours, theirs = self.features(made), self.features(wanted)
+        sizes = [stage.abs().mean() for stage in theirs]
+        near, far = ([stage / size for stage, size in zip(stages, sizes)] for stages in (ours, theirs))
+        looks = losses.margin_perceptual(near, far, [_MARGIN] * len(_WIDTHS))
+        loss, judged = _PERCEPTUAL_WEIGHT * looks, torch.zeros(())
+        if step >= _ADVERSARIES_FROM_STEP:
+            judged = self._verdict([stage.detach() for stage in ours], parts, losses.judged_made)
+            judged += self._verdict([stage[real_from:] for stage in theirs], parts[real_from:], losses.judged_real)
+            descend(self.optimiser, judged)
+            loss += _ADVERSARIAL_WEIGHT * self._verdict(ours, parts, losses.judged_real)
+        return loss, {"features": looks.item(), "adversaries": judged.item()}
+
+    def _verdict(self, stages: list[Tensor], parts: Tensor, loss: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        verdicts = [head(stage) for head, stage in zip(self.heads, stages)]
+        masks = [functional.adaptive_avg_pool2d(parts, verdict.shape[-1]) for verdict in verdicts]
+        return losses.mean(loss(verdict, mask) for verdict, mask in zip(verdicts, masks))

@@ -9,18 +9,20 @@ import numpy as np
 from scipy.spatial import Delaunay
 
 from anonymizer.draft import TONE_FLOOR, face_crop
+from anonymizer.emotion import EmotionNet
 from anonymizer.face_space import (
     IDENTITY_SIZE,
     TEXTURE_HEIGHT,
     TEXTURE_WIDTH,
     FaceSpace,
     HeadPose,
-    expression_of,
+    gestures_of,
     measure,
     shape_drivers,
     texture_drivers,
 )
-from anonymizer.landmarks import at, mirrored
+from anonymizer.landmarks import MOUTH, at, five_points, mirrored
+from anonymizer.mood import STRONG_MOODS, feelings, lead
 from anonymizer.raster import carry, hull, polygon_mask
 from anonymizer.record import Tone
 from anonymizer.training.faces import Face
@@ -34,10 +36,11 @@ _SHAPE_WEIGHT = 0.35  # the shape's share of the identity's variance, against 1 
 class Example:
     face: Face
     tone: Tone
+    feelings: np.ndarray
     identity: np.ndarray
 
 
-def fit_face_space(faces: list[Face]) -> tuple[FaceSpace, list[Example]]:
+def fit_face_space(faces: list[Face], teacher: EmotionNet) -> tuple[FaceSpace, list[Example]]:
     neutral = _mean_shape(faces)
     points = _texture_points(neutral)
     triangles = Delaunay(points).simplices
@@ -48,7 +51,8 @@ def fit_face_space(faces: list[Face]) -> tuple[FaceSpace, list[Example]]:
     shapes = np.array([pose.remove(face.landmarks) for face, pose in zip(faces, poses)])
     measures = np.array([measure(shape) for shape in shapes])
     typical, spread = np.median(measures, axis=0), measures.std(axis=0)
-    expressions = [expression_of(shape, typical, spread) for shape in shapes]
+    scores = np.array([teacher(face.image, five_points(face.landmarks)).scores for face in faces])
+    expressions = np.array([[*gestures_of(s, typical, spread), *feelings(e)] for s, e in zip(shapes, scores)])
     clear = _is_unobstructed(textures, points)
     # Turned faces are trained on, but their stretched textures would blur the basis.
     basic = clear & np.array([pose.turn_deg < _FRONTAL_DEG for pose in poses])
@@ -62,7 +66,9 @@ def fit_face_space(faces: list[Face]) -> tuple[FaceSpace, list[Example]]:
     identities = _principal_scores(np.hstack([balance * shape_rest, weighted]).astype(np.float32), basic)
     shape_basis = np.vstack([shape_part, _regress(identities, shape_rest, basic)[0]])
     own_texture = _without_colour_cast(_regress(identities, texture_rest, basic)[0])
-    texture_basis = np.vstack([texture_part, own_texture * (0.25 + 0.75 * _inner_weight(points).ravel())])
+    texture_basis = np.vstack(
+        [texture_part, own_texture * (0.25 + 0.75 * _inner_weight(points).ravel()) * _beside_teeth(points).ravel()]
+    )
     space = FaceSpace(
         neutral,
         typical,
@@ -71,9 +77,22 @@ def fit_face_space(faces: list[Face]) -> tuple[FaceSpace, list[Example]]:
         points,
         shape_basis,
         texture_basis.astype(np.float32),
+        _moods(expressions[clear], scores[clear]),
         _usual(identities[basic]),
     )
-    return space, [Example(faces[i], tones[i], identities[i].clip(-3, 3)) for i in np.flatnonzero(clear)]
+    return space, [
+        Example(faces[i], tones[i], expressions[i, 4:], identities[i].clip(-3, 3)) for i in np.flatnonzero(clear)
+    ]
+
+
+def _moods(expressions: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each Mood, the mean expression of the faces that show it plainly, and not of those near an edge."""
+    aims = [("neutral", 4.0), ("happy", 3.0), ("happy", 6.0), *((emotion, 4.0) for emotion in STRONG_MOODS.values())]
+    nearest = [np.argsort([abs(lead(each, emotion) - aim) for each in scores]) for emotion, aim in aims]
+    neutral, smile, broad, *others = (expressions[order[: 2 + len(order) // 50]].mean(axis=0) for order in nearest)
+    # A painted face shows a mood more weakly than the faces that it was learnt from.
+    step = smile - neutral
+    return np.array([neutral - 0.2 * step, neutral + 0.12 * step, smile + 0.5 * step, broad + 0.25 * step, *others])
 
 
 def _mean_shape(faces: list[Face]) -> np.ndarray:
@@ -130,6 +149,13 @@ def _inner_weight(points: np.ndarray) -> np.ndarray:
     inside = np.pad(polygon_mask(hull(points), (TEXTURE_HEIGHT, TEXTURE_WIDTH)), 1)
     depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3)[1:-1, 1 : 1 + TEXTURE_WIDTH // 2]
     return np.repeat((depth / 12).clip(0, 1)[..., None], 3, axis=2)
+
+
+def _beside_teeth(points: np.ndarray) -> np.ndarray:
+    """What lies between the lips depends on the expression, and would give some identities grey teeth."""
+    mouth = polygon_mask(points[MOUTH], (TEXTURE_HEIGHT, TEXTURE_WIDTH)).astype(np.float32)
+    share = 1 - (1.5 * cv2.GaussianBlur(mouth, (0, 0), 1)).clip(0, 1)
+    return np.repeat(share[:, : TEXTURE_WIDTH // 2, None], 3, axis=2)
 
 
 def _regress(causes: np.ndarray, effects: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

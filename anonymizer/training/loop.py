@@ -1,30 +1,43 @@
-"""A training loop that shows progress, and resumes from its checkpoint."""
+"""A training loop that shows progress and resumes from its checkpoint. Under `torchrun` it shares the work."""
 
 from __future__ import annotations
 
+import os
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
+from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 import torch
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
-from torch import nn
+from torch import distributed, nn
 
+from veilwing_core.errors import InputError
 from veilwing_core.files import written_whole
 
+_LABELLING = timedelta(hours=12)  # the longest that one process waits for another
 _SAVE_EVERY_S = 120
 _WARM_UP_STEPS = 50
 _COOL_DOWN_SHARE = 0.4
+
+
+class Export(NamedTuple):
+    name: str
+    network: nn.Module
+    input_shapes: tuple[tuple[int, ...], ...]
 
 
 class Lesson(nn.Module, ABC):
     """A network with all that trains it. Its state is what a checkpoint holds."""
 
     name: str
-    input_shape: tuple[int, int, int]
+    input_shapes: tuple[tuple[int, ...], ...]
     optimisers: list[torch.optim.Optimizer]
 
     def __init__(self, network: nn.Module) -> None:
@@ -36,39 +49,75 @@ class Lesson(nn.Module, ABC):
     def step(self, number: int, rng: np.random.Generator) -> dict[str, float]:
         """Learns from one batch, and returns its losses."""
 
-    def batch(self, samples: list[tuple[np.ndarray, ...]]) -> list[torch.Tensor]:
+    def exports(self) -> list[Export]:
+        return [Export(self.name, self.average, self.input_shapes)]
+
+    def start_from(self, theirs: Mapping[str, torch.Tensor]) -> None:
+        """Takes over what another lesson has learnt, wherever the shapes agree."""
+        ours = self.state_dict()
+        alike = {name: value for name, value in theirs.items() if name in ours and ours[name].shape == value.shape}
+        self.load_state_dict(alike, strict=False)
+
+    def batch(self, samples: Sequence[tuple[np.ndarray, ...]]) -> list[torch.Tensor]:
         device = next(self.parameters()).device
         tensors = [torch.from_numpy(np.array(column, np.float32)).to(device) for column in zip(*samples)]
         return [t.contiguous(memory_format=torch.channels_last) if t.ndim == 4 else t for t in tensors]
 
 
+def rank() -> int:
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+@contextmanager
+def process_group() -> Iterator[None]:
+    """Joins the other processes that `torchrun` has started, if any."""
+    if "LOCAL_RANK" not in os.environ:
+        yield
+        return
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=_LABELLING)
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
 def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     optimiser.zero_grad()
-    loss.backward(inputs=[p for group in optimiser.param_groups for p in group["params"]])
+    loss.backward(inputs=parameters)
+    if distributed.is_initialized():  # DistributedDataParallel cannot follow a network that runs twice in a step
+        for gradient in (parameter.grad for parameter in parameters if parameter.grad is not None):
+            shared = gradient.contiguous()
+            distributed.all_reduce(shared)
+            gradient.copy_(shared / distributed.get_world_size())
     optimiser.step()
 
 
 def teach(lesson: Lesson, steps: int, out: Path, seed: int) -> None:
-    """Trains until `steps` are done in all, writing `NAME.pt` and `NAME.onnx` as it goes."""
+    """Trains until `steps` are done in all, writing `NAME.pt` and the ONNX files as it goes."""
     checkpoint = out / f"{lesson.name}.pt"
     lesson.to("cuda" if torch.cuda.is_available() else "cpu")
     done = _restore(lesson, checkpoint) if checkpoint.exists() else 0
     saved_at = time.monotonic()
     recent: list[dict[str, float]] = []
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[losses]}")) as bar:
+    columns = *Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[losses]}")
+    with Progress(*columns, disable=rank() > 0) as bar:
         task = bar.add_task(lesson.name, total=steps, completed=done, losses="")
         for number in range(done + 1, steps + 1):
             rate = min(number / _WARM_UP_STEPS, 1, 0.05 + (1 - number / steps) / _COOL_DOWN_SHARE)
             for optimiser in lesson.optimisers:
                 optimiser.param_groups[0]["lr"] = rate * optimiser.defaults["lr"]
             # Seeded by the step, so a resumed run sees the batches that an unbroken one would.
-            recent.append(lesson.step(number, np.random.default_rng([seed, number])))
+            recent.append(lesson.step(number, np.random.default_rng([seed, number, rank()])))
             _follow(lesson.average, lesson.network, max(0.01, 8 / (number + 8)))
             losses = "  ".join(f"{name} {np.mean([r[name] for r in recent]):.4f}" for name in recent[0])
             bar.update(task, advance=1, losses=losses)
             if number == steps or time.monotonic() - saved_at > _SAVE_EVERY_S:
-                _save(lesson, checkpoint, number)
-                bar.console.print(f"{lesson.name} saved at step {number}: {losses}")
+                if rank() == 0:
+                    _save(lesson, checkpoint, number)
+                    bar.console.print(f"{lesson.name} saved at step {number}: {losses}")
                 saved_at, recent = time.monotonic(), []
 
 
@@ -80,8 +129,11 @@ def _follow(average: nn.Module, network: nn.Module, rate: float) -> None:
 
 
 def _restore(lesson: Lesson, path: Path) -> int:
-    stored = torch.load(path, map_location="cpu", weights_only=True)
-    lesson.load_state_dict(stored["lesson"])
+    try:
+        stored = torch.load(path, map_location="cpu", weights_only=True)
+        lesson.load_state_dict(stored["lesson"])
+    except Exception as error:  # a damaged file can raise nearly anything
+        raise InputError(f"{path} is not a checkpoint of this network at this size. Name another --out.") from error
     for optimiser, state in zip(lesson.optimisers, stored["optimisers"]):
         optimiser.load_state_dict(state)
     return int(stored["step"])
@@ -91,15 +143,17 @@ def _save(lesson: Lesson, path: Path, step: int) -> None:
     with written_whole(path) as partial:
         states = [optimiser.state_dict() for optimiser in lesson.optimisers]
         torch.save({"format": 1, "step": step, "lesson": lesson.state_dict(), "optimisers": states}, partial)
-    with written_whole(path.with_suffix(".onnx")) as partial:
-        # Opset 17 and IR 8 are the newest that the Xavier's TensorRT reads; only this exporter writes them.
-        torch.onnx.export(
-            deepcopy(lesson.average).cpu(),
-            (torch.zeros(1, *lesson.input_shape),),
-            partial,
-            input_names=["input"],
-            dynamic_axes={"input": {0: "faces"}},
-            opset_version=17,
-            dynamo=False,
-        )
-        onnx.checker.check_model(partial)
+    for export in lesson.exports():
+        with written_whole(path.with_name(f"{export.name}.onnx")) as partial:
+            names = ["input", "vector"][: len(export.input_shapes)]
+            # Opset 17 and IR 8 are the newest that the Xavier's TensorRT reads; only this exporter writes them.
+            torch.onnx.export(
+                deepcopy(export.network).cpu(),
+                tuple(torch.zeros(1, *shape) for shape in export.input_shapes),
+                partial,
+                input_names=names,
+                dynamic_axes={name: {0: "faces"} for name in names},
+                opset_version=17,
+                dynamo=False,
+            )
+            onnx.checker.check_model(partial)

@@ -1,4 +1,4 @@
-"""The two networks that ship."""
+"""The networks that ship."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from anonymizer import draft, parsing
+from anonymizer import emotion, parsing
 from anonymizer.landmarks import COUNT
 
 
@@ -52,6 +52,24 @@ class ParserNet(nn.Module):
         return landmarks.reshape(-1, COUNT, 3), self.doubt(features)[:, 0] - 4
 
 
+class EmotionStudent(nn.Module):
+    """Returns Mini-Xception's 128 features and its scores. Plain convolutions train faster on a CPU than its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            _conv(1, 16, 2),
+            *(layer for a, b in ((16, 32), (32, 64), (64, 96)) for layer in (_conv(a, b, 2), _Residual(b))),
+            nn.Flatten(),
+            nn.Linear(96 * (emotion.SIZE // 16) ** 2, 160),
+        )
+        self.features, self.scores = nn.Linear(160, 128), nn.Linear(160, len(emotion.EMOTIONS))
+
+    def forward(self, patch: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        x = self.body(patch)
+        return self.features(x), self.scores(x)
+
+
 class _SpadeBlock(nn.Module):
     """Doubles the size, with spatially adaptive normalisation (Park et al., 2019, equation 1)."""
 
@@ -71,24 +89,60 @@ class _SpadeBlock(nn.Module):
         return x + self.body(x)
 
 
-class GeneratorNet(nn.Module):
-    """Turns labels and a draft (see `anonymizer.draft`) into a face, BGR from -1 to 1."""
+class UNet(nn.Module):
+    """A U-Net whose skip connections enter through SPADE, with room for a vector at its bottleneck."""
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: int, outputs: int, width: int = 16, attributes: int = 0) -> None:
         super().__init__()
-        stem = nn.Sequential(nn.Conv2d(draft.CHANNELS, 32, 4, 2, 1), nn.LeakyReLU(0.2))
-        self.layouts = nn.ModuleList([stem, _conv(32, 48, 2), _conv(48, 80, 2)])
-        self.whole = nn.Sequential(_conv(80, 128, 2), _Residual(128), _Residual(128))
-        self.blocks = nn.ModuleList([_SpadeBlock(128, 80, 2), _SpadeBlock(80, 48, 2), _SpadeBlock(48, 32, 1)])
-        self.colour = nn.Conv2d(32, 12, 3, padding=1)
+        a, b, c, d = (share * width for share in (2, 3, 5, 8))
+        stem = nn.Sequential(nn.Conv2d(inputs, a, 4, 2, 1), nn.LeakyReLU(0.2))
+        self.layouts = nn.ModuleList([stem, _conv(a, b, 2), _conv(b, c, 2)])
+        self.whole = nn.Sequential(_conv(c, d, 2), _Residual(d), _Residual(d))
+        self.attributes = nn.Linear(attributes, d) if attributes else None
+        if self.attributes is not None:
+            nn.init.normal_(self.attributes.weight, std=0.02)
+            nn.init.zeros_(self.attributes.bias)
+        self.blocks = nn.ModuleList([_SpadeBlock(d, c, 2), _SpadeBlock(c, b, 2), _SpadeBlock(b, a, 1)])
+        self.colour = nn.Conv2d(a, 4 * outputs, 3, padding=1)
         nn.init.zeros_(self.colour.weight)
 
-    def forward(self, given: torch.Tensor) -> torch.Tensor:
+    def forward(self, given: torch.Tensor, attributes: torch.Tensor | None = None) -> torch.Tensor:
         x, layouts = given, []
         for layer in self.layouts:
             x = layer(x)
             layouts.append(x)
-        x = self.whole(x)
+        x = self.whole[0](x)
+        if self.attributes is not None:
+            x = x + self.attributes(attributes)[..., None, None]
+        x = self.whole[1:](x)
         for block, layout in zip(self.blocks, reversed(layouts)):
             x = block(x, layout)
-        return given[:, :3] + 0.5 * functional.pixel_shuffle(self.colour(functional.leaky_relu(x, 0.2)), 2)
+        return functional.pixel_shuffle(self.colour(functional.leaky_relu(x, 0.2)), 2)
+
+
+class DetailNet(nn.Module):
+    """Doubles a painted picture's size, and sharpens it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(3, 32, 3, padding=1)
+        self.body = nn.ModuleList(nn.Conv2d(32, 32, 3, padding=1) for _ in range(4))
+        self.colour = nn.Conv2d(32, 12, 3, padding=1)
+        nn.init.zeros_(self.colour.weight)
+
+    def forward(self, picture: torch.Tensor) -> torch.Tensor:
+        x = self.stem(4 * picture)
+        for layer in self.body:
+            x = x + layer(functional.leaky_relu(x, 0.2))
+        larger = functional.interpolate(picture, scale_factor=2.0, mode="bilinear")
+        return larger + 0.1 * functional.pixel_shuffle(self.colour(x), 2)
+
+
+class Painter(UNet):
+    """Turns labels and a draft (see `anonymizer.draft`) into a picture, BGR from -1 to 1."""
+
+    def __init__(self, inputs: int, attributes: int = 0) -> None:
+        super().__init__(inputs, 3, attributes=attributes)
+
+    def forward(self, given: torch.Tensor, attributes: torch.Tensor | None = None) -> torch.Tensor:
+        return given[:, :3] + 0.5 * super().forward(given, attributes)

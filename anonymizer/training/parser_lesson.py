@@ -22,7 +22,7 @@ _NOT_A_FACE_ERROR = 0.15
 
 class ParserLesson(Lesson):
     name = "parser"
-    input_shape = (3, SIZE, SIZE)
+    input_shapes = ((3, SIZE, SIZE),)
 
     def __init__(self, faces: list[Face], space: FaceSpace) -> None:
         rng = np.random.default_rng(0)

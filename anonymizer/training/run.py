@@ -1,50 +1,158 @@
-"""What `veilwing train` does: label, fit the face space, train the parser, train the generator."""
+"""What `veilwing train` does, in its two presets."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
+from rich.progress import Progress
+from torch import distributed
 
-from anonymizer.detection import Detector
-from anonymizer.training.critic import RESNET18
-from anonymizer.training.faces import labelled_faces
+from anonymizer import mini_xception
+from anonymizer.detection import detector_named
+from anonymizer.emotion import EmotionNet
+from anonymizer.face_space import FaceSpace
+from anonymizer.hub import HubFile
+from anonymizer.proxy.building import from_generator
+from anonymizer.runtime import SHIPPED_WEIGHTS
+from anonymizer.training import teachers
+from anonymizer.training.detail_lesson import DetailLesson
+from anonymizer.training.emotion_lesson import EmotionLesson
+from anonymizer.training.face_samples import FaceSamples
+from anonymizer.training.faces import Face, labelled_faces
 from anonymizer.training.fit_space import fit_face_space
+from anonymizer.training.fuser_lesson import FuserLesson
 from anonymizer.training.generator_lesson import GeneratorLesson
-from anonymizer.training.loop import teach
+from anonymizer.training.head_lessons import HeadLesson, SegmenterLesson
+from anonymizer.training.loop import Lesson, process_group, rank, teach
+from anonymizer.training.paper.lesson import PaperLesson
+from anonymizer.training.paper.pairs import CELEBA_PICTURES, celeba_pairs, portrait_pairs
 from anonymizer.training.parser_lesson import ParserLesson
-from anonymizer.training.teacher import Teacher
-from anonymizer.yunet import load_yunet
+from anonymizer.training.recognising_lesson import RecognisingLesson
+from anonymizer.training.resnet18 import RESNET18
 from veilwing_core.errors import InputError, RigError
 from veilwing_core.files import written_whole
 
-_TEACHER = "face_landmark.tflite"
+VGG19 = HubFile("timm/vgg19.tv_in1k", "model.safetensors", None, "vgg19.safetensors")
+STEPS = {
+    "parser": 9000,
+    "emotion": 7000,
+    "generator": 15000,
+    "detail": 1500,
+    "segmenter": 1500,
+    "head": 1500,
+    "fuser": 1200,
+}
 _FEWEST_FACES = 50
 
 
 @dataclass(frozen=True)
-class Plan:
-    parser_steps: int
-    generator_steps: int
-    seed: int = 0
+class Fast:
+    steps: Mapping[str, int] = field(default_factory=dict)  # where they differ from STEPS
+    recogniser_attributes: bool = False
+    proxies: int = 2000
 
 
-def train(faces_folder: Path, out: Path, models: Path | None, plan: Plan) -> None:
-    """Leaves in `out` the three files that `--weights` reads, and the checkpoints to go on from."""
-    if models is None or not (models / _TEACHER).is_file():
-        raise InputError(f"Training labels faces with MediaPipe's {_TEACHER}: put it in the --models folder.")
-    resnet = RESNET18.find(models)
-    if resnet is None:
-        raise RigError(f"Download {RESNET18.name} from huggingface.co/{RESNET18.repository} into {models}.")
-    out.mkdir(parents=True, exist_ok=True)
-    faces = labelled_faces(faces_folder, Detector(load_yunet(models)), Teacher(models / _TEACHER), out / "labels.json")
-    if len(faces) < _FEWEST_FACES:
-        raise InputError(f"{faces_folder} has {len(faces)} usable faces; training needs {_FEWEST_FACES} or more.")
-    space, examples = fit_face_space(faces)
+@dataclass(frozen=True)
+class Paper:
+    steps: int = 400_000
+    size: int = 256
+    width: int = 64
+    batch: int = 4  # for each process
+    vgg: Path | None = None
+
+
+def train(faces_folder: Path, out: Path, models: Path | None, preset: Fast | Paper, seed: int = 0) -> None:
+    """Leaves in `out` what `--weights` reads, and the checkpoints to go on from."""
+    other = "parser.pt" if isinstance(preset, Paper) else "synthesis.pt"
+    if (out / other).exists():
+        raise InputError(f"{out} holds the other preset's weights. Name another --out.")
+    with process_group():
+        if isinstance(preset, Paper):
+            _paper(faces_folder, out, models, preset, seed)
+        else:
+            _fast(faces_folder, out, models, preset, seed)
+
+
+def _fast(faces_folder: Path, out: Path, models: Path | None, preset: Fast, seed: int) -> None:
+    folder = _with_teachers(models, mini_xception.FILE_NAME)
+    resnet, emotions = _found(RESNET18, models), EmotionNet(mini_xception.converted(folder / mini_xception.FILE_NAME))
+    faces = _labelled(faces_folder, out, folder)
+    space, examples = fit_face_space(faces, emotions)
     with written_whole(out / "face_space.npz") as partial:
         space.save(partial)
-    print(f"{len(faces)} faces for the parser, {len(examples)} of them for the generator")
-    torch.manual_seed(plan.seed)
-    teach(ParserLesson(faces, space), plan.parser_steps, out, plan.seed)
-    teach(GeneratorLesson(examples, space, resnet), plan.generator_steps, out, plan.seed)
+    print(f"{len(faces)} faces for the networks that read, {len(examples)} of them for those that paint")
+    samples = FaceSamples(examples, space)
+
+    def taught(make: Callable[[], Lesson], after: Lesson | None = None) -> Lesson:
+        torch.manual_seed(seed)
+        lesson = make()
+        if after is not None:
+            lesson.start_from(after.state_dict())
+        teach(lesson, preset.steps.get(lesson.name, STEPS[lesson.name]), out, seed)
+        return lesson
+
+    parser = taught(lambda: ParserLesson(faces, space))
+    taught(lambda: EmotionLesson(faces, emotions))
+    generator = taught(lambda: GeneratorLesson(samples, parser.average, resnet))
+    taught(lambda: DetailLesson(examples, space, resnet))
+    taught(lambda: SegmenterLesson(faces, space))
+    taught(lambda: HeadLesson(examples, space, resnet), generator)
+    taught(lambda: (RecognisingLesson if preset.recogniser_attributes else FuserLesson)(samples, resnet), generator)
+    if rank() == 0 and (out / "fuser.onnx").exists():
+        with Progress() as progress:
+            from_generator(out, preset.proxies, progress).save(out / "proxies.npz")
+
+
+def _paper(faces_folder: Path, out: Path, models: Path | None, preset: Paper, seed: int) -> None:
+    if preset.size % 32:
+        raise InputError(f"--size must be a multiple of 32, not {preset.size}.")
+    vgg = preset.vgg or _found(VGG19, models)
+    if (faces_folder / CELEBA_PICTURES).is_dir():
+        pairs = celeba_pairs(faces_folder)
+    else:
+        space = FaceSpace.load(SHIPPED_WEIGHTS / "face_space.npz")
+        pairs = portrait_pairs(_labelled(faces_folder, out, _with_teachers(models)), space)
+    if len(pairs) < 2 * preset.batch:
+        raise InputError(f"{faces_folder} has {len(pairs)} faces, and one step takes {2 * preset.batch}.")
+    out.mkdir(parents=True, exist_ok=True)
+    torch.manual_seed(seed)
+    teach(PaperLesson(pairs, vgg, preset.size, preset.width, preset.batch), preset.steps, out, seed)
+
+
+def _labelled(faces_folder: Path, out: Path, models: Path) -> list[Face]:
+    out.mkdir(parents=True, exist_ok=True)
+    with _first_process_first():
+        faces = labelled_faces(faces_folder, detector_named("yunet", models), models, out)
+    if len(faces) < _FEWEST_FACES:
+        raise InputError(f"{faces_folder} has {len(faces)} usable faces; training needs {_FEWEST_FACES} or more.")
+    return faces
+
+
+def _with_teachers(models: Path | None, *others: str) -> Path:
+    names = (teachers.MESH, teachers.PERSON, teachers.HAIR, *others)
+    missing = [name for name in names if models is None or not (models / name).is_file()]
+    if missing or models is None:
+        raise InputError(f"Training labels faces with other networks. Put in the --models folder: {', '.join(missing)}")
+    return models
+
+
+def _found(file: HubFile, models: Path | None) -> Path:
+    if path := file.find(models):
+        return path
+    raise RigError(
+        f"The hub did not give {file.name} of {file.repository}. Save it in the --models folder as {file.local_name}."
+    )
+
+
+@contextmanager
+def _first_process_first() -> Iterator[None]:
+    """The others then read what it has stored."""
+    if rank() > 0:
+        distributed.barrier()
+    yield
+    if rank() == 0 and distributed.is_initialized():
+        distributed.barrier()

@@ -6,13 +6,23 @@ from scenarios.scoring.estimates import Estimate
 
 TITLES = {
     "recall_at_1": "Re-identified (Recall@1)",
-    "recall_at_1_raw": "Re-identified on raw frames",
+    "recall_at_1_raw": "Re-identified when raw",
     "exposed_face_rate": "Faces left exposed",
     "face_rate": "Still look like faces",
     "keypoint_retention": "Keypoints retained",
     "ate_m": "Trajectory error (m)",
     "tracked_rate": "Frames tracked",
     "flight_error_m": "Distance from the plan (m)",
+    "recall_at_1_any_face_attack": "Re-identified by any attack on the face",
+    "recall_at_1_surroundings": "Re-identified by hair, ears and neck",
+    "chance": "Chance",
+    "smile_kept": "Smiling stays smiling",
+    "neutral_kept": "Neutral stays neutral",
+    "emotion_kept": "Same emotion, of seven",
+    "pose_error_deg": "Pose error (degrees)",
+    "realism_distance": "Realism distance",
+    "flicker": "Flicker, against raw",
+    "flicker_in_video": "Flicker in the video, against raw",
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from anonymizer.footage.video import video_writer
+from anonymizer.footage.recording import video_writer
 from slam_eval.keypoints import Retention
 from veilwing_core.frames import AnonymizedFrame, RawFrame
 
@@ -61,7 +61,7 @@ def _side(image: np.ndarray, title: str, marks: list[tuple[np.ndarray, tuple[int
     zoom = _WIDTH / image.shape[1]
     side = cv2.resize(image, (_WIDTH, 2 * round(zoom * len(image) / 2)))
     for points, colour in marks:
-        for point in (zoom * points).round().astype(int).tolist():
-            cv2.circle(side, point, 1, colour, -1, cv2.LINE_AA)
+        dots = (zoom * points).round().astype(np.int32)[:, None].repeat(2, axis=1)
+        cv2.polylines(side, list(dots), False, colour, 2)
     side[:30, : 22 + 11 * len(title)] = 40
     return cv2.putText(side, title, (10, 21), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 1, cv2.LINE_AA)

@@ -1,4 +1,4 @@
-"""A run's folder. An earlier run in it stays whole until the new one is complete."""
+"""A report's folder. An earlier report in it stays whole until the new one is complete."""
 
 from __future__ import annotations
 
@@ -14,12 +14,15 @@ _FRAMES = [f"{name}/{'[0-9]' * 6}.png" for name in ("raw", "anonymized")]
 
 
 @contextmanager
-def run_folder(out: Path) -> Iterator[Path]:
-    """Yields a scratch folder, whose files move into `out` if the block ends well."""
-    old_frames = [path for pattern in _FRAMES for path in out.glob(pattern)]
-    report = out / "report.json"
-    if (old_frames or report.exists()) and not _is_ours(report):
-        raise InputError(f"{[*old_frames, report][0]} is not from a Veilwing run. Choose another folder.")
+def report_folder(out: Path, mark: str, index: str = "report.json") -> Iterator[Path]:
+    """Yields a scratch folder, whose files move into `out` if the block ends well.
+
+    Only a report of the same kind is replaced: one whose `index` has the key `mark`.
+    """
+    old_frames = [path for pattern in _FRAMES for path in out.glob(pattern) if mark == "scenario"]
+    report = out / index
+    if (old_frames or report.exists()) and not _is_ours(report, mark):
+        raise InputError(f"{[*old_frames, report][0]} is not from a Veilwing run of this kind. Choose another folder.")
     try:
         out.mkdir(parents=True, exist_ok=True)
         scratch = TemporaryDirectory(prefix=".running-", dir=out)
@@ -35,8 +38,8 @@ def run_folder(out: Path) -> Iterator[Path]:
             path.replace(target)
 
 
-def _is_ours(report: Path) -> bool:
+def _is_ours(report: Path, mark: str) -> bool:
     try:
-        return {"format", "scenario", "rig", "metrics"} <= set(json.loads(report.read_bytes()))
+        return {"format", "rig", mark} <= set(json.loads(report.read_bytes()))
     except (OSError, ValueError, TypeError):
         return False

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from anonymizer.crop import Crop
 from anonymizer.privacy.recognisers import FacePicture
 from anonymizer.privacy.reidentification import Probe
 from scenarios.flying import Flight
-from scenarios.report import figures, plots
+from scenarios.report import plots
 from scenarios.report.film import VIDEO
+from scenarios.report.html import write_html
 from scenarios.result import Result
 
 
 def write_page(folder: Path, result: Result, flight: Flight, gallery: Sequence[FacePicture]) -> None:
-    pages = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    pages.filters.update(number=figures.number, interval=figures.interval, embedded=_embedded, jpeg=_jpeg)
-    page = pages.get_template("report.html.jinja").render(
+    write_html(
+        folder / "report.html",
+        "report.html.jinja",
         result=result,
-        titles=figures.TITLES,
         video=(folder / VIDEO).read_bytes(),
         still=flight.film.still,
         people=_people(flight.privacy.probes, gallery),
@@ -34,7 +29,6 @@ def write_page(folder: Path, result: Result, flight: Flight, gallery: Sequence[F
         exposure=plots.exposure(result.metrics),
         stages=plots.stages(result.stage_ms),
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
 
 
 def _people(probes: Sequence[Probe], gallery: Sequence[FacePicture]) -> list[list[np.ndarray]]:
@@ -59,11 +53,3 @@ def _head(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     return Crop(
         points[:3].mean(axis=0), 4.2 * np.linalg.norm(points[:2].mean(axis=0) - points[3:].mean(axis=0)), 144
     ).cut(image)
-
-
-def _embedded(data: bytes, kind: str) -> str:
-    return f"data:{kind};base64,{b64encode(data).decode()}"
-
-
-def _jpeg(image: np.ndarray) -> str:
-    return _embedded(cv2.imencode(".jpg", image)[1].tobytes(), "image/jpeg")

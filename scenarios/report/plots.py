@@ -1,20 +1,23 @@
-"""The report's plots, each as SVG."""
+"""The reports' plots, each as SVG."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from scenarios.evaluation.scores import Scores
+from scenarios.report.figures import TITLES
 from scenarios.scoring.estimates import Estimate
 from scenarios.scoring.navigation import NavigationLog
 from scenarios.scoring.privacy import SIZE_BANDS, YAW_BANDS
 from slam_eval.trajectory import FEWEST_POSES, aligned_positions, position_errors
 
 _BLUE, _ORANGE, _GREY = "#1f6fd0", "#e08a1e", "#8a929c"
+_PERCENTS = (0, 1, 2, 5, 10, 20, 50, 100)
 
 
 def trajectories(log: NavigationLog) -> bytes:
@@ -63,6 +66,38 @@ def stages(stage_ms: Mapping[str, float]) -> bytes:
     axes.bar_label(bars, fmt="%.0f ms", padding=4)
     axes.invert_yaxis()
     axes.margins(x=0.1)
+    return _svg(figure)
+
+
+def privacy_against_utility(methods: Sequence[Scores]) -> bytes:
+    figure = Figure((11, 4.2), layout="constrained")
+    for axes, utility in zip(figure.subplots(1, 2, sharey=True), ("face_rate", "emotion_kept")):
+        first = methods[0].metrics
+        axes.axhline(100 * (first["chance"].value or 0), color=_GREY, linestyle=":", label="chance")
+        axes.plot(100, 100 * (first["recall_at_1_raw"].value or 0), "s", color="#22262b", label="raw")
+        for method in methods:
+            x, y = (
+                100 * np.array([each.value, each.low, each.high], float)
+                for each in (method.metrics[utility], method.metrics["recall_at_1"])
+            )
+            label = method.name.replace("$", r"\$").lstrip("_")  # which matplotlib would read as commands
+            axes.errorbar(x[0], y[0], abs(y[1:, None] - y[0]), abs(x[1:, None] - x[0]), "o", elinewidth=1, label=label)
+        _plain(axes).set(xlabel=f"{TITLES[utility]} (%)", xlim=(-3, 103))
+        axes.set_yscale("symlog", linthresh=1, linscale=0.4)
+        axes.set(ylim=(0, 125), yticks=_PERCENTS, yticklabels=_PERCENTS)
+    figure.axes[0].set_ylabel("Recall@1 (%)")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    return _svg(figure)
+
+
+def elbow(rows: np.ndarray, chosen: int) -> bytes:
+    figure = Figure((7, 4), layout="constrained")
+    axes = _plain(figure.subplots())
+    for column, name, colour in ((1, "LPP", _BLUE), (2, "PCA", _ORANGE)):
+        axes.plot(rows[:, 0], rows[:, column], "o-", color=colour, markersize=4, label=name)
+    axes.axvline(chosen, color=_GREY, linestyle=":", label=f"K = {chosen}")
+    axes.set(xlabel="Emotion clusters", ylabel="Mean distance to the nearest centre")
+    axes.legend(frameon=False)
     return _svg(figure)
 
 

@@ -89,6 +89,7 @@ def exposure_metrics(exposures: Sequence[Exposure]) -> dict[str, Estimate]:
 class AttackScore:
     recogniser: str
     gallery: str
+    pooled: bool
     recall_at_1: Estimate
     recall_at_1_raw: Estimate
 
@@ -100,7 +101,8 @@ def attack_scores(found: Reidentification | None) -> list[AttackScore]:
         AttackScore(
             each.recogniser,
             each.gallery,
-            grouped_rate(each.hits, found.people),
+            each.pooled,
+            grouped_rate(each.hits, each.people),
             grouped_rate(each.raw_hits, found.raw_people),
         )
         for each in found.attacks

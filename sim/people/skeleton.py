@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from sim.people.body import EXPRESSIONS, JOINTS
 from veilwing_core.pose import Pose
@@ -58,10 +57,13 @@ def joint_poses(joints: np.ndarray, stance: Stance) -> list[Pose]:
 
 
 def _turn(yaw: float, pitch: float) -> np.ndarray:
-    return Rotation.from_euler("ZY", [yaw, pitch]).as_matrix()
+    """Written out, since scipy takes longer over one rotation than the renderer over a limb."""
+    (cy, cp), (sy, sp) = np.cos([yaw, pitch]), np.sin([yaw, pitch])
+    return np.array([[cy * cp, -sy, cy * sp], [sy * cp, cy, sy * sp], [-sp, 0, cp]])
 
 
 def _aligning(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """The shortest rotation from one direction to another."""
-    halfway = np.linalg.norm(start) * np.linalg.norm(end) + start @ end
-    return Rotation.from_quat([*np.cross(start, end), halfway]).as_matrix()
+    start, end = start / np.linalg.norm(start), end / np.linalg.norm(end)
+    halfway = start + end
+    return np.eye(3) - np.outer(halfway, halfway) / (1 + start @ end) + 2 * np.outer(end, start)

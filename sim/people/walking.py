@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -76,30 +77,30 @@ class Person:
         stance, ease = self.stance, min(1, 5 * seconds)
         to_drone = drone[:2] - stance.position
         yaw = _wrapped(_bearing(to_drone) - stance.heading)
-        pitch = np.arctan2(-drone[2] - self.figure.eye_height, np.linalg.norm(to_drone))
+        pitch = np.arctan2(-drone[2] - self.figure.eye_height, math.hypot(*to_drone))
         watching = self._plan.watches and abs(yaw) < _NECK_LIMIT + 0.4
         yaw, pitch = self._glance + ((yaw, 0.7 * pitch) if watching else 0)
-        stance.head_yaw += ease * (np.clip(yaw, -_NECK_LIMIT, _NECK_LIMIT) - stance.head_yaw)
-        stance.head_pitch += ease * (np.clip(pitch, -0.5, 0.5) - stance.head_pitch)
+        stance.head_yaw += ease * (min(max(yaw, -_NECK_LIMIT), _NECK_LIMIT) - stance.head_yaw)
+        stance.head_pitch += ease * (min(max(pitch, -0.5), 0.5) - stance.head_pitch)
         stance.expression += ease * (np.array([name == self._mood for name in EXPRESSIONS]) - stance.expression)
 
     def _walk(self, seconds: float, drone: np.ndarray, others: Sequence[np.ndarray]) -> None:
         """A social force model (Helbing and Molnar, 1995), with a sidestep so that nobody deadlocks."""
         stance = self.stance
         to_stop = self._stops[self._next] - stance.position
-        blocked = np.linalg.norm(self._stops[self._next] - drone) < _ROOM_FOR_DRONE_M
-        if np.linalg.norm(to_stop) < (_ROOM_FOR_DRONE_M if blocked else 0.5):
+        blocked = math.dist(self._stops[self._next], drone) < _ROOM_FOR_DRONE_M
+        if math.hypot(*to_stop) < (_ROOM_FOR_DRONE_M if blocked else 0.5):
             self._next = (self._next + 1) % len(self._stops)
-        wish = self._speed * to_stop / max(np.linalg.norm(to_stop), 1e-6)
+        wish = self._speed * to_stop / max(math.hypot(*to_stop), 1e-6)
         for place, room in [(drone, _ROOM_FOR_DRONE_M), *((other, _ROOM_FOR_OTHERS_M) for other in others)]:
             away = stance.position - place
-            distance = max(float(np.linalg.norm(away)), 1e-6)
+            distance = max(math.hypot(*away), 1e-6)
             if distance < room:
                 side = np.array([-away[1], away[0]])
                 wish += 2.2 * (1 - distance / room) * (away + 0.6 * side * np.sign(side @ wish)) / distance
         self._velocity += min(1, 3 * seconds) * (wish - self._velocity)
         stance.position = np.clip(stance.position + seconds * self._velocity, *self._world.open_floor)
-        pace = float(np.linalg.norm(self._velocity))
+        pace = math.hypot(*self._velocity)
         stance.heading += min(1, 6 * seconds * pace) * _wrapped(_bearing(self._velocity) - stance.heading)
         stance.stride = min(1, np.sqrt(pace / 1.3))
         stance.stride_phase += 2 * np.pi * seconds * pace / (_STRIDE_M * max(stance.stride, 0.3))

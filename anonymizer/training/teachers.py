@@ -1,9 +1,10 @@
-"""Model-labelling portraits with MediaPipe's face mesh, which the parser then learns to imitate."""
+"""Model-labelling portraits with MediaPipe's networks, which ours then learn to imitate."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
@@ -11,10 +12,11 @@ from anonymizer.crop import Crop
 from anonymizer.detection import Detection
 from anonymizer.landmarks import MESH_NUMBERS, at, mirrored
 
+MESH, PERSON, HAIR = "face_landmark.tflite", "selfie_segmentation.tflite", "hair_segmentation.tflite"
 _SIZE = 192
 
 
-class Teacher:
+class MeshTeacher:
     def __init__(self, path: Path) -> None:
         self._model = Interpreter(str(path), num_threads=1)
         self._model.allocate_tensors()
@@ -39,3 +41,23 @@ class Teacher:
         self._model.invoke()
         mesh, presence = (self._model.get_tensor(output["index"]) for output in self._model.get_output_details())
         return mesh.reshape(-1, 3)[list(MESH_NUMBERS)] - (0.5, 0.5, 0), presence.item()
+
+
+class MaskTeacher:
+    def __init__(self, models: Path) -> None:
+        self._person, self._hair = (cv2.dnn.readNetFromTFLite(str(models / name)) for name in (PERSON, HAIR))
+
+    def label(self, image: np.ndarray) -> np.ndarray:
+        """(height, width, 2): how surely each pixel is of a person, and of hair, from 0 to 255."""
+        border = max(image.shape[:2]) // 8  # both networks expect some room around a head
+        padded = cv2.copyMakeBorder(image, border, border, border, border, cv2.BORDER_REPLICATE)
+        self._person.setInput(cv2.dnn.blobFromImage(padded, 1 / 255, (256, 256), swapRB=True))
+        person = self._person.forward().squeeze()
+        colour = cv2.dnn.blobFromImage(padded, 1 / 255, (512, 512), swapRB=True)
+        # The hair network is made for video, and is ragged until it is given its own last mask.
+        log_odds = np.full((512, 512), -np.inf, np.float32)
+        for _ in range(2):
+            self._hair.setInput(np.concatenate([colour, (log_odds > -3)[None, None].astype(np.float32)], axis=1))
+            log_odds = np.diff(self._hair.forward()[0], axis=0)[0]
+        masks = [cv2.resize(mask, padded.shape[1::-1]) for mask in (person, 1 / (1 + np.exp(-log_odds)))]
+        return (255 * np.dstack(masks)[border:-border, border:-border]).round().astype(np.uint8)

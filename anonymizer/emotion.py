@@ -1,0 +1,53 @@
+"""Emotion features and classes, as Mini-Xception gives them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from anonymizer.crop import Crop
+from anonymizer.runtime import open_network
+
+EMOTIONS = ("angry", "disgusted", "afraid", "happy", "sad", "surprised", "neutral")
+SIZE = 64
+
+
+def emotion_crop(points: np.ndarray) -> Crop:
+    """FER-2013's framing, from eyes, nose tip and mouth corners."""
+    eyes, mouth = points[:2].mean(axis=0), points[3:].mean(axis=0)
+    down = mouth - eyes
+    return Crop(eyes + 0.35 * down, 3.1 * float(np.hypot(*down)), SIZE, np.arctan2(-down[0], down[1]))
+
+
+def emotion_input(patch: np.ndarray) -> np.ndarray:
+    """Grey and standardised, so that dark skin and dim light read like any other."""
+    grey = cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    middle = grey[SIZE // 4 : -SIZE // 8, SIZE // 4 : -SIZE // 4]
+    return (0.1 + 0.3 * (grey - middle.mean()) / (middle.std() + 4)).clip(-1, 1)[None]
+
+
+@dataclass(frozen=True, eq=False)
+class Emotion:
+    features: np.ndarray  # 128 numbers
+    scores: np.ndarray  # logits of EMOTIONS
+
+    @property
+    def smiling(self) -> bool:
+        return EMOTIONS[self.scores.argmax()] == "happy"
+
+
+class EmotionNet:
+    def __init__(self, path: Path) -> None:
+        self._session = open_network(path)
+
+    def __call__(self, image: np.ndarray, points: np.ndarray) -> Emotion:
+        return self.of_patch(emotion_crop(points).cut(image))
+
+    def of_patch(self, patch: np.ndarray) -> Emotion:
+        """The mean of the face and its mirror image, which is steadier than either."""
+        given = emotion_input(patch)
+        features, scores = self._session.run(None, {"input": np.array([given, given[..., ::-1]])})
+        return Emotion(features.mean(axis=0), scores.mean(axis=0))

@@ -1,0 +1,106 @@
+"""The user's corrections: regions to cover as well, and tracks or regions to leave alone."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Sequence
+
+import numpy as np
+
+from anonymizer.footage.plan import BOX, EXPECTED, EYE, FRAME, TRACK, Plan
+from veilwing_core.errors import InputError, unknown_name
+
+_KEYS = ("file", "topic", "track", "box", "from", "to")
+_SLACK_S = 0.0006  # times are shown to the millisecond
+_CORNERS = 0.03  # a cover is rounded, and must reach the corners of the user's box
+
+
+@dataclass(frozen=True)
+class Edit:
+    add: bool  # or exempt
+    file: str | None
+    topic: str | None
+    track: str | None
+    box: tuple[float, ...] | None
+    start_s: float
+    end_s: float
+
+
+def read_edits(path: Path) -> list[Edit]:
+    try:
+        stored = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as JSON: {getattr(error, 'strerror', error)}.") from error
+    try:
+        if not isinstance(stored, dict) or not all(isinstance(entries, list) for entries in stored.values()):
+            raise InputError('It must look like {"add": [...], "exempt": [...]}.')
+        return [_edit(kind, entry) for kind, entries in stored.items() for entry in entries]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _edit(kind: str, entry: Any) -> Edit:
+    if kind not in ("add", "exempt"):
+        raise unknown_name("list", kind, ("add", "exempt"))
+    if not isinstance(entry, dict) or ("box" in entry) == ("track" in entry) or (kind == "add" and "track" in entry):
+        raise InputError(
+            f"{json.dumps(entry)} needs a box" + (" or a track." if kind == "exempt" else " and no track.")
+        )
+    for key, value in entry.items():
+        if key not in _KEYS:
+            raise unknown_name("key", key, _KEYS)
+        if key in ("file", "topic", "track") and not isinstance(value, str):
+            raise InputError(f"The {key} {json.dumps(value)} must be text in quotes.")
+    box, times = entry.get("box", [0, 0, 1, 1]), [entry.get("from", 0), entry.get("to", 1e12)]
+    if not _numbers(box, 4) or box[0] >= box[2] or box[1] >= box[3]:
+        raise InputError(f"The box {json.dumps(box)} must be [left, top, right, bottom] in pixels.")
+    if not _numbers(times, 2) or times[0] > times[1]:
+        raise InputError(f"In {json.dumps(entry)}, from and to must be seconds, and in that order.")
+    place = tuple(box) if "box" in entry else None
+    return Edit(kind == "add", entry.get("file"), entry.get("topic"), entry.get("track"), place, *times)
+
+
+def _numbers(values: Any, count: int) -> bool:
+    plain = isinstance(values, list) and all(type(value) in (int, float) for value in values)
+    return plain and len(values) == count and bool(np.isfinite(values).all())
+
+
+def edited(plan: Plan, edits: Sequence[Edit], eyes: int, name: str) -> Plan:
+    """An edit that touches nothing is an error, since the user believes that it has done something."""
+    rows, tracks = plan.covers, plan.tracks() if edits else {}
+    kept, added = np.ones(len(rows), bool), []
+    for edit in edits:
+        frames = np.arange(len(plan.times_us))
+        during = (plan.seconds(frames) >= edit.start_s - _SLACK_S) & (plan.seconds(frames) <= edit.end_s + _SLACK_S)
+        if not during.any():
+            raise InputError(f"{name} has no frame from {edit.start_s:g} s to {edit.end_s:g} s.")
+        if edit.box is None:
+            if edit.track not in tracks:
+                raise InputError(f"{name} has no track {edit.track}. Names come from a review with the same detector.")
+            kept &= ~(during[rows[:, FRAME].astype(int)] & (rows[:, TRACK] == tracks[edit.track][0, TRACK]))
+            continue
+        low, high = np.reshape(edit.box, (2, 2))
+        if (high <= 0).any() or (low >= (eyes * plan.size[0], plan.size[1])).any():
+            raise InputError(f"The box {list(edit.box)} lies outside {name}.")
+        if edit.add:
+            added += [_added(frames[during], eye, low, high, plan.size[0]) for eye in range(eyes)]
+        else:
+            centres = plan.in_picture(rows).reshape(-1, 2, 2).mean(axis=1)
+            kept &= ~(during[rows[:, FRAME].astype(int)] & ((low <= centres) & (centres <= high)).all(axis=1))
+    rows = np.vstack([rows[kept], *added]).astype(np.float32)
+    return replace(plan, covers=rows[np.argsort(rows[:, FRAME], kind="stable")])
+
+
+def _added(frames: np.ndarray, eye: int, low: np.ndarray, high: np.ndarray, width: int) -> np.ndarray:
+    if high[0] <= eye * width or low[0] >= (eye + 1) * width:
+        return np.zeros((0, 8))
+    rows = np.tile([0, 0, -1, EXPECTED, 0, 0, 0, 0], (len(frames), 1))
+    margin, shift = _CORNERS * (high - low), (eye * width, 0)
+    rows[:, FRAME], rows[:, EYE], rows[:, BOX] = (
+        frames,
+        eye,
+        np.concatenate([low - margin - shift, high + margin - shift]),
+    )
+    return rows

@@ -1,0 +1,78 @@
+"""ROS's Image and CompressedImage messages on their way through."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from io import BytesIO
+from typing import Any
+
+import cv2
+import numpy as np
+
+from anonymizer.footage.pictures import open_picture, refuse_if_huge
+from anonymizer.footage.stills import Levels, Still, changed
+from veilwing_core.errors import InputError
+from veilwing_core.frames import AnonymizedFrame
+
+# Bytes a pixel, and OpenCV's conversions to BGR and back.
+_PLAIN = {
+    "bgr8": (3, cv2.COLOR_BGRA2BGR, cv2.COLOR_BGRA2BGR),
+    "rgb8": (3, cv2.COLOR_RGB2BGR, cv2.COLOR_BGR2RGB),
+    "bgra8": (4, cv2.COLOR_BGRA2BGR, cv2.COLOR_BGR2BGRA),
+    "rgba8": (4, cv2.COLOR_RGBA2BGR, cv2.COLOR_BGR2RGBA),
+    "mono8": (1, cv2.COLOR_GRAY2BGR, cv2.COLOR_BGR2GRAY),
+    "mono16": (2, cv2.COLOR_GRAY2BGR, cv2.COLOR_BGR2GRAY),
+    "uyvy": (2, cv2.COLOR_YUV2BGR_UYVY, cv2.COLOR_BGR2YUV_UYVY),
+    "yuyv": (2, cv2.COLOR_YUV2BGR_YUY2, cv2.COLOR_BGR2YUV_YUY2),
+}
+_SAME_AS = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "yuv422": "uyvy", "yuv422_yuy2": "yuyv"}
+_BAYER = {
+    f"bayer_{order.lower()}8": getattr(cv2, f"COLOR_Bayer{order}2BGR") for order in ("RGGB", "BGGR", "GBRG", "GRBG")
+}
+
+
+class ImageMessage:
+    def __init__(self, message: Any, name: str) -> None:
+        self._message, self._encoding = message, _SAME_AS.get(message.encoding, message.encoding)
+        if self._encoding not in (*_PLAIN, *_BAYER):
+            raise InputError(f"{name} has the encoding '{message.encoding}', in which faces cannot be found")
+        refuse_if_huge(name, message.width, message.height)
+        depth, to_bgr, _ = _PLAIN.get(self._encoding) or (1, _BAYER[self._encoding], None)
+        row = depth * message.width
+        if not 0 < row <= message.step or not 0 < len(message.data) == message.step * message.height:
+            raise InputError(f"{name} has a message whose data does not fit its size")
+        pixels = np.array(message.data.reshape(message.height, -1)[:, :row]).reshape(message.height, -1, depth)
+        self._pixels = pixels.view(">u2" if message.is_bigendian else "<u2") if self._encoding == "mono16" else pixels
+        self._levels = Levels(self._pixels)
+        self.image = cv2.cvtColor(self._levels.shallow(self._pixels), to_bgr)
+
+    def with_frame(self, frame: AnonymizedFrame) -> Any:
+        [new], pixels = frame.images, self._pixels.copy()
+        if self._encoding in _BAYER:
+            channels = np.reshape(["bgr".index(letter) for letter in self._encoding[6:10]], (2, 2))
+            rows, columns = np.indices(new.shape[:2])
+            stored = new[rows, columns, channels[rows % 2, columns % 2]]
+        else:
+            stored = cv2.cvtColor(new, _PLAIN[self._encoding][2])
+        where = changed(self.image, new)
+        pixels[where] = self._levels.stored(stored.reshape(pixels.shape)[where])
+        return replace(self._message, data=pixels.view(np.uint8).ravel(), step=pixels[0].nbytes)
+
+
+class CompressedImageMessage:
+    def __init__(self, message: Any, name: str) -> None:
+        if "depth" in message.format.lower() or "bayer" in message.format.lower():
+            raise InputError(f"{name} has the format '{message.format}', in which faces cannot be found")
+        self._message, self._still = message, Still(open_picture(BytesIO(message.data), name))
+        self.image = self._still.image
+
+    def with_frame(self, frame: AnonymizedFrame) -> Any:
+        stored = BytesIO()
+        self._still.save(frame, stored, "PNG" if self._message.data[1:4].tobytes() == b"PNG" else "JPEG")
+        return replace(self._message, data=np.frombuffer(stored.getvalue(), np.uint8))
+
+
+DECODERS: dict[str, type[ImageMessage] | type[CompressedImageMessage]] = {
+    "sensor_msgs/msg/Image": ImageMessage,
+    "sensor_msgs/msg/CompressedImage": CompressedImageMessage,
+}

@@ -1,0 +1,131 @@
+"""Where to look after a run: each stream's tracks and doubtful moments. Pictures come from anonymized frames only."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Iterator
+
+import cv2
+import numpy as np
+
+from anonymizer.crop import Crop
+from anonymizer.detection import SURE, overlaps
+from anonymizer.footage.plan import BOX, EXPECTED, EYE, FRAME, SCORE, Plan
+from veilwing_core.frames import AnonymizedFrame
+
+MOST_PICTURES = 120  # of moments, and of tracks
+_MOMENT_PX, _TRACK_PX = 240, 96
+_SAME_MOMENT_S = 2
+
+
+@dataclass(eq=False)
+class Spot:
+    file: str
+    topic: str | None
+    frame: int
+    seconds: float
+    box: list[int]
+    picture: np.ndarray | None = field(default=None, init=False)
+
+
+@dataclass(eq=False)
+class Moment(Spot):
+    doubt: float
+    reason: str
+    track: str | None
+
+
+@dataclass(eq=False)
+class Track(Spot):
+    """The spot is where the detector was surest."""
+
+    name: str
+    score: float
+    start_s: float
+    end_s: float
+    boxes: np.ndarray  # rows of frame, left, top, right, bottom
+
+
+class Review:
+    def __init__(self) -> None:
+        self.moments: list[Moment] = []  # the most doubtful first
+        self.tracks: list[Track] = []
+
+    def add(self, file: str, topic: str | None, plan: Plan) -> Photographer:
+        def spot(row: np.ndarray) -> tuple[str, str | None, int, float, list[int]]:
+            box = plan.in_picture(row).round().astype(int).tolist()
+            return file, topic, int(row[FRAME]), round(float(plan.seconds(row[FRAME])), 3), box
+
+        moments = [
+            Moment(*spot(row), 2 + float(row[SCORE]), "Perhaps a face, and not covered", None) for row in _misses(plan)
+        ]
+        tracks = []
+        for name, rows in plan.tracks().items():
+            best, (start, end) = rows[rows[:, SCORE].argmax()], plan.seconds(rows[[0, -1], FRAME]).round(3).tolist()
+            boxes = np.column_stack([rows[:, FRAME], plan.in_picture(rows)]).round().astype(np.int32)
+            tracks.append(Track(*spot(best), name, round(float(best[SCORE]), 2), start, end, boxes))
+            moments += [Moment(*spot(row), doubt, reason, name) for row, doubt, reason in _doubts(plan, rows)]
+        self.moments = sorted(self.moments + moments, key=lambda moment: -moment.doubt)
+        self.tracks += tracks
+        for moment in self.moments[MOST_PICTURES:]:
+            moment.picture = None
+        shown = {*self.moments[:MOST_PICTURES], *self.pictured_tracks()}
+        for track in (track for track in self.tracks if track not in shown):
+            track.picture = None
+        return Photographer([each for each in (*moments, *tracks) if each in shown])
+
+    def drop(self, file: str) -> None:
+        self.moments = [moment for moment in self.moments if moment.file != file]
+        self.tracks = [track for track in self.tracks if track.file != file]
+
+    def pictured_tracks(self) -> list[Track]:
+        return heapq.nlargest(MOST_PICTURES, self.tracks, key=lambda track: (track.score >= SURE, len(track.boxes)))
+
+
+class Photographer:
+    """Takes each spot's picture as its frame goes by."""
+
+    def __init__(self, spots: list[Spot]) -> None:
+        self._spots, self._number = defaultdict(list), 0
+        for spot in spots:
+            self._spots[spot.frame].append(spot)
+
+    def __call__(self, frame: AnonymizedFrame) -> None:
+        for spot in self._spots.pop(self._number, []):
+            box, is_moment = np.reshape(spot.box, (2, 2)), isinstance(spot, Moment)
+            side = max(np.ptp(box, axis=0).max() * (3 if is_moment else 1.6), 48)
+            crop = Crop(box.mean(axis=0), side, _MOMENT_PX if is_moment else _TRACK_PX)
+            spot.picture = crop.cut(np.hstack(frame.images), cv2.BORDER_CONSTANT)
+            if is_moment:
+                cv2.rectangle(spot.picture, *crop.to_crop(box).round().astype(int).tolist(), (0, 200, 255))  # type: ignore[call-overload]
+        self._number += 1
+
+
+def _misses(plan: Plan) -> list[np.ndarray]:
+    """The strongest of the boxes that were passed over, once for each place and moment."""
+    best: dict[tuple[float, ...], np.ndarray] = {}
+    for row in plan.passed_over[np.argsort(-plan.passed_over[:, SCORE])]:
+        place = (row[EYE], plan.seconds(row[FRAME]) // _SAME_MOMENT_S, *(row[BOX][:2] * 16 // max(plan.size)))
+        if place not in best:
+            covers = plan.covers[slice(*np.searchsorted(plan.covers[:, FRAME], (row[FRAME], row[FRAME] + 1)))]
+            if not (overlaps(row[BOX], covers[covers[:, EYE] == row[EYE], BOX]) > 0.2).any():
+                best[place] = row
+    return list(best.values())
+
+
+def _doubts(plan: Plan, rows: np.ndarray) -> Iterator[tuple[np.ndarray, float, str]]:
+    best = rows[rows[:, SCORE].argmax()]
+    if best[SCORE] < SURE:
+        yield best, 1 - float(best[SCORE]), "Covered, and perhaps no face"
+        return
+    for row, step, reason in ((rows[0], -1, "Just before a cover begins"), (rows[-1], 1, "Just after a cover ends")):
+        inside = (row[BOX][:2] > 0).all() and (row[BOX][2:] < plan.size).all()
+        if inside and row[FRAME] + (step > 0) not in (*plan.shots, len(plan.times_us)):
+            yield row + step * (np.arange(len(row)) == FRAME), 2.3, reason
+    seen = np.flatnonzero(rows[:, SCORE] > EXPECTED)
+    between = np.diff(seen)
+    if len(between) and between.max() > 2:
+        middle = seen[between.argmax()] + between.max() // 2
+        yield rows[middle], 1.5, "The face was lost, and its cover is a guess"

@@ -1,0 +1,110 @@
+"""The slower search that files can afford: more passes, a lower bar, and a second look at every doubt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from anonymizer.crop import Crop
+from anonymizer.detection import SURE, Detection, Detector, detection, distinct, overlaps
+
+_FAINT, _FAINT_IN_ONE_PASS = 0.12, 0.2
+_CERTAIN = 0.85
+_ENLARGED_UP_TO_PIXELS = 3_000_000
+_ROLLS_DEG = (60, 120, 180, 240, 300)
+_ROLLED_PX, _ROLLED_THRESHOLD = 768, 0.7
+_SECOND_LOOKS_PX = (64, 96)
+_MIDDLE = np.array([0.3, 0.25, 0.7, 0.75])  # where a second look expects the face
+# Any speck can pass for a tiny face. A large wrong cover blots out much, and a large true face is seldom doubtful.
+_SIZES_PX, _LEAST_SCORES = (10, 20, 90, 170), (0.28, 0.12, 0.17, 0.45)
+_LEAST_IN_ONE_PASS, _LEAST_ON_A_HEAD = 0.22, 0.35
+_WORTH_A_LOOK = 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    faces: list[Detection]
+    passed_over: list[Detection]  # nearly taken for faces; the review shows them
+
+
+def search(detector: Detector, image: np.ndarray, thorough: bool) -> Found:
+    """A `thorough` search adds passes for tiny, mirrored and tilted faces, and takes many times as long."""
+    found = Found([], [])
+    for row in _scored(detector, image, thorough):
+        least = float(np.interp(max(row[3:5] - row[1:3]), _SIZES_PX, _LEAST_SCORES))
+        least = max(least, _LEAST_ON_A_HEAD * any(_on_the_head(row[1:5], face) for face in found.faces))
+        if row[0] >= (least if thorough else max(least, _LEAST_IN_ONE_PASS)):
+            found.faces.append(detection(image, row))
+        elif row[0] >= _WORTH_A_LOOK and not (overlaps(row[1:5], [face.box for face in found.faces]) > 0.1).any():
+            found.passed_over.append(detection(image, row))
+    return found
+
+
+def _on_the_head(box: np.ndarray, face: Detection) -> bool:
+    """Ears look a little like small faces."""
+    height, apart = face.box[3] - face.box[1], np.hypot(*(box - face.box).reshape(2, 2).mean(axis=0))
+    return bool(face.score >= _CERTAIN and box[3] - box[1] < 0.45 * height and apart < 0.65 * height)
+
+
+def _scored(detector: Detector, image: np.ndarray, thorough: bool) -> np.ndarray:
+    passes = [detector.rows(image, _FAINT if thorough else _FAINT_IN_ONE_PASS)]
+    if thorough:
+        zooms = (0.5, 1.6) if image.shape[0] * image.shape[1] <= _ENLARGED_UP_TO_PIXELS else (0.5,)
+        passes += [_mirrored_pass(detector, image, zoom) for zoom in zooms]
+    rows = distinct(np.vstack(passes))
+    for number, row in enumerate(rows):
+        if row[0] < _CERTAIN:
+            row[0] = _second_look(detector, image, row, _sure(rows[:number]))
+    if thorough:
+        rows = np.vstack([rows, *(_rolled_pass(detector, image, np.radians(roll), _sure(rows)) for roll in _ROLLS_DEG)])
+    return distinct(rows)
+
+
+def _sure(rows: np.ndarray) -> np.ndarray:
+    return rows[rows[:, 0] >= SURE, 1:5]
+
+
+def _mirrored_pass(detector: Detector, image: np.ndarray, zoom: float) -> np.ndarray:
+    size = [max(1, round(zoom * side)) for side in image.shape[1::-1]]
+    resized = cv2.resize(cv2.flip(image, 1), size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    rows = detector.one_pass(resized, _FAINT)
+    rows[:, 1:] /= zoom
+    rows[:, 1::2] = image.shape[1] - rows[:, 1::2]
+    return rows[:, [0, 3, 2, 1, 4, 7, 8, 5, 6, 9, 10, 13, 14, 11, 12]]
+
+
+def _rolled_pass(detector: Detector, image: np.ndarray, roll: float, upright: np.ndarray) -> np.ndarray:
+    """Faces that stand at about `roll`, in square boxes, where no upright face is sure."""
+    height, width = image.shape[:2]
+    side = float(np.hypot(width, height))
+    crop = Crop(np.array([width, height]) / 2, side, min(_ROLLED_PX, 32 * int(1 + side // 32)), roll)
+    rows = distinct(detector.network(crop.cut(image, cv2.BORDER_CONSTANT), _ROLLED_THRESHOLD))
+    kept = []
+    for row in rows:
+        centre, *points = crop.to_picture(np.vstack([(row[1:3] + row[3:5]) / 2, row[5:].reshape(5, 2)]))
+        half = max(row[3:5] - row[1:3]) / crop.zoom / 2
+        row[1:] = np.concatenate([centre - half, centre + half, *points])
+        if not (overlaps(row[1:5], upright) > 0.2).any():
+            row[0] = _second_look(detector, image, row, upright, roll)
+            kept += [row] * int(row[0] >= _ROLLED_THRESHOLD)
+    return np.reshape(kept, (-1, rows.shape[1]))
+
+
+def _second_look(detector: Detector, image: np.ndarray, row: np.ndarray, taken: np.ndarray, roll: float = 0) -> float:
+    """The score, averaged with those of the box seen alone at two handy sizes, once in a mirror.
+
+    A face in one of the `taken` boxes is no evidence, or a stray box beside a true face would borrow its score.
+    """
+    scores = [row[0], row[0]]
+    for size, way in zip(_SECOND_LOOKS_PX, (1, -1)):
+        crop = Crop((row[1:3] + row[3:5]) / 2, 2 * max(row[3:5] - row[1:3]), size, roll)
+        again = detector.network(crop.cut(image)[:, ::way], 0.03)
+        again = again[overlaps(size * _MIDDLE, again[:, 1:5]) > 0.3]
+        for box in taken[overlaps(row[1:5], taken) > 0]:
+            centre = size / 2 + (way, 1) * (crop.to_crop((box[None, :2] + box[2:]) / 2)[0] - size / 2)
+            half = crop.zoom * (box[2:] - box[:2]) / 2
+            again = again[overlaps(np.concatenate([centre - half, centre + half]), again[:, 1:5]) < 0.45]
+        scores.append(again[:, 0].max(initial=0))
+    return float(np.mean(scores))

@@ -1,0 +1,72 @@
+"""A still on its way through: the anonymizer sees 8-bit colour, and only what it changes is written back."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from anonymizer.footage.pictures import flattened
+from veilwing_core.frames import AnonymizedFrame
+
+_UNSEEN_ALPHA = 16
+_MODES = {"JPEG": ("L", "RGB"), "BMP": ("L", "RGB"), "WEBP": ("L", "LA", "RGB", "RGBA")}  # the others hold all
+
+
+def changed(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Widened, since a pixel of the new face can match the old one by chance and would keep its finer bits."""
+    return cv2.dilate((before != after).any(axis=2).view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+
+
+class Levels:
+    """Stretches 16-bit pixels over 8 bits, and back. Many cameras use too thin a part of the range to show a face."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self._low, high = np.quantile(pixels, (0.001, 0.999)) if pixels.itemsize > 1 else (0, 255)
+        self._step = max(high - self._low, 1) / 255
+
+    def shallow(self, pixels: np.ndarray) -> np.ndarray:
+        return (
+            pixels
+            if pixels.itemsize == 1
+            else ((pixels - self._low) / self._step).round().clip(0, 255).astype(np.uint8)
+        )
+
+    def stored(self, shallow: np.ndarray) -> np.ndarray:
+        return (self._low + self._step * shallow).round()
+
+
+class Still:
+    def __init__(self, picture: Image.Image) -> None:
+        """Takes what `open_picture` gives."""
+        self._profile, self._mode = picture.info.get("icc_profile"), picture.mode
+        self._pixels = np.array(picture).reshape(picture.height, picture.width, -1)
+        self._levels = Levels(self._pixels)
+        if self._mode == "I;16":
+            picture = Image.fromarray(self._levels.shallow(self._pixels[..., 0]))
+        if self._mode.endswith("A"):
+            self._pixels[self._pixels[..., -1] < _UNSEEN_ALPHA] = 0  # colour that nobody sees can still hold a face
+            plainer = self._pixels.copy()
+            plainer[..., -1] = np.sqrt(255.0 * plainer[..., -1]).round()  # and so can colour that is hardly seen
+            picture = Image.fromarray(plainer)
+        self.image = np.ascontiguousarray(np.asarray(flattened(picture).convert("RGB"))[..., ::-1])
+
+    def save(self, frame: AnonymizedFrame, target: Path | BinaryIO, kind: str) -> None:
+        """In Pillow's format `kind`. Of all metadata only the colour profile comes along."""
+        [new], pixels = frame.images, self._pixels.copy()
+        where = changed(self.image, new)
+        colour = new[..., ::-1] if self._mode.startswith("RGB") else cv2.cvtColor(new, cv2.COLOR_BGR2GRAY)[..., None]
+        pixels[where, : colour.shape[2]] = self._levels.stored(colour[where])
+        if self._mode.endswith("A"):  # a face can be drawn in transparency alone, so only its silhouette stays
+            silhouette = cv2.morphologyEx(
+                pixels[..., -1], cv2.MORPH_CLOSE, np.ones((1 + min(new.shape[:2]) // 16,) * 2)
+            )
+            pixels[where, -1] = 255 * (silhouette[where] > 0)
+            pixels[pixels[..., -1] == 0] = 0
+        picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        if picture.mode not in _MODES.get(kind, [picture.mode]):
+            picture = flattened(picture)
+        picture.save(target, kind, icc_profile=self._profile, **({"quality": 95} if kind in ("JPEG", "WEBP") else {}))

@@ -1,0 +1,1 @@
+"""The `proxy` method, after Agarwal et al. (2020)."""

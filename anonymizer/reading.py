@@ -1,0 +1,46 @@
+"""The only look inside a face, which ends in a record."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Callable, Optional
+
+import numpy as np
+
+from anonymizer.draft import face_crop
+from anonymizer.emotion import Emotion, EmotionNet
+from anonymizer.face_space import FaceSpace
+from anonymizer.head import Segmenter
+from anonymizer.landmarks import five_points
+from anonymizer.parsing import Parser
+from anonymizer.record import FaceRecord, Tone
+from anonymizer.tracking import Face
+
+_SMALLEST_BOX_HEIGHT_PX = 22
+_MOST_DOUBT = 0.022
+# About 60 degrees in truth. The parser, like its teacher, understates large turns, and most when it is in doubt.
+_MOST_TURN_DEG, _DEG_A_DOUBT = 59, 850
+
+EmotionLabel = Callable[[Emotion, Optional[int]], int]  # also given the track's last label
+
+
+class Reader:
+    def __init__(self, weights: Path, space: FaceSpace, label: EmotionLabel, whole_head: bool = False) -> None:
+        self._parser, self._emotion = Parser(weights), EmotionNet(weights / "emotion.onnx")
+        self._segmenter = Segmenter(weights) if whole_head else None
+        self._space, self._label = space, label
+
+    def __call__(self, image: np.ndarray, face: Face) -> FaceRecord | None:
+        """None if the face is doubtful, too small, badly parsed or turned away."""
+        if not face.paintable or face.box[3] - face.box[1] < _SMALLEST_BOX_HEIGHT_PX:
+            return None
+        parse, persona = self._parser(image, face.box), face.persona
+        landmarks = persona.outlines[face.eye].steadied(parse.landmarks, face.time_us)
+        pose, _ = self._space.read(landmarks)
+        if parse.doubt > _MOST_DOUBT or pose.turn_deg + _DEG_A_DOUBT * parse.doubt > _MOST_TURN_DEG:
+            return None
+        crop = face_crop(pose)
+        persona.tone = Tone.of(crop.cut(image), crop.to_crop(landmarks), persona.tone)
+        persona.emotion = self._label(self._emotion(image, five_points(landmarks)), persona.emotion)
+        labels = self._segmenter(image, pose) if self._segmenter else None
+        return FaceRecord(landmarks, persona.tone, persona.emotion, labels)

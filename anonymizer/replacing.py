@@ -1,0 +1,70 @@
+"""What every method that paints new faces shares: cover all first, then paint what can be painted."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from anonymizer.cover import box_region, covered
+from anonymizer.record import FaceRecord
+from anonymizer.runtime import sha256
+from anonymizer.tracking import Face
+from veilwing_core.errors import InputError
+
+_LEAST_BOX_COVERED = 0.85
+
+
+@dataclass(frozen=True, eq=False)
+class Painting:
+    regions: Sequence[np.ndarray]  # to cover beforehand; the first is convex, and holds the face
+    paint: Callable[[np.ndarray], None]  # draws into the covered picture
+
+
+class Replacer(ABC):
+    name: str
+    cover_scale = 1.25  # of the detector's box, for a face that is not painted
+
+    @abstractmethod
+    def read(self, image: np.ndarray, face: Face) -> FaceRecord | None:
+        """None for a face that must get the plain cover."""
+
+    @abstractmethod
+    def plan(self, record: FaceRecord, face: Face) -> Painting:
+        """It is given no pixel."""
+
+    def conceal(self, image: np.ndarray, faces: Sequence[Face], deadline: float = np.inf) -> np.ndarray:
+        regions: list[np.ndarray] = []
+        paintings = []
+        for face in sorted(faces, key=lambda face: face.box[3] - face.box[1]):  # far faces first
+            record = self.read(image, face) if time.perf_counter() < deadline else None
+            painting = None if record is None else self.plan(record, face)
+            if painting and _share_inside(box_region(face.box, 0.85), painting.regions[0]) >= _LEAST_BOX_COVERED:
+                regions += painting.regions
+                paintings.append((painting, face.persona))
+            else:
+                regions.append(box_region(face.box, self.cover_scale))
+        result = covered(image, regions)
+        for painting, persona in paintings:
+            if time.perf_counter() < deadline:
+                painting.paint(result)
+                persona.paintings += 1
+        return result
+
+
+def described(name: str, files: Sequence[Path]) -> str:
+    """A method's name with the hashes of its weights, which must all be there."""
+    for file in files:
+        if not file.is_file():
+            raise InputError(f"{file.parent} has no {file.name}. Name a folder that `veilwing train` has written.")
+    return f"{name} ({', '.join(f'{file.name} {sha256(file)[:12]}' for file in files)})"
+
+
+def _share_inside(inner: np.ndarray, outer: np.ndarray) -> float:
+    inner, outer = inner.astype(np.float32), outer.astype(np.float32)
+    return cv2.intersectConvexConvex(inner, outer)[0] / cv2.contourArea(inner)

@@ -1,0 +1,1 @@
+"""`veilwing evaluate`: scoring anonymizers on pictures of people."""

@@ -1,0 +1,51 @@
+"""What is being scored: one of our methods, another tool's output, or the raw pictures as the control."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from anonymizer.detection import Detector
+from anonymizer.footage.pictures import read_picture
+from anonymizer.methods import Baseline, Method
+from anonymizer.pipeline import Anonymizer
+from veilwing_core.errors import InputError
+from veilwing_core.frames import RawFrame
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    description: str
+    anonymized: Callable[[Path, np.ndarray, int], np.ndarray]  # of a picture's name, its pixels and a seed
+    draws: int = 1
+    for_video: Callable[[int], Anonymizer] | None = None
+
+
+def of_method(name: str, method: Method, detector: Detector, seeds: int) -> Contender:
+    def anonymizer(seed: int) -> Anonymizer:
+        return Anonymizer(detector, method, seed)
+
+    def anonymized(_: Path, image: np.ndarray, seed: int) -> np.ndarray:
+        return anonymizer(seed)(RawFrame(0, (image,))).frame.images[0]
+
+    return Contender(name, method.name, anonymized, 1 if isinstance(method, Baseline) else seeds, anonymizer)
+
+
+def of_folder(folder: Path, counterparts: dict[Path, Path]) -> Contender:
+    def anonymized(name: Path, image: np.ndarray, _: int) -> np.ndarray:
+        theirs = read_picture(counterparts[name])
+        if abs(np.log(theirs.shape[0] / theirs.shape[1] * image.shape[1] / image.shape[0])) > 0.05:
+            raise InputError(
+                f"{counterparts[name]} has another shape than the raw picture, so its face cannot be found."
+            )
+        return cv2.resize(theirs, image.shape[1::-1], interpolation=cv2.INTER_AREA)
+
+    return Contender(folder.resolve().name, "a folder that another tool has anonymized", anonymized)
+
+
+RAW = Contender("raw", "the pictures as they are", lambda _, image, __: image)

@@ -1,0 +1,100 @@
+"""One evaluation: read the people, try every contender on them, score, and write the report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from rich.progress import Progress
+
+from anonymizer.detection import detector_named
+from anonymizer.footage.video import VideoReader
+from anonymizer.hub import models_folder
+from anonymizer.methods import MethodOptions, methods_named
+from anonymizer.privacy.flicker import flicker
+from anonymizer.privacy.looks import Observer
+from anonymizer.privacy.recognisers import recognisers_at_hand
+from scenarios.evaluation import contenders
+from scenarios.evaluation.novelty import novelty, training_pictures
+from scenarios.evaluation.people import counterparts, people_in
+from scenarios.evaluation.result import FORMAT, Evaluation
+from scenarios.evaluation.scores import Scores, flicker_ratio, scored
+from scenarios.evaluation.trials import Studio
+from scenarios.report.evaluation import write_evaluation
+from scenarios.report.folder import report_folder
+from veilwing_core.errors import InputError
+from veilwing_core.threads import on_all_cores, one_thread_a_stage
+
+_FRAMES_A_SAMPLE = 15  # for the interval of a video's flicker
+
+
+@dataclass(frozen=True)
+class EvaluateOptions:
+    methods: Sequence[str] = ()  # `semantic`, unless `anonymized` is given
+    anonymized: Sequence[Path] = ()  # folders that other tools have written
+    seeds: int = 3
+    seed: int = 0
+    detector: str = "yunet"
+    method_options: MethodOptions = field(default_factory=MethodOptions)
+    models: Path | None = None
+    recognizers: Sequence[Path] = ()
+    video: Path | None = None
+    training_faces: Path | None = None
+
+
+def evaluate(
+    folder: Path | str, out: Path | str, options: EvaluateOptions | None = None, progress: Progress | None = None
+) -> Evaluation:
+    """Scores anonymizers on the people in `folder`, and writes the report into `out`."""
+    folder, options, progress = Path(folder), options or EvaluateOptions(), progress or Progress(disable=True)
+    if options.seeds < 1 or options.seed < 0:
+        raise InputError(f"seeds is 1 or more and seed is 0 or more, not {options.seeds} and {options.seed}.")
+    task = progress.add_task("Setting up", total=None)
+
+    def stage(name: str) -> Callable[[float], None]:
+        return lambda share: progress.update(task, description=name, total=1, completed=min(share, 0.99))
+
+    people, models = people_in(folder), models_folder(options.models)
+    video = options.video and VideoReader(Path(options.video))
+    trained_on = options.training_faces and training_pictures(Path(options.training_faces))
+    detector = detector_named(options.detector, models)
+    methods = methods_named(options.methods or ([] if options.anonymized else ["semantic"]), options.method_options)
+    entered = [contenders.of_method(name, method, detector, options.seeds) for name, method in methods.items()]
+    entered += [contenders.of_folder(path, counterparts(people, path)) for path in map(Path, options.anonymized)]
+    recognisers = recognisers_at_hand(models, list(map(Path, options.recognizers)))
+    observer, judges = Observer(recognisers, detector_named("yunet", models), models), [r.name for r in recognisers]
+    with one_thread_a_stage(), report_folder(Path(out), "methods") as scratch:
+        subjects = on_all_cores(Studio(folder, observer, entered, options.seed).try_on, people, stage("Anonymizing"))
+        scores = [
+            scored(each.name, each.description, subjects, [subject.trials[number] for subject in subjects], judges)
+            for number, each in enumerate(entered)
+        ]
+        if video:
+            stage("Filming")(0)
+            scores = [_with_video(found, each, video, options.seed) for found, each in zip(scores, entered)]
+        names = [each.name for each in entered]
+        result = Evaluation(
+            format=FORMAT,
+            folder=folder.resolve().name,
+            people=len(people),
+            seed=options.seed,
+            rig={
+                "detector": detector.name,
+                "recognizers": ", ".join(f"{each.name} ({each.version})" for each in recognisers),
+                "emotion judge": observer.emotion_judge,
+            },
+            methods=scores,
+            novelty=novelty(trained_on, observer, subjects, names, stage("Training faces")) if trained_on else [],
+        )
+        write_evaluation(scratch, result, subjects)
+    return result
+
+
+def _with_video(scores: Scores, contender: contenders.Contender, video: VideoReader, seed: int) -> Scores:
+    if contender.for_video is None:
+        return scores
+    raw, anonymized = flicker(contender.for_video(seed), video).T
+    ratio = flicker_ratio(raw, anonymized, np.arange(len(raw)) // _FRAMES_A_SAMPLE)
+    return replace(scores, metrics=scores.metrics | {"flicker_in_video": ratio})

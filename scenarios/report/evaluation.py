@@ -1,0 +1,44 @@
+"""An evaluation's report: the page, report.json, and the table in the terminal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from scenarios.evaluation.result import Evaluation
+from scenarios.evaluation.trials import Subject
+from scenarios.report import plots
+from scenarios.report.figures import TITLES, number
+from scenarios.report.html import write_html
+
+_GRID_PEOPLE = 24
+
+
+def write_evaluation(folder: Path, result: Evaluation, subjects: Sequence[Subject]) -> None:
+    (folder / "report.json").write_text(json.dumps(asdict(result), indent=2, allow_nan=False) + "\n")
+    shown = sorted((each for each in subjects if each.raw.thumbnail is not None), key=lambda each: each.skin_angle)
+    chosen = np.unique(np.linspace(0, len(shown) - 1, _GRID_PEOPLE).round().astype(int))
+    grid = [[trial.thumbnail for trial in (shown[index].raw, *shown[index].trials)] for index in chosen]
+    plot = plots.privacy_against_utility(result.methods)
+    write_html(folder / "report.html", "evaluation.html.jinja", result=result, grid=grid, plot=plot)
+
+
+def show_evaluation(console: Console, result: Evaluation, folder: Path) -> None:
+    table = Table("", box=box.SIMPLE_HEAD)
+    for method in result.methods:
+        table.add_column(Text(method.name))
+    for metric in result.methods[0].metrics:
+        found = (method.metrics.get(metric) for method in result.methods)
+        table.add_row(TITLES[metric], *(number(estimate.value if estimate else None) for estimate in found))
+    console.print(table)
+    lines = [f"Detector: {result.rig['detector']}", f"Recognisers: {result.rig['recognizers']}"]
+    lines.append(f"{result.people} people. Report, with raw faces in it: {folder / 'report.html'}")
+    console.print(Text("\n".join(lines)), soft_wrap=True)

@@ -1,0 +1,30 @@
+"""Filling a page's template. Users' text is escaped, and pictures are embedded."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from pathlib import Path
+
+import cv2
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from scenarios.report import figures
+
+
+def write_html(path: Path, template: str, **values: object) -> None:
+    pages = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    pages.filters.update(number=figures.number, interval=figures.interval, embedded=_embedded, jpeg=_jpeg)
+    path.write_text(
+        pages.get_template(template).render(titles=figures.TITLES, **values), encoding="utf-8", errors="replace"
+    )
+
+
+def _embedded(data: bytes, kind: str) -> str:
+    return f"data:{kind};base64,{b64encode(data).decode()}"
+
+
+def _jpeg(image: np.ndarray) -> str:
+    return _embedded(cv2.imencode(".jpg", image)[1].tobytes(), "image/jpeg")

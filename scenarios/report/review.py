@@ -1,0 +1,47 @@
+"""The review of anonymized footage: review.html and its sidecar, tracks.json."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from anonymizer.footage.review import MOST_PICTURES, Review, Spot
+from scenarios.report.folder import report_folder
+from scenarios.report.html import write_html
+
+_FORMAT = 1
+
+
+@contextmanager
+def reviewing(out: Path, name: str, detector: str, method: str) -> Iterator[Review]:
+    """Yields a review to fill, and writes it if the block ends well."""
+    review, rig = Review(), {"detector": detector, "method": method}
+    with report_folder(out, "tracks", "tracks.json") as folder:
+        yield review
+        tracks = [_fields(track) | {"boxes": track.boxes.tolist()} for track in review.tracks]
+        sidecar = {"format": _FORMAT, "rig": rig, "moments": list(map(_fields, review.moments)), "tracks": tracks}
+        (folder / "tracks.json").write_text(json.dumps(sidecar) + "\n")
+        write_html(
+            folder / "review.html",
+            "review.html.jinja",
+            result={"rig": rig},
+            name=name,
+            review=review,
+            moments=[(each, _edit(each, **_around(each))) for each in review.moments[:MOST_PICTURES]],
+            tracks=[(each, _edit(each, track=each.name)) for each in review.pictured_tracks()],
+        )
+
+
+def _fields(spot: Spot) -> dict[str, object]:
+    return {name: value for name, value in vars(spot).items() if name != "picture"}
+
+
+def _around(spot: Spot) -> dict[str, object]:
+    return {"box": spot.box, "from": max(0, round(spot.seconds - 0.5, 3)), "to": round(spot.seconds + 0.5, 3)}
+
+
+def _edit(spot: Spot, **what: object) -> str:
+    """An entry for the edits file, ready to paste."""
+    return json.dumps({"file": spot.file} | ({"topic": spot.topic} if spot.topic else {}) | what, ensure_ascii=False)

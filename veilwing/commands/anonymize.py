@@ -1,0 +1,55 @@
+"""`veilwing anonymize`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from veilwing.commands import common
+from veilwing_core.errors import InputError
+
+
+@click.command()
+@click.argument("source", metavar="INPUT", type=common.PATH)
+@click.option(
+    "-o", "--output", type=common.PATH, required=True, help="A file, or for a folder a folder with the same names."
+)
+@click.option("--method", default="semantic", metavar="NAME", help=common.METHODS)
+@click.option("--seed", type=common.SEED, help="Makes the new faces repeatable. Default: the system's random source.")
+@click.option("--keep-audio", is_flag=True, help="Keep the sound, with its voices.")
+@click.option("--review", type=common.PATH, metavar="DIR", help="Write review.html and tracks.json: where to look.")
+@click.option("--edits", type=common.PATH, metavar="FILE", help="Regions to add, and tracks or regions to exempt.")
+@click.option("--stereo/--no-stereo", default=None, help="Side-by-side frames. Default: told from the first frame.")
+@click.option("--drop-topic", "drop_topics", multiple=True, metavar="TOPIC", help="Leave this topic out of a bag.")
+@common.anonymizer_options
+def anonymize(source: Path, output: Path, **options: Any) -> None:
+    """Replace the faces in a picture, a video, a ROS bag or a folder."""
+    from scenarios import anonymizing
+
+    method_options = common.take_method_options(options)
+    with common.progress_bar() as progress:
+        chosen = anonymizing.AnonymizeOptions(method_options=method_options, **options)
+        summary = anonymizing.anonymize(source, output, chosen, progress)
+    lines = [
+        f"Not a picture, video or bag, and not copied: {click.format_filename(path)}" for path in summary.not_media
+    ]
+    if summary.already_done:
+        lines.append(f"Files already done by an earlier run: {summary.already_done}.")
+    if summary.files:
+        hint = " --keep-audio keeps the sound." if "sound" in summary.dropped else ""
+        lines += [
+            f"Wrote {click.format_filename(output)}. Files: {summary.files}, frames: {summary.frames}.",
+            f"Faces replaced: {summary.replaced}. Covered plainly: {summary.covered}. Each frame counts anew.",
+            f"Dropped: {', '.join(sorted(summary.dropped)) or 'nothing'}.{hint}",
+            f"Method: {summary.method.split(' (')[0]}. Detector: {summary.detector}.",
+        ]
+    if chosen.review:
+        lines.append(f"Where to look: {chosen.review / 'review.html'}")
+    for line in lines:
+        click.echo(line)
+    for failure in summary.failures:
+        click.echo(f"Error: {failure}", err=True)
+    sys.exit(InputError.exit_code if summary.failures else 0)

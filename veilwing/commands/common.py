@@ -1,0 +1,70 @@
+"""Options and the progress bar that several commands share."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Callable
+
+import click
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from anonymizer.methods import MethodOptions
+
+PATH = click.Path(path_type=Path)
+SEED = click.IntRange(min=0)
+METHODS = "semantic, proxy, or a baseline: blur, pixelate, solid, none."
+
+out = click.option("--out", type=PATH, metavar="DIR", help="Report folder. Default: a new one under runs/.")
+models = click.option("--models", type=PATH, metavar="DIR", help="Folder of model files. Default: $VEILWING_MODELS.")
+weights = click.option(
+    "--weights", type=PATH, metavar="DIR", help="Weights from `veilwing train`, instead of the shipped ones."
+)
+recognizers = click.option(
+    "--recognizer",
+    "recognizers",
+    type=PATH,
+    multiple=True,
+    metavar="FILE",
+    help="Also attack with this ArcFace-style ONNX model.",
+)
+_ANONYMIZER = (
+    click.option("--detector", type=click.Choice(["yunet", "faceboxes"]), default="yunet"),
+    click.option("--region", type=click.Choice(["face", "head"]), default="face", help="What `semantic` replaces."),
+    click.option(
+        "--geometry",
+        type=click.Choice(["borrowed", "own"]),
+        default="borrowed",
+        help="Whose outlines `semantic` paints on. The person's own give them away more often.",
+    ),
+    click.option("--proxies", type=PATH, metavar="FILE", help="For `proxy`: a set from `veilwing proxies`."),
+    weights,
+    models,
+)
+
+
+def anonymizer_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_ANONYMIZER):
+        command = option(command)
+    return command
+
+
+def take_method_options(options: dict[str, Any]) -> MethodOptions:
+    from anonymizer.methods import MethodOptions
+
+    return MethodOptions(*(options.pop(name) for name in ("weights", "region", "geometry", "proxies")))
+
+
+def new_report_folder(name: str, seed: int) -> Path:
+    return Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}-seed{seed}")
+
+
+def progress_bar() -> Progress:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)

@@ -1,0 +1,53 @@
+"""Sharing independent work among the cores."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Callable, Iterable, Iterator, Sequence, TypeVar
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    """Works on all cores, only a few items ahead, so memory stays flat and Ctrl-C does not wait long."""
+    with ThreadPoolExecutor(cores()) as pool:
+        ahead: deque[Future[Outcome]] = deque()
+        for item in items:
+            ahead.append(pool.submit(work, item))
+            if len(ahead) > cores():
+                yield ahead.popleft().result()
+        for future in ahead:
+            yield future.result()
+
+
+def on_all_cores(
+    work: Callable[[Item], Outcome], items: Sequence[Item], progress: Callable[[float], None]
+) -> list[Outcome]:
+    outcomes = []
+    for outcome in in_order(work, items):
+        outcomes.append(outcome)
+        progress(len(outcomes) / len(items))
+    return outcomes
+
+
+@contextmanager
+def one_thread_a_stage() -> Iterator[None]:
+    """The stages already fill the cores, and spinning thread pools would only slow them."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        cv2.setNumThreads(threads)
