@@ -5,31 +5,43 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
 from anonymizer.record import Tone
 
-_JITTER_FACE_WIDTHS = 0.02
-_OUTLINE_US, _EXPRESSION_US = 100_000, 90_000  # time constants
+_JITTER_FACE_WIDTHS, _JITTER_LEVELS = 0.02, 12
+_OUTLINE_US, _PICTURE_US, _EXPRESSION_US = 300_000, 150_000, 90_000  # time constants
 
 
 @dataclass(eq=False)
-class Outline:
-    """Evens out the parser's jitter, and follows true movement at once."""
+class Memory:
+    """Of one eye's last frame. Small changes are evened out, and true ones are followed at once."""
 
     _landmarks: np.ndarray | None = None
+    _picture: np.ndarray | None = None
     _time_us: int = 0
+    _elapsed_us: float = np.inf
 
-    def steadied(self, landmarks: np.ndarray, time_us: int) -> np.ndarray:
-        if self._landmarks is not None and time_us > self._time_us:
-            jitter = _JITTER_FACE_WIDTHS * np.ptp(landmarks[:, 0])
-            shift = (landmarks - self._landmarks).mean(axis=0)
-            change = landmarks - self._landmarks - shift
-            memory = np.exp((self._time_us - time_us) / _OUTLINE_US)
-            lags = (part * np.exp(-((part / jitter) ** 2).sum(axis=-1, keepdims=True)) for part in (shift, change))
-            landmarks = landmarks - memory * sum(lags)
+    def steady_landmarks(self, landmarks: np.ndarray, time_us: int) -> np.ndarray:
+        """Only their shape: a face that lagged behind its head would swim."""
+        self._elapsed_us = time_us - self._time_us if time_us > self._time_us else np.inf
+        if self._landmarks is not None:
+            change = landmarks - self._landmarks
+            change -= change.mean(axis=0)
+            size = np.square(change / (_JITTER_FACE_WIDTHS * np.ptp(landmarks[:, 0]))).sum(axis=1, keepdims=True)
+            landmarks = landmarks - np.exp(-self._elapsed_us / _OUTLINE_US - size) * change
         self._landmarks, self._time_us = landmarks, time_us
         return landmarks
+
+    def steady_picture(self, painted: np.ndarray) -> np.ndarray:
+        """A painter's crop, for the frame whose landmarks came last."""
+        if self._picture is not None:
+            change = painted - self._picture
+            size = cv2.blur(np.square(change / _JITTER_LEVELS) @ np.full(3, 1 / 3, np.float32), (5, 5))
+            painted = painted - np.exp(-self._elapsed_us / _PICTURE_US - size)[..., None] * change
+        self._picture = painted
+        return painted
 
 
 @dataclass(eq=False)
@@ -39,7 +51,7 @@ class Persona:
     tone: Tone | None = None
     emotion: int | None = None
     proxies: tuple[int, int] | None = None  # the `proxy` method's first match and its latest
-    outlines: dict[int, Outline] = field(default_factory=lambda: defaultdict(Outline))  # by eye
+    memories: dict[int, Memory] = field(default_factory=lambda: defaultdict(Memory))  # by eye
     _expression: np.ndarray | None = None
     _time_us: int = 0
 

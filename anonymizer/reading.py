@@ -35,7 +35,7 @@ class Reader:
         if not face.paintable or face.box[3] - face.box[1] < _SMALLEST_BOX_HEIGHT_PX:
             return None
         parse, persona = self._parser(image, face.box), face.persona
-        landmarks = persona.outlines[face.eye].steadied(parse.landmarks, face.time_us)
+        landmarks = persona.memories[face.eye].steady_landmarks(parse.landmarks, face.time_us)
         pose, _ = self._space.read(landmarks)
         if parse.doubt > _MOST_DOUBT or pose.turn_deg + _DEG_A_DOUBT * parse.doubt > _MOST_TURN_DEG:
             return None

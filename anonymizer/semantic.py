@@ -44,17 +44,19 @@ class Semantic(Replacer):
         if self._own_geometry:
             new = replace(new, landmarks=record.landmarks)
         if record.labels is None:
-            return Painting([new.region], lambda image: self._synthesizer.paint(image, new))
-        return self._with_head(new, record.labels, persona.seed)
+            return Painting([new.region], lambda image: self._synthesizer.paint(image, new, persona.memories[face.eye]))
+        return self._with_head(new, record.labels, face)
 
-    def _with_head(self, new: NewFace, labels: np.ndarray, seed: int) -> Painting:
+    def _with_head(self, new: NewFace, labels: np.ndarray, face: Face) -> Painting:
         crop, outline = head_crop(new.pose), head_region(labels)
         region = crop.to_picture(outline)
 
         def paint(image: np.ndarray) -> None:
-            given = head_input(crop.cut(image), outline, labels, new.tone.colour, hair_colour(seed, new.tone))
+            given = head_input(
+                crop.cut(image), outline, labels, new.tone.colour, hair_colour(face.persona.seed, new.tone)
+            )
             self._synthesizer.blend(image, self._head_painter(given), crop, region, region)
             image[:] = covered(image, [new.region])
-            self._synthesizer.paint(image, new)
+            self._synthesizer.paint(image, new, face.persona.memories[face.eye])
 
         return Painting([new.region, region], paint)

@@ -12,6 +12,7 @@ from anonymizer.blending import Blender, graded
 from anonymizer.crop import Crop
 from anonymizer.draft import face_crop, face_region, flat_face, generator_input
 from anonymizer.face_space import FaceSpace, HeadPose
+from anonymizer.persona import Memory
 from anonymizer.raster import hull, polygon_mask
 from anonymizer.record import Tone
 from anonymizer.runtime import PictureNet
@@ -55,8 +56,8 @@ class Synthesizer:
         rough = flat_face(self.space, face.crop.to_crop(face.landmarks), texture, face.tone)
         return self._generator(face.given(surroundings, rough))
 
-    def paint(self, covered: np.ndarray, face: NewFace) -> None:
-        self.place(covered, self.draw(face.crop.cut(covered), face), face)
+    def paint(self, covered: np.ndarray, face: NewFace, memory: Memory) -> None:
+        self.place(covered, memory.steady_picture(self.draw(face.crop.cut(covered), face)), face)
 
     def place(self, covered: np.ndarray, painted: np.ndarray, face: NewFace) -> None:
         outline = hull(face.landmarks)

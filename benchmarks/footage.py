@@ -3,7 +3,8 @@
 python -m benchmarks.footage veilwing|DEFACE_PROGRAM DATA_DIR OUT_DIR [crowds] [video] [files] [people]
 
 DATA_DIR holds crowds/ (with boxes.json), video/, people/london/ and models/. `people` only anonymizes, into
-OUT_DIR/people, for `veilwing evaluate --anonymized`. Veilwing's detector follows VEILWING_MODELS.
+OUT_DIR/people, for `veilwing evaluate --anonymized`. Veilwing's detector follows VEILWING_MODELS, and
+it takes options as in "veilwing --detector faceboxes".
 """
 
 from __future__ import annotations
@@ -31,8 +32,9 @@ _REFERENCE_SCORE = 0.9
 
 def anonymize(tool: str, source: Path, target: Path) -> None:
     """A folder to a folder."""
-    if tool == "veilwing":
-        subprocess.run([sys.executable, "-m", "veilwing", "anonymize", source, "-o", target, "--seed", "0"])
+    program, *options = tool.split()
+    if program == "veilwing":
+        subprocess.run([sys.executable, "-m", program, "anonymize", source, "-o", target, "--seed", "0", *options])
         return
     shutil.copytree(source, target, copy_function=shutil.copyfile)  # deface writes beside its input
     paths = [path for path in files_under(target) if kind_of(path)]

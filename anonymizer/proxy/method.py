@@ -63,7 +63,8 @@ class Proxy(Replacer):
         def paint(image: np.ndarray) -> None:
             proxy = cv2.GaussianBlur(self._picture(first, new) / np.float32(255), (0, 0), _SOFTENING_PX)
             given = new.given(new.crop.cut(image), proxy)
-            self._synthesizer.place(image, self._fuser(given, self._attributes(record, pose)), new)
+            fused = self._fuser(given, self._attributes(record, pose))
+            self._synthesizer.place(image, face.persona.memories[face.eye].steady_picture(fused), new)
 
         return Painting([new.region], paint)
 

@@ -55,9 +55,7 @@ class Critic(nn.Module):
         Each part's verdict counts where its mask in `parts` lies. From `real_from` on, `wanted` holds true pictures.
         """
         ours, theirs = self.features(made), self.features(wanted)
-        sizes = [stage.abs().mean() for stage in theirs]
-        near, far = ([stage / size for stage, size in zip(stages, sizes)] for stages in (ours, theirs))
-        looks = losses.margin_perceptual(near, far, [_MARGIN] * len(_WIDTHS))
+        looks = losses.margin_perceptual(*losses.relative(ours, theirs), [_MARGIN] * len(_WIDTHS))
         loss, judged = _PERCEPTUAL_WEIGHT * looks, torch.zeros(())
         if step >= _ADVERSARIES_FROM_STEP:
             judged = self._verdict([stage.detach() for stage in ours], parts, losses.judged_made)

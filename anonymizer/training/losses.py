@@ -39,6 +39,12 @@ def parts_of(images: Tensor, labels: Tensor, parts: Sequence[int]) -> Tensor:
     return torch.cat([images * labels[:, part, None] for part in parts])
 
 
+def relative(made: Sequence[Tensor], real: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    """Each layer in units of its mean activation on real faces, so that layers count alike."""
+    sizes = [layer.abs().mean() + 1e-6 for layer in real]
+    return [a / size for a, size in zip(made, sizes)], [b / size for b, size in zip(real, sizes)]
+
+
 def margin_perceptual(made: Sequence[Tensor], real: Sequence[Tensor], margins: Sequence[float]) -> Tensor:
     """Lee's (13), for each face by itself: no gain from coming nearer to the real face than a layer's margin."""
     gaps = ((a - b).abs().flatten(1).mean(dim=1) - margin for a, b, margin in zip(made, real, margins, strict=True))

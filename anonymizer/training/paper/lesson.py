@@ -20,7 +20,8 @@ from anonymizer.training.paper.pairs import Pair
 
 # The paper gives neither S_xi nor the margins. Ears and neck are the parts left unjudged.
 _PARTS = [CLASSES.index(name) for name in ("skin", "nose", "brows", "eyes", "lips", "mouth", "hair")]
-_MARGINS = (0.1, 0.2, 0.3, 0.3, 0.1)
+_MARGINS = (0.3,) * 5  # of each layer's mean activation
+_LABEL_WEIGHT = 100  # with less, G serves the synthesis loss by hiding the picture in its labels
 
 
 class PaperLesson(Lesson):
@@ -63,7 +64,7 @@ class PaperLesson(Lesson):
         labels, picture = self.segmenter(x), self.photographer(y)
         cycles = losses.distance(self.photographer(labels), x), losses.distance(self.segmenter(picture), y)
         synthesis, *_ = self._synthesis_loss(x, labels, noise, other, other_labels)
-        distance = losses.distance(labels, y)
+        distance = _LABEL_WEIGHT * functional.nll_loss(labels.clamp(min=1e-8).log(), y.argmax(dim=1))
         ours = losses.segmenter(self.label_judge(labels)[-1], cycles[0], synthesis, distance)
         descend(self.optimisers[0], ours + losses.photographer(self.picture_judge(picture)[-1], cycles[1]))
         judged = losses.discriminator(self.label_judge(y)[-1], self.label_judge(labels.detach())[-1])
@@ -88,7 +89,7 @@ class PaperLesson(Lesson):
         ours = self._judged(made, labels.detach())
         with torch.no_grad():
             theirs, real_features = self._judged(other, other_labels), self.vgg(x)
-        perceptual = losses.margin_perceptual(self.vgg(made), real_features, _MARGINS)
+        perceptual = losses.margin_perceptual(*losses.relative(self.vgg(made), real_features), _MARGINS)
         matching = losses.feature_matching([scale[:-1] for scale in ours], [scale[:-1] for scale in theirs])
         cycle = losses.distance(self.segmenter(made), labels.detach())
         loss = losses.synthesis(perceptual, [scale[-1] for scale in ours], cycle, matching)
