@@ -14,6 +14,13 @@ _STEPS = np.array([4.0, 2.0, 2.0, 0.15])  # CIELAB L, a and b, and the log of ri
 _SKIN_PATCH = at(151, 117, 346, 50, 280, 207, 427, 2)  # forehead and cheeks: clear of most hair and beards
 
 
+def bare_skin(landmarks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    skin = polygon_mask(hull(landmarks[_SKIN_PATCH]), shape)
+    for part in (*EYES, *BROWS, LIPS):
+        skin[polygon_mask(landmarks[part], shape) > 0] = 0
+    return skin
+
+
 @dataclass(frozen=True)
 class Tone:
     """Skin colour and side light, as whole numbers of coarse steps."""
@@ -26,9 +33,7 @@ class Tone:
     @staticmethod
     def of(image: np.ndarray, landmarks: np.ndarray, previous: Tone | None = None) -> Tone:
         """Measures an upright face. Stays at `previous` near a step's edge, so video does not flicker."""
-        skin = polygon_mask(hull(landmarks[_SKIN_PATCH]), image.shape)
-        for part in (*EYES, *BROWS, LIPS):
-            skin[polygon_mask(landmarks[part], image.shape) > 0] = 0
+        skin = bare_skin(landmarks, image.shape)
         pixels = image[skin > 0]
         colour = np.median(pixels, axis=0).astype(np.float32) / 255
         by_column = image.swapaxes(0, 1)[skin.T > 0] @ np.full(3, 1 / 3) + 8

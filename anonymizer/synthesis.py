@@ -14,7 +14,7 @@ from anonymizer.draft import face_crop, face_region, flat_face, generator_input
 from anonymizer.face_space import FaceSpace, HeadPose
 from anonymizer.persona import Memory
 from anonymizer.raster import hull, polygon_mask
-from anonymizer.record import Tone
+from anonymizer.record import Tone, bare_skin
 from anonymizer.runtime import PictureNet
 
 
@@ -62,4 +62,7 @@ class Synthesizer:
     def place(self, covered: np.ndarray, painted: np.ndarray, face: NewFace) -> None:
         outline = hull(face.landmarks)
         skin = cv2.GaussianBlur(polygon_mask(face.crop.to_crop(outline), painted.shape).astype(np.float32), (0, 0), 3)
+        # Some identities come out darker or paler than they were asked to, and would not match the neck.
+        made = np.median(painted[bare_skin(face.crop.to_crop(face.landmarks), painted.shape) > 0][::3], axis=0)
+        painted = painted * (1 + skin[..., None] * ((255 * face.tone.colour + 10) / (made.clip(0) + 10) - 1))
         self.blend(covered, graded(painted, face.tone, covered, skin), face.crop, face.region, outline)

@@ -13,7 +13,7 @@ from anonymizer.mood import Mood
 from anonymizer.persona import Memory, Persona
 from anonymizer.pipeline import Anonymizer
 from anonymizer.privacy.flicker import flicker, shaken
-from anonymizer.privacy.recognisers import DlibRecogniser, FacePicture
+from anonymizer.privacy.recognisers import FacePicture, OnnxRecogniser
 from anonymizer.proxy.building import from_folder
 from anonymizer.proxy.clustering import locality_preserving_projection
 from anonymizer.raster import CLASSES
@@ -55,8 +55,8 @@ def test_real_smiles_stay_and_none_is_added(london, judge, method):
     assert min(np.mean(each) for each in kept.values()) > 0.85
 
 
-def test_a_track_keeps_its_identity_while_its_expression_changes(london, method, detector):
-    recogniser, tracks = DlibRecogniser(), []
+def test_a_track_keeps_its_identity_while_its_expression_changes(data, london, method, detector):
+    recogniser, tracks = OnnxRecogniser(data / "models/mobilefacenet.onnx"), []
     for seed, album in enumerate(london[:12]):
         persona = Persona(seed)
         frames = [method.conceal(i, [Face(f.box, True, persona, 0, n * 10**6)]) for n, (i, f) in enumerate(album)]

@@ -8,6 +8,7 @@ import pytest
 
 from anonymizer.cover import box_region, covered
 from anonymizer.detection import Detection
+from anonymizer.face_space import IDENTITY_SIZE
 from anonymizer.footage.recording import recording
 from anonymizer.methods import MethodOptions, method_named
 from anonymizer.persona import Persona
@@ -58,8 +59,10 @@ def test_hidden_pixels_do_not_reach_the_output_while_the_record_is_fixed(
 def test_the_new_face_takes_nothing_from_the_old_ones_own_shape():
     space = Synthesizer(SHIPPED_WEIGHTS).space
     pose, expression = space.read(100 * space.neutral)[0], space.moods[0]
-    first, second, new = (space.identity(seed) for seed in range(3))
-    old = [space.landmarks(pose, expression, identity) for identity in (first, second)]
+    # Two people who differ as the training faces do.
+    people = np.random.default_rng(0).normal(size=(2, IDENTITY_SIZE)) @ space.usual_identities.T
+    old = [pose.place(space.neutral + (each @ space.shape_basis[-IDENTITY_SIZE:]).reshape(-1, 3)) for each in people]
+    new = space.identity(2)
     borrowed = [
         space.landmarks(pose, space.expression(gestures, expression), new) for pose, gestures in map(space.read, old)
     ]

@@ -12,7 +12,8 @@ from anonymizer.methods import MethodOptions, method_named
 from anonymizer.pipeline import Anonymizer
 from anonymizer.privacy.recognisers import DlibRecogniser
 from anonymizer.raster import CLASSES
-from anonymizer.runtime import SHIPPED_WEIGHTS
+from anonymizer.runtime import SHIPPED_WEIGHTS, open_network
+from anonymizer.training.augment import signed
 from anonymizer.training.paper.networks import PatchGan, Vgg
 from anonymizer.training.paper.pairs import celeba_pairs
 from anonymizer.training.recognising_lesson import DifferentiableDlib
@@ -90,19 +91,18 @@ def test_celebas_masks_are_merged_with_hair_on_top(celeba):
 
 
 def test_paper_learns_and_its_weights_run(celeba, vgg, tmp_path, photo, detector):
-    train(celeba, tmp_path / "out", None, Paper(steps=60, size=32, width=4, batch=1, vgg=vgg))
-    network = cv2.dnn.readNetFromONNX(str(tmp_path / "out/segmentation.onnx"))
-    picture, labels = celeba_pairs(celeba)[0](32)
-    network.setInput(cv2.dnn.blobFromImage(picture, 1 / 127.5, mean=(127.5,) * 3))
-    assert (network.forward()[0].argmax(axis=0) == labels).mean() > 0.3
+    train(celeba, tmp_path / "out", None, Paper(steps=40, size=64, width=4, batch=1, vgg=vgg))
+    picture, labels = celeba_pairs(celeba)[0](64)
+    [[odds]] = open_network(tmp_path / "out/segmentation.onnx").run(None, {"input": signed(picture)[None]})
+    assert (odds.argmax(axis=0) == labels).mean() > 0.7
     assert replaced_share(detector, photo, method_named("semantic", MethodOptions(tmp_path / "out"))) > 0.95
     with pytest.raises(InputError, match="at this size"):
-        train(celeba, tmp_path / "out", None, Paper(steps=61, size=32, width=8, batch=1, vgg=vgg))
+        train(celeba, tmp_path / "out", None, Paper(steps=41, size=64, width=8, batch=1, vgg=vgg))
 
 
 def test_under_torchrun_both_processes_shape_the_weights(celeba, vgg, tmp_path):
-    train(celeba, tmp_path / "alone", None, Paper(steps=2, size=32, width=2, batch=1, vgg=vgg))
-    options = f"--preset paper --steps 2 --size 32 --width 2 --batch 1 --vgg {vgg} --out {tmp_path / 'two'}".split()
+    train(celeba, tmp_path / "alone", None, Paper(steps=2, size=64, width=2, batch=1, vgg=vgg))
+    options = f"--preset paper --steps 2 --size 64 --width 2 --batch 1 --vgg {vgg} --out {tmp_path / 'two'}".split()
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     subprocess.run([*launcher, "--nproc-per-node=2", "-m", "veilwing", "train", celeba, *options], check=True)
     alone, two = (torch.load(tmp_path / name / "synthesis.pt") for name in ("alone", "two"))

@@ -35,7 +35,7 @@ _MOST_TRIES = 3
 @dataclass(frozen=True, eq=False)
 class _Proxy:
     emotion: Emotion
-    smiling: bool
+    mood: Mood
     gaze: np.ndarray
     expression: np.ndarray
     picture: np.ndarray
@@ -68,9 +68,9 @@ def _drawn(synthesizer: Synthesizer, network: EmotionNet, mood: Mood, rng: np.ra
         face = synthesizer.new_face(pose, expression, space.identity(int(rng.integers(2**63))), tone)
         picture, landmarks = portrait(synthesizer, face), face.crop.to_crop(face.landmarks)
         emotion = network(picture, five_points(landmarks))
-        if emotion.smiling == mood.smiling:
+        if emotion.smiling == (mood.kind == Mood.SMILE):
             break
-    return _Proxy(emotion, mood.smiling, pose.upright_gaze, expression, picture, landmarks)
+    return _Proxy(emotion, mood.kind, pose.upright_gaze, expression, picture, landmarks)
 
 
 def _read(folder: Path, weights: Path, detector: Detector, progress: Progress) -> Iterator[_Proxy]:
@@ -88,7 +88,7 @@ def _read(folder: Path, weights: Path, detector: Detector, progress: Progress) -
             emotion = network(image, five_points(record.landmarks))
             yield _Proxy(
                 emotion,
-                Mood(record.emotion).smiling,
+                Mood(record.emotion).kind,
                 pose.upright_gaze,
                 expression,
                 crop.cut(image),
@@ -102,15 +102,15 @@ def _clustered(proxies: list[_Proxy], with_pictures: bool) -> ProxySet:
     projection = clustering.locality_preserving_projection(centred)
     found = clustering.k_means(centred @ projection, clustering.CLUSTERS)
     used, clusters = np.unique(found.labels_, return_inverse=True)
-    centres, smiles = found.cluster_centers_[used], np.array([each.smiling for each in proxies])
-    smiling = np.bincount(clusters, smiles) > np.bincount(clusters) / 2
-    typical = smiles == smiling[clusters]  # the others would put a smile on a neutral face, or take one off
+    centres, kinds = found.cluster_centers_[used], np.array([each.mood for each in proxies])
+    moods = np.array([np.bincount(kinds[clusters == cluster]).argmax() for cluster in range(len(used))])
+    typical = kinds == moods[clusters]  # the others would put a smile on a neutral face, or take one off
     kept = [each for each, keep in zip(proxies, typical) if keep]
     return ProxySet(
         mean=features.mean(axis=0),
         projection=projection,
         centres=centres / np.linalg.norm(centres, axis=1, keepdims=True),
-        smiling=smiling,
+        moods=moods,
         elbow=clustering.elbow(centred, projection),
         clusters=clusters[typical],
         gazes=np.array([each.gaze for each in kept], np.float32),

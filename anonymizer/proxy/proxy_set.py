@@ -23,7 +23,7 @@ class ProxySet:
     mean: np.ndarray  # of the emotion features
     projection: np.ndarray  # (128, 64)
     centres: np.ndarray  # (clusters, 64), of unit length
-    smiling: np.ndarray  # for each cluster
+    moods: np.ndarray  # the kind of Mood of each cluster
     elbow: np.ndarray  # rows of a cluster count and its errors after LPP and after PCA
     # One row a proxy.
     clusters: np.ndarray
@@ -47,11 +47,12 @@ class ProxySet:
             np.savez_compressed(file, format=_FORMAT, **arrays)
 
     def cluster_of(self, emotion: Emotion, previous: int | None = None) -> int:
-        """Equation 1, among the clusters that smile if this face does."""
+        """Equation 1, among the clusters of this face's kind of mood."""
         projected = (emotion.features - self.mean) @ self.projection
-        last_mood = None if previous is None else Mood.SMILE if self.smiling[previous] else Mood.FAINT_SMILE
-        agrees = self.smiling == Mood.of(emotion.scores, last_mood).smiling
-        cosines = self.centres @ projected / np.linalg.norm(projected) + 2 * agrees
+        last_mood = None if previous is None else max(self.moods[previous], Mood.FAINT_SMILE)
+        agrees = self.moods == Mood.of(emotion.scores, last_mood).kind
+        cosines = self.centres @ projected / np.linalg.norm(projected)
+        cosines += 2 * (agrees if agrees.any() else self.moods == Mood.NEUTRAL)
         if previous is not None:
             cosines[previous] += _HOLD
         return int(cosines.argmax())

@@ -108,8 +108,8 @@ def _fast(faces_folder: Path, out: Path, models: Path | None, preset: Fast, seed
 
 
 def _paper(faces_folder: Path, out: Path, models: Path | None, preset: Paper, seed: int) -> None:
-    if preset.size % 32:
-        raise InputError(f"--size must be a multiple of 32, not {preset.size}.")
+    if preset.size % 32 or preset.size < 64:
+        raise InputError(f"--size must be a multiple of 32 from 64 up, not {preset.size}.")
     vgg = preset.vgg or _found(VGG19, models)
     if (faces_folder / CELEBA_PICTURES).is_dir():
         pairs = celeba_pairs(faces_folder)

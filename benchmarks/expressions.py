@@ -1,0 +1,51 @@
+"""Whether posed smiles and neutral faces survive, on the London Set's frontal and three-quarter views.
+
+python -m benchmarks.expressions DATA_DIR METHOD [SEEDS]
+
+A picture counts where the set's own label and Mini-Xception's verdict on the raw picture agree.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+from anonymizer import mini_xception
+from anonymizer.detection import detector_named
+from anonymizer.emotion import EMOTIONS, EmotionNet
+from anonymizer.footage.pictures import pictures_under, read_picture
+from anonymizer.methods import method_named
+from anonymizer.persona import Persona
+from anonymizer.privacy.recognisers import found_again
+from anonymizer.tracking import Face
+
+_EXPECTED = {"smiling": "happy", "neutral": "neutral"}
+
+
+def main(data: str, name: str, seeds: str = "1") -> None:
+    models, method = Path(data, "models"), method_named(name)
+    detector, judge = (
+        detector_named("yunet", models),
+        EmotionNet(mini_xception.converted(models / mini_xception.FILE_NAME)),
+    )
+    verdicts: dict[str, Counter[str]] = {pose: Counter() for pose in _EXPECTED}
+    for number, path in enumerate(pictures_under(Path(data, "people/london"))):
+        image, pose = read_picture(path), path.name.partition("_")[0]
+        if (
+            "profile" in path.name
+            or EMOTIONS[judge(image, (face := detector(image)[0]).points).scores.argmax()] != _EXPECTED[pose]
+        ):
+            continue
+        for seed in range(int(seeds)):
+            result = method.conceal(image, [Face(face.box, True, Persona(1000 * seed + number))])
+            new, found = found_again(detector, result, face.points)
+            verdicts[pose][EMOTIONS[judge(result, new.points).scores.argmax()] if found else "no face"] += 1
+    for pose, counts in verdicts.items():
+        print(
+            f"{name}, {pose}: {counts[_EXPECTED[pose]] / counts.total():.1%} kept of {counts.total()}: {dict(counts)}"
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
