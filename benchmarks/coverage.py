@@ -35,8 +35,8 @@ class Coverage:
             for band, (least, most) in _WIDTHS.items():
                 if least <= width < most and changed[top:bottom, left:right].size:
                     self.left[band].append(_is_left(*(each[top:bottom, left:right] for each in (raw, result))))
-        self._changed += np.count_nonzero(changed & away)
-        self._away += np.count_nonzero(away)
+        self._changed += int(np.count_nonzero(changed & away))
+        self._away += int(np.count_nonzero(away))
 
     def merge(self, other: Coverage) -> None:
         self.left = {band: left + other.left[band] for band, left in self.left.items()}

@@ -125,7 +125,9 @@ class _Sound:
     def __init__(self, source: InputContainer, target: OutputContainer, path: Path) -> None:
         self._target, self._packets = target, source.demux(source.streams.audio)
         try:
-            copy = getattr(target, "add_stream_from_template", target.add_stream)  # the second in PyAV 12
+            copy: Callable[..., av.stream.Stream] = getattr(
+                target, "add_stream_from_template", target.add_stream
+            )  # the second in PyAV 12
             self._copies = {each.index: copy(template=each) for each in source.streams.audio}
         except ValueError as error:
             raise InputError(f"{path} cannot hold this kind of sound. Give it the input's ending, or .mkv.") from error

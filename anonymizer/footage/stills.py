@@ -25,7 +25,7 @@ class Levels:
     """Stretches 16-bit pixels over 8 bits, and back. Many cameras use too thin a part of the range to show a face."""
 
     def __init__(self, pixels: np.ndarray) -> None:
-        self._low, high = np.quantile(pixels, (0.001, 0.999)) if pixels.itemsize > 1 else (0, 255)
+        self._low, high = map(float, np.quantile(pixels, (0.001, 0.999)) if pixels.itemsize > 1 else (0, 255))
         self._step = max(high - self._low, 1) / 255
 
     def shallow(self, pixels: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from scenarios.scoring.estimates import Estimate, exact, grouped_rate, grouped_r
 CLEAR, ANONYMIZED, RETRAINED = "clear gallery", "anonymized gallery", "retrained head"
 POOLED, LABELS, SURROUNDINGS = "pooled over a track", "labels only", "surroundings only"
 SKIN_BANDS = {"dark skin": (-90, 10), "medium skin": (10, 41), "light skin": (41, 91)}  # in typology angle
-VIEW_BANDS = {"frontal": (0, 22), "three-quarter": (22, 48), "profile": (48, 181)}  # as the parser reads the turn
+VIEW_BANDS = {"frontal": (0, 22), "three-quarter": (22, 52), "profile": (52, 181)}  # as the parser reads the turn
 _FEWEST_FOR_REALISM = 8
 
 Hits = tuple[np.ndarray, np.ndarray]  # whether each guess was right, and about whom
@@ -57,7 +57,6 @@ def scored(
     metrics = ours.metrics(hits, np.ones(len(turns), bool)) | {
         "recall_at_1_raw": _highest([each.recall_at_1_raw for each in attacks if each.attacker == CLEAR]),
         "recall_at_1_any_face_attack": _highest([a.recall_at_1 for a in attacks if a.attacker != SURROUNDINGS]),
-        "recall_at_1_surroundings": _highest([a.recall_at_1 for a in attacks if a.attacker == SURROUNDINGS]),
         "chance": exact(1 / len(subjects), len(subjects)),
     }
     by_group = {band: ours.metrics(hits, chosen) for band, chosen in groups.items() if chosen.any()}
@@ -113,9 +112,13 @@ class _Probes:
         before, after = (np.array([look.emotion for look in looks]) for looks in (self.raw, self.looks))
         smiling, neutral, found = before == "happy", before == "neutral", np.array([look.found for look in self.looks])
         cosines = [raw.pose.gaze @ look.pose.gaze for raw, look in zip(self.raw, self.looks)]
+        once = chosen[self.draws == 0]
         turned = np.degrees(np.arccos(np.clip(cosines, -1, 1)))[chosen & found]
         return {
             "recall_at_1": _highest([rate(each[gallery][0]) for each in hits for gallery in (CLEAR, ANONYMIZED)]),
+            "recall_at_1_surroundings": _highest(
+                [grouped_rate(*(x[once] for x in each[SURROUNDINGS])) for each in hits]
+            ),
             "face_rate": rate(found),
             "smile_kept": rate(found & (after == "happy"), smiling),
             "neutral_kept": rate(found & (after == "neutral"), neutral),
