@@ -125,7 +125,7 @@ class _Sound:
     def __init__(self, source: InputContainer, target: OutputContainer, path: Path) -> None:
         self._target, self._packets = target, source.demux(source.streams.audio)
         try:
-            copy: Callable[..., av.stream.Stream] = getattr(
+            copy: Callable[..., av.AudioStream] = getattr(
                 target, "add_stream_from_template", target.add_stream
             )  # the second in PyAV 12
             self._copies = {each.index: copy(template=each) for each in source.streams.audio}
