@@ -56,7 +56,7 @@ def test_without_an_anonymizer_the_run_fails(veilwing, tmp_path):
     done = veilwing("run", tmp_path / "short.py", "--anonymizer", "none", "--save-frames", "--out", tmp_path)
     assert done.returncode == 1, done.stdout + done.stderr
     metrics = json.loads((tmp_path / "report.json").read_text())["metrics"]
-    assert metrics["recall_at_1"]["value"] == metrics["recall_at_1_raw"]["value"] > 0.8
+    assert metrics["recall_at_1"]["value"] >= metrics["recall_at_1_raw"]["value"] > 0.8  # pooling helps an attacker
     assert metrics["exposed_face_rate"]["value"] == metrics["keypoint_retention"]["value"] == 1
     suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures"), len(suite.findall("testcase/failure"))) == ("3", "2", 2)

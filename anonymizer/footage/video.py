@@ -100,6 +100,8 @@ def _progressive(stream: VideoStream) -> Iterator[av.VideoFrame]:
     """One frame for each. The comb of an interlaced one would hide a moving face from the detector."""
     graph = None
     for frame in stream.container.decode(stream):  # type: ignore[attr-defined]
+        if stream.container.format.name == "avi" and frame.dts is not None:
+            frame.pts = frame.dts  # its place in the file; FFmpeg's guess is one frame late
         if frame.interlaced_frame and graph is None:
             graph = Graph()
             source = graph.add_buffer(
