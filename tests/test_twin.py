@@ -54,7 +54,7 @@ def test_a_smile_changes_the_face_and_nothing_else(stereo, figures):
         stereo([figures[0].posed(replace(stance, expression=np.array([smile, 0, 0])))])[0][1] for smile in (0, 1)
     )
     widths = [np.ptp(np.nonzero(view.part == Part.LIPS)[1]) for view in (plain, smiling)]
-    assert widths[1] > 1.1 * widths[0]
+    assert widths[1] - widths[0] >= 3  # pixels, which is about 4 mm
     assert np.array_equal(plain.part == Part.CLOTHES, smiling.part == Part.CLOTHES)
 
 
