@@ -16,11 +16,14 @@ from anonymizer.yunet import load_yunet
 from veilwing_core.errors import unknown_name
 
 SURE = 0.6  # from this score up, a detection is taken for a face and not just covered in case
-_THRESHOLD = 0.3
+CERTAIN = 0.85  # and from this one up, it needs no second look
+THRESHOLD = 0.3
 _BORDER_PX = 16  # lets the network place a box on a face that the edge cuts
 _LARGEST_FACE_PX = 300  # YuNet was trained up to this size
 _SHRINK = 4
-_SECOND_LOOK_PX = 128
+_LARGE_PX = 90
+_SECOND_LOOKS = ((128, 1), (96, -1))
+_MIDDLE = np.array([0.3, 0.25, 0.7, 0.75])  # where a second look expects the face
 _TILE_PX, _TILE_RIM_PX = 1920, 192
 
 
@@ -46,7 +49,7 @@ class Detector:
 
     def __call__(self, image: np.ndarray) -> list[Detection]:
         """Every likely face, the surest first."""
-        return [detection(image, row) for row in distinct(self.rows(image, _THRESHOLD)) if self._holds(image, row)]
+        return [detection(image, row) for row in distinct(self.rows(image, THRESHOLD)) if self.holds(image, row)]
 
     def rows(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """The network's rows at full size, and at smaller ones for large faces."""
@@ -74,13 +77,20 @@ class Detector:
             passes.append(rows[((centres >= -_BORDER_PX) & (centres < _TILE_PX + _BORDER_PX)).all(axis=1)])
         return np.vstack(passes)
 
-    def _holds(self, image: np.ndarray, row: np.ndarray) -> bool:
-        """A large doubtful box would blot out much of the picture, so it must be found again at a handy size."""
-        score, low, high = row[0], row[1:3], row[3:5]
-        if score >= SURE or max(high - low) < _LARGEST_FACE_PX / 2:
+    def holds(self, image: np.ndarray, row: np.ndarray) -> bool:
+        """A large doubtful box would blot out much of the picture, so it must be found again at handy sizes."""
+        if row[0] >= CERTAIN or max(row[3:5] - row[1:3]) < _LARGE_PX:
             return True
-        again = self.network(Crop((low + high) / 2, 2 * max(high - low), _SECOND_LOOK_PX).cut(image), _THRESHOLD)
-        return bool((again[:, 4] - again[:, 2] > _SECOND_LOOK_PX / 4).any())
+        scores = [self.look_again(image, row, size, way)[1][:, 0].max(initial=0) for size, way in _SECOND_LOOKS]
+        return bool(np.mean([row[0], *scores]) >= THRESHOLD)
+
+    def look_again(
+        self, image: np.ndarray, row: np.ndarray, size: int, way: int, roll: float = 0
+    ) -> tuple[Crop, np.ndarray]:
+        """A crop with the box in its middle, mirrored if `way` is -1, and the network's rows for that middle."""
+        crop = Crop((row[1:3] + row[3:5]) / 2, 2 * max(row[3:5] - row[1:3]), size, roll)
+        again = self.network(crop.cut(image)[:, ::way], 0.03)
+        return crop, again[overlaps(size * _MIDDLE, again[:, 1:5]) > 0.3]
 
 
 def distinct(rows: np.ndarray) -> np.ndarray:

@@ -43,6 +43,13 @@ class Baseline:
         return result
 
 
+class Blank(Baseline):
+    """Shuts the camera while a face is surely in view, which is as private as can be and leaves SLAM nothing."""
+
+    def conceal(self, image: np.ndarray, faces: Sequence[Face], deadline: float = np.inf) -> np.ndarray:
+        return self.effect(image) if any(face.paintable for face in faces) else super().conceal(image, faces)
+
+
 def _blur(patch: np.ndarray) -> np.ndarray:
     return cv2.blur(patch, (1 + max(patch.shape[:2]) // 3,) * 2)
 
@@ -58,7 +65,7 @@ _BASELINES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "solid": np.zeros_like,
     "none": np.copy,
 }
-METHODS = ("semantic", "proxy", *_BASELINES)
+METHODS = ("semantic", "proxy", "blank", *_BASELINES)
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,7 @@ def _method(name: str, options: MethodOptions) -> Method:
         return Semantic(weights, options.region == "head", options.geometry == "own")
     if name == "proxy":
         return _proxy(weights, options.proxies and Path(options.proxies))
-    return Baseline(name, _BASELINES[name])
+    return Blank(name, np.zeros_like) if name == "blank" else Baseline(name, _BASELINES[name])
 
 
 def _check(names: Sequence[str], options: MethodOptions) -> None:

@@ -2,148 +2,98 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
-
 import numpy as np
-from pymavlink.dialects.v20 import common as mavlink
 
+from hil.controls import Controls, Setpoint, Task
 from hil.flight import FlightPlan
-from veilwing_core.errors import RigError
-from veilwing_core.px4 import LAND_ON_LOSS, OFFBOARD_LOSS_ACTION, Link, Mode, integer_parameter
+from veilwing_core.pose import Pose
+from veilwing_core.px4 import LAND_ON_LOSS, OFFBOARD_LOSS_ACTION, VISION_DELAY_MS, VISION_ONLY, Link, Mode
 
-_SETPOINT_PERIOD_S = 0.04
-_RETRY_S = 0.5
-_PATIENCE_S = 30.0
-_SLOWEST_LANDING_M_S = 0.3
-_STREAM_FIRST_S = 1.0  # PX4 refuses OFFBOARD until setpoints are arriving
 _LIFT_OFF_AT_S, _LIFTED_M = 0.7, 0.1
+_FIRST_POSE_S = 5.0
+_FAILSAFE_S = 60.0  # in which a failsafe must bring it down
 
 
 class Pilot:
-    def __init__(self, link: Link, plan: FlightPlan) -> None:
+    def __init__(self, link: Link, plan: FlightPlan, vision_delay_us: int | None = None) -> None:
+        """With `vision_delay_us`, the autopilot's only source of position is what `see` is given that much later."""
+        self.wants_frames = False
         self.flying = False  # from lift-off until touchdown
         self.done = False
-        self._link, self._plan = link, plan
-        self._mav = mavlink.MAVLink(link, srcSystem=255, srcComponent=mavlink.MAV_COMP_ID_MISSIONPLANNER)
-        self._mav.robust_parsing = True
-        self._latest: dict[str, Any] = {}
-        self._autopilot = (0, 0)  # system and component, once heard from
-        self._complaint = ""
-        self._now = self._setpoint_due = self._heartbeat_due = self._waits_at_s = 0.0
-        self._plan_starts_at: float | None = None  # None while nothing is streamed
+        self.failure: str | None = None  # why the plan was not flown to its end
+        self.completed = 0.0  # the share of it that was
+        self._controls, self._plan, self._vision_delay_us = Controls(link), plan, vision_delay_us
+        self._waits_at_s, self._plan_starts_at = 0.0, np.inf
+        self._seen_at: float | None = None
         self._script = self._fly()
 
     def tick(self, time_us: int) -> None:
         """Call at 25 Hz or more. Raises RigError, with the autopilot's own reason, if it will not fly."""
-        self._now = time_us / 1e6
-        for message in self._mav.parse_buffer(self._link.read()) or []:
-            self._receive(message)
+        self._controls.tick(time_us)
         next(self._script, None)
-        if self._now >= self._heartbeat_due:
-            self._heartbeat_due = self._now + 1
-            self._mav.heartbeat_send(
-                mavlink.MAV_TYPE_ONBOARD_CONTROLLER, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, mavlink.MAV_STATE_ACTIVE
-            )
-        if self._plan_starts_at is not None and self._now >= self._setpoint_due:
-            self._setpoint_due = self._now + _SETPOINT_PERIOD_S - 1e-6
-            self._send_setpoint(max(self._now - self._plan_starts_at, self._waits_at_s))
 
-    def _fly(self) -> Iterator[None]:
-        yield from self._until("get ready", self._ready)
-        # By default a lost stream ends in Position mode, which without sticks drifts as it sinks.
-        yield from self._until("set its failsafe", self._lands_on_loss, self._ask_to_land_on_loss)
-        self._plan_starts_at = np.inf
-        streamed_at = self._now + _STREAM_FIRST_S
-        yield from self._until("take setpoints", lambda: self._now >= streamed_at)
-        to_offboard = self._order(mavlink.MAV_CMD_DO_SET_MODE, 1, *Mode.OFFBOARD.value)
-        yield from self._until("enter OFFBOARD", lambda: self._in(Mode.OFFBOARD), to_offboard)
-        yield from self._until("arm", self._armed, self._order(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1))
-        # Spooling up takes seconds, so the plan waits early in its climb until the vehicle rises.
-        self._waits_at_s, ground = _LIFT_OFF_AT_S, self._down()
-        yield from self._until("lift off", lambda: self._down() < ground - _LIFTED_M)
-        self._plan_starts_at = starts_at = self._now - _LIFT_OFF_AT_S
-        self.flying = True
-        while self._now < starts_at + self._plan.seconds:
-            if not (self._armed() and self._in(Mode.OFFBOARD)):
-                raise self._refusal("stay in OFFBOARD")
-            yield
-        to_land = self._order(mavlink.MAV_CMD_NAV_LAND, 0, 0, 0, *[np.nan] * 4)
-        yield from self._until("enter Land", lambda: self._in(Mode.LAND) or not self._armed(), to_land)
-        self._plan_starts_at = None
-        descent_s = -self._plan.at(self._plan.seconds)[2] / _SLOWEST_LANDING_M_S
-        yield from self._until("land", self._on_ground, patience_s=_PATIENCE_S + descent_s)
-        self.flying = False
-        yield from self._until("disarm", lambda: not self._armed())
+    def see(self, taken_us: int, body: Pose) -> None:
+        """Passes on where SLAM believes the vehicle to be."""
+        self._seen_at = self._controls.now
+        self._controls.send_odometry(taken_us, body)
+
+    def _fly(self) -> Task:
+        controls = self._controls
+        yield from self._get_ready()
+        if not self.failure:
+            controls.steering = self._setpoint
+            yield from controls.enter_offboard()
+            yield from controls.until("get ready", controls.ready)  # without GPS, only now
+            yield from controls.arm()
+            yield from self._follow_plan()
+        self.flying = self.wants_frames = False
+        yield from controls.until("disarm", lambda: not controls.armed())
         self.done = True
 
-    def _until(
-        self,
-        aim: str,
-        reached: Callable[[], bool],
-        ask: Callable[[], None] | None = None,
-        patience_s: float = _PATIENCE_S,
-    ) -> Iterator[None]:
-        """Asks again and again until telemetry shows the aim: an accepted command proves nothing."""
-        give_up_at, ask_at = self._now + patience_s, self._now
-        while not reached():
-            if self._now > give_up_at:
-                raise self._refusal(aim)
-            if ask and self._now >= ask_at:
-                ask()
-                ask_at = self._now + _RETRY_S
+    def _get_ready(self) -> Task:
+        controls = self._controls
+        if self._vision_delay_us is None:
+            yield from controls.until("get ready", controls.ready)
+        # By default a lost stream ends in Position mode, which without sticks drifts as it sinks.
+        yield from controls.set_parameters({OFFBOARD_LOSS_ACTION: LAND_ON_LOSS})
+        if self._vision_delay_us is not None:
+            yield from controls.set_parameters({**VISION_ONLY, VISION_DELAY_MS: self._vision_delay_us / 1000})
+            self.wants_frames, give_up_at = True, controls.now + _FIRST_POSE_S
+            while self._seen_at is None and controls.now < give_up_at:
+                yield
+            if self._seen_at is None:
+                self.failure = f"It never armed: in {_FIRST_POSE_S:g} s SLAM gave no pose, and there is no GPS."
+
+    def _follow_plan(self) -> Task:
+        controls = self._controls
+        # Spooling up takes seconds, so the plan waits early in its climb until the vehicle rises.
+        self._waits_at_s, ground = _LIFT_OFF_AT_S, controls.place[2]
+        yield from controls.until("lift off", lambda: controls.place[2] < ground - _LIFTED_M or self._taken_over())
+        self._plan_starts_at = controls.now - _LIFT_OFF_AT_S
+        self.flying = self.wants_frames = True
+        while self.completed < 1 and not self._taken_over():
+            self.completed = min(1, (controls.now - self._plan_starts_at) / self._plan.seconds)
             yield
-        self._complaint = ""
-
-    def _refusal(self, aim: str) -> RigError:
-        if "HEARTBEAT" not in self._latest:
-            return RigError("No autopilot answers on the MAVLink link.")
-        return RigError(f"The autopilot did not {aim}" + (f": {self._complaint.strip()}" if self._complaint else "."))
-
-    def _receive(self, message: Any) -> None:
-        kind, source = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
-        if kind == "HEARTBEAT" and message.autopilot == mavlink.MAV_AUTOPILOT_PX4 and kind not in self._latest:
-            self._autopilot = source
-        if source != self._autopilot or (kind == "PARAM_VALUE" and message.param_id != OFFBOARD_LOSS_ACTION):
+        if self.completed == 1:
+            yield from controls.land()
             return
-        self._latest[kind] = message
-        if kind == "STATUSTEXT" and message.severity <= mavlink.MAV_SEVERITY_WARNING:
-            self._complaint = (self._complaint if message.chunk_seq else "") + message.text
+        self.failure = self._why_taken_over()
+        controls.steering = None  # or PX4 would go back to OFFBOARD by itself
+        yield from controls.until("land", lambda: controls.on_ground() or not controls.armed(), longer_s=_FAILSAFE_S)
 
-    def _heard(self, kind: str, field: str) -> Any:
-        return getattr(self._latest.get(kind), field, 0)
+    def _taken_over(self) -> bool:
+        controls = self._controls
+        return controls.in_failsafe() or not (controls.armed() and controls.in_mode(Mode.OFFBOARD))
 
-    def _ready(self) -> bool:
-        return bool(self._heard("SYS_STATUS", "onboard_control_sensors_health") & mavlink.MAV_SYS_STATUS_PREARM_CHECK)
+    def _why_taken_over(self) -> str:
+        controls = self._controls
+        what = "The autopilot's failsafe took over" if controls.in_failsafe() else "The autopilot left OFFBOARD"
+        when = f"{controls.now - self._plan_starts_at:.1f} s into the plan"
+        blind = "" if self._seen_at is None else f", {controls.now - self._seen_at:.1f} s after SLAM's last pose"
+        return f"{what} {when}{blind}." + (f' It said: "{controls.complaint}".' if controls.complaint else "")
 
-    def _armed(self) -> bool:
-        return bool(self._heard("HEARTBEAT", "base_mode") & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
-
-    def _in(self, mode: Mode) -> bool:
-        return bool(self._heard("HEARTBEAT", "custom_mode") == mode.custom_mode)
-
-    def _down(self) -> float:
-        return float(self._heard("LOCAL_POSITION_NED", "z"))
-
-    def _on_ground(self) -> bool:
-        return bool(self._heard("EXTENDED_SYS_STATE", "landed_state") == mavlink.MAV_LANDED_STATE_ON_GROUND)
-
-    def _lands_on_loss(self) -> bool:
-        return bool(self._heard("PARAM_VALUE", "param_value") == integer_parameter(LAND_ON_LOSS))
-
-    def _ask_to_land_on_loss(self) -> None:
-        value = integer_parameter(LAND_ON_LOSS)
-        self._mav.param_set_send(*self._autopilot, OFFBOARD_LOSS_ACTION.encode(), value, mavlink.MAV_PARAM_TYPE_INT32)
-
-    def _order(self, command: int, *values: float) -> Callable[[], None]:
-        return lambda: self._mav.command_long_send(*self._autopilot, command, 0, *values, *[0] * (7 - len(values)))
-
-    def _send_setpoint(self, seconds: float) -> None:
+    def _setpoint(self) -> Setpoint:
         """Position and yaw, with their rates of change as feed-forward."""
-        step = 0.05
+        seconds, step = max(self._controls.now - self._plan_starts_at, self._waits_at_s), 0.05
         before, now, after = (self._plan.at(seconds + offset) for offset in (-step, 0, step))
-        speed, acceleration = (after - before) / (2 * step), (after - 2 * now + before) / step**2
-        yaw = (now[3] + np.pi) % (2 * np.pi) - np.pi
-        self._mav.set_position_target_local_ned_send(
-            int(self._now * 1000), *self._autopilot, mavlink.MAV_FRAME_LOCAL_NED, 0,
-            *now[:3], *speed[:3], *acceleration[:3], yaw, speed[3],
-        )  # fmt: skip
+        return Setpoint(now, (after - before) / (2 * step), (after - 2 * now + before) / step**2)

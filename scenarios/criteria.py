@@ -40,15 +40,15 @@ class Criterion:
         if not self.metric.endswith("_m") and not all(0 <= limit <= 1 for limit in limits):
             raise InputError(f"{type(self).__name__} is a share from 0 to 1: write 10% as 0.1.")
 
-    def judge(self, metrics: Mapping[str, Estimate], slam_failure: str | None = None) -> Verdict:
-        """A criterion that could not be measured has failed."""
+    def judge(self, metrics: Mapping[str, Estimate], slam_failure: str | None = None, why_not: str = "") -> Verdict:
+        """A criterion that could not be measured has failed. `why_not` is the rig's reason, if it has one."""
         limits = ((">=", self.at_least), ("<=", self.at_most))
         expected = " and ".join(f"{sign} {limit:g}" for sign, limit in limits if limit is not None)
         value = metrics[self.metric].value
         if self.needs_slam and slam_failure:
             note = f"not measured to the end: SLAM {slam_failure}"
         else:
-            note = f"not measured: {self.if_unmeasured}" if value is None else self._doubt(metrics)
+            note = f"not measured: {why_not or self.if_unmeasured}" if value is None else self._doubt(metrics)
         within = (
             value is not None
             and (self.at_least is None or value >= self.at_least)
@@ -103,3 +103,10 @@ class TrackedRate(Criterion):
 
 class FlightError(Criterion):
     metric = "flight_error_m"
+    if_unmeasured = "it never lifted off"
+
+
+class FlightCompleted(Criterion):
+    """Added to a run whose plan was not flown to its end."""
+
+    metric = "flight_completed"

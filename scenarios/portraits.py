@@ -8,18 +8,26 @@ import cv2
 import numpy as np
 
 from anonymizer.crop import Crop
-from anonymizer.detection import SURE, Detector
+from anonymizer.detection import SURE, Detector, detector_named
 from anonymizer.face_space import FaceSpace
 from anonymizer.footage.pictures import pictures_under, read_picture
+from anonymizer.hub import models_folder
 from anonymizer.landmarks import BROWS, OUTLINE, at, five_points
 from anonymizer.parsing import Parser
 from anonymizer.raster import LABELS, label_map, polygon_mask
 from anonymizer.runtime import SHIPPED_WEIGHTS
+from scenarios.scenario import Scenario
 from sim.mesh import Part
 from sim.people.portrait import SIZE, Portrait
 from veilwing_core.errors import InputError
 
 _MOST_TURN_DEG = 25
+
+
+def own_portraits(scenario: Scenario, models: Path | None) -> list[Portrait] | None:
+    if scenario.portraits is None:
+        return None
+    return portraits_in(Path(scenario.portraits), detector_named("yunet", models_folder(models)))
 
 
 def portraits_in(folder: Path, detector: Detector) -> list[Portrait]:

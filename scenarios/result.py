@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scenarios.criteria import Verdict
 from scenarios.scoring.estimates import Estimate
@@ -21,5 +21,6 @@ class Result:
     metrics: dict[str, Estimate]
     criteria: list[Verdict]
     attacks: list[AttackScore]
-    problems: list[str]  # dropped frames, and SLAM workers that crashed or hung
+    problems: list[str]  # a flight cut short, dropped frames, and SLAM workers that crashed or hung
     stage_ms: dict[str, float]  # median wall time for one stereo frame
+    caveats: dict[str, str] = field(default_factory=dict)  # for each metric that is coarser or not measured on this rig

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import cv2
 import numpy as np
 
 from anonymizer.privacy.recognisers import FacePicture
@@ -24,6 +25,17 @@ class Sighting:
     mask: np.ndarray  # of the box's size
     points: np.ndarray  # (5, 2): eyes, nose tip, mouth corners
     yaw_deg: float  # between the face's direction and the line to the camera
+
+    @staticmethod
+    def of(
+        person: int, mask: np.ndarray, camera: StereoCamera, eye: Pose, face: np.ndarray, gaze: np.ndarray
+    ) -> Sighting:
+        """From a mask of the whole image, and the face's five points and direction in the world."""
+        x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+        to_camera = eye.position - face.mean(axis=0)
+        yaw = np.degrees(np.arccos(np.clip(gaze @ to_camera / np.linalg.norm(to_camera), -1, 1)))
+        inside, points = mask[y : y + height, x : x + width].copy(), camera.project(eye.inverse().apply(face))
+        return Sighting(person, (x, y, x + width, y + height), inside, points, float(yaw))
 
     @property
     def width(self) -> int:
@@ -44,12 +56,17 @@ class Rig(Protocol):
     camera: StereoCamera
     link: Link
     description: dict[str, str]  # what really runs, for the report
+    coarser: Mapping[str, str]  # the metrics that its ground truth supports only roughly, each with the reason
+    unmeasured: Mapping[str, str]  # and those that it does not support
 
     @property
     def time_us(self) -> int: ...
 
     def step(self) -> None:
         """Moves the clock on by a few milliseconds."""
+
+    def set_off(self) -> None:
+        """People start to move: at lift-off, however long the autopilot took to get ready."""
 
     def capture(self) -> tuple[RawFrame, Truth]: ...
 

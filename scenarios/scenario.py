@@ -18,6 +18,7 @@ from veilwing_core.camera import camera_named
 from veilwing_core.errors import InputError, unknown_name
 
 _MOST_PEOPLE = 60
+_LEAST_VISION_HZ = 8
 _SETTINGS: dict[str, Callable[[str], Any]] = {
     "camera": str,
     "camera_hz": float,
@@ -35,6 +36,7 @@ class Scenario:
     camera_hz: float = 10.0
     portraits: Path | str | None = None  # a folder with one picture a person, instead of the baked cast
     name: str = "scenario"  # a script's is its file name
+    gps: bool = True  # without it, SLAM on the anonymized frames is the autopilot's only source of position
 
     def __post_init__(self) -> None:
         if not isinstance(self.world, World):
@@ -49,6 +51,10 @@ class Scenario:
         camera_named(self.camera)
         if not 1 <= self.camera_hz <= 100:
             raise InputError(f"camera_hz is from 1 to 100, not {self.camera_hz:g}.")
+        if not self.gps and self.camera_hz < _LEAST_VISION_HZ:
+            raise InputError(
+                f"Without GPS camera_hz is {_LEAST_VISION_HZ} or more, or the autopilot gets too few poses."
+            )
         if len(self.cast) > _MOST_PEOPLE:
             raise InputError(f"A cast has up to {_MOST_PEOPLE} people, not {len(self.cast)}.")
         self._require_open("The flight", FlightPlan(self.flight).points())

@@ -1,52 +1,40 @@
-"""The default rig: the twin with the built-in autopilot."""
+"""The default rig: the twin, with the built-in autopilot or with PX4."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-import cv2
 import numpy as np
 
 from anonymizer.privacy.recognisers import FacePicture
+from scenarios.autopilots import Flyer, built_in
+from scenarios.cast import Cast
 from scenarios.rig import Sighting, Truth
 from scenarios.scenario import Scenario
-from sim.camera import StereoRig, studio_pictures
+from sim.camera import StereoRig
 from sim.drone import Drone
 from sim.mesh import Part
-from sim.people.body import Body
-from sim.people.figure import Figure, PosedFigure
-from sim.people.portrait import Portrait, load_portraits
-from sim.people.walking import Person
+from sim.people.figure import PosedFigure
+from sim.people.portrait import Portrait
 from sim.render import View
 from veilwing_core.camera import camera_named
-from veilwing_core.errors import InputError
 from veilwing_core.frames import RawFrame
 from veilwing_core.pose import Pose
-from veilwing_core.px4 import Link
-
-_PEOPLE_PERIOD_US = 20_000
 
 
 class TwinRig:
-    def __init__(self, scenario: Scenario, seed: int, portraits: Sequence[Portrait] | None = None) -> None:
-        """People wear `portraits` if given. The baked cast is in the gallery either way."""
-        casting, walking, sensing, imaging = np.random.default_rng(seed).spawn(4)
-        self._portraits = [*(portraits or []), *load_portraits()]
-        choices = len(self._portraits if portraits is None else portraits)
-        if choices < len(scenario.cast):
-            raise InputError(f"The cast has {len(scenario.cast)} people, but there are only {choices} portraits.")
-        self._who = casting.choice(choices, len(scenario.cast), replace=False).tolist()
-        self._body = Body.load()
-        self._people = [
-            Person(plan, Figure(self._body, self._portraits[who]), scenario.world, rng)
-            for plan, who, rng in zip(scenario.cast, self._who, walking.spawn(len(self._who)))
-        ]
-        self._drone = Drone(sensing)
-        self._action = False
-        self.camera = camera_named(scenario.camera)
+    def __init__(
+        self, scenario: Scenario, seed: int, portraits: Sequence[Portrait] | None = None, flyer: Flyer | None = None
+    ) -> None:
+        casting, sensing, imaging = np.random.default_rng(seed).spawn(3)
+        flyer = flyer or built_in()
+        self._cast = Cast(scenario, casting, portraits)
+        self._drone = Drone(flyer.autopilot, sensing, scenario.gps)
+        self.camera, self.link = camera_named(scenario.camera), flyer.link
         self._stereo = StereoRig(self.camera, scenario.world, imaging)
-        self.link: Link = self._drone.link
-        self.description = {"sim": "twin", "renderer": self._stereo.device, "autopilot": "builtin"}
+        self.description = {"sim": "twin", "renderer": self._stereo.device, "autopilot": flyer.description}
+        self.coarser: Mapping[str, str] = {}
+        self.unmeasured: Mapping[str, str] = {}
 
     @property
     def time_us(self) -> int:
@@ -54,40 +42,27 @@ class TwinRig:
 
     def step(self) -> None:
         self._drone.step()
-        if self._action and self.time_us % _PEOPLE_PERIOD_US == 0:
-            for person in self._people:
-                others = [other.stance.position for other in self._people if other is not person]
-                person.step(_PEOPLE_PERIOD_US / 1e6, self._drone.vehicle.position, others)
+        self._cast.move_on(self.time_us, self._drone.vehicle.position)
+
+    def set_off(self) -> None:
+        self._cast.set_off(self.time_us)
 
     def capture(self) -> tuple[RawFrame, Truth]:
-        self._action = True  # people set off with the camera, however long the autopilot took to get ready
-        posed = [person.figure.posed(person.stance) for person in self._people]
-        body = self._drone.vehicle.pose
+        posed, body = self._cast.posed(), self._drone.vehicle.pose
         eyes = self._stereo.capture(body, posed)
         sightings = [self._sightings(eye, view, posed) for eye, view in eyes]
-        places = np.reshape([figure.feet[:2] for figure in posed], (-1, 2))
-        return RawFrame(self.time_us, tuple(view.colour for _, view in eyes)), Truth(
-            body, eyes[0][0], sightings, places
-        )
+        frame = RawFrame(self.time_us, tuple(view.colour for _, view in eyes))
+        return frame, Truth(body, eyes[0][0], sightings, self._cast.places)
 
     def gallery(self) -> list[FacePicture]:
-        figures = (Figure(self._body, portrait) for portrait in self._portraits)
-        return [FacePicture(*picture) for picture in studio_pictures(figures)]
+        return self._cast.gallery()
 
     def close(self) -> None:
         self._stereo.close()
 
     def _sightings(self, eye: Pose, view: View, posed: Sequence[PosedFigure]) -> list[Sighting]:
         faces = view.person * (view.part >= Part.FACE.value)
-        sightings = []
-        for number in np.unique(faces[faces > 0]).tolist():
-            figure, mask = posed[number - 1], faces == number
-            x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-            to_camera = eye.position - figure.five_points.mean(axis=0)
-            yaw = np.degrees(np.arccos(np.clip(figure.gaze @ to_camera / np.linalg.norm(to_camera), -1, 1)))
-            points = self.camera.project(eye.inverse().apply(figure.five_points))
-            box = (x, y, x + width, y + height)
-            sightings.append(
-                Sighting(self._who[number - 1], box, mask[y : y + height, x : x + width].copy(), points, float(yaw))
-            )
-        return sightings
+        return [
+            Sighting.of(self._cast.who[n], faces == n + 1, self.camera, eye, posed[n].five_points, posed[n].gaze)
+            for n in (np.unique(faces[faces > 0]) - 1).tolist()
+        ]

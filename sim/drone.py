@@ -1,13 +1,14 @@
-"""The quadrotor, its sensors and the built-in autopilot, stepped together behind a MAVLink link."""
+"""The quadrotor, its sensors and an autopilot, stepped together."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from sim.autopilot.autopilot import BuiltInAutopilot
-from sim.sensors import read_sensors
+from sim.sensors import Readings, read_sensors
 from sim.vehicle import STEP_US, Airframe, Quadrotor
 
 
@@ -27,16 +28,29 @@ class MemoryLink:
         return data
 
 
+class Autopilot(Protocol):
+    def sense(self, readings: Readings) -> None: ...
+
+    def outputs(self) -> np.ndarray:
+        """The four motor outputs that answer the last readings, from 0 to 1."""
+
+
+def built_in_autopilot() -> tuple[BuiltInAutopilot, MemoryLink]:
+    """With the pilot's end of its link."""
+    link = MemoryLink(bytearray(), bytearray())
+    return BuiltInAutopilot(Airframe(), MemoryLink(link.outgoing, link.incoming)), link
+
+
 class Drone:
-    def __init__(self, rng: np.random.Generator) -> None:
+    def __init__(self, autopilot: Autopilot, rng: np.random.Generator, gps: bool = True) -> None:
         self.time_us = 0
         self.vehicle = Quadrotor(Airframe())
-        self.link = MemoryLink(bytearray(), bytearray())
-        self._autopilot = BuiltInAutopilot(self.vehicle.airframe, MemoryLink(self.link.outgoing, self.link.incoming))
-        self._outputs = np.zeros(4)
-        self._rng = rng
+        self._autopilot, self._rng, self._gps = autopilot, rng, gps
+        self.readings = read_sensors(self.vehicle, 0, rng)  # the latest of each sensor
 
     def step(self) -> None:
-        self.vehicle.step(self._outputs)
+        self.vehicle.step(self._autopilot.outputs())
         self.time_us += STEP_US
-        self._outputs = self._autopilot.step(read_sensors(self.vehicle, self.time_us, self._rng))
+        now = read_sensors(self.vehicle, self.time_us, self._rng)
+        self._autopilot.sense(now if self._gps else replace(now, gps=None))
+        self.readings = replace(self.readings, **{name: each for name, each in vars(now).items() if each is not None})

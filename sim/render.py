@@ -10,7 +10,6 @@ import moderngl
 import numpy as np
 
 from sim.mesh import Mesh
-from sim.people.figure import PosedFigure
 from sim.world.world import Lighting
 from veilwing_core.camera import StereoCamera
 from veilwing_core.errors import RigError
@@ -75,6 +74,15 @@ _SQUARE = np.array([(-1, -1, 0), (-1, 1, 0), (1, 1, 0), (1, -1, 0)], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
+class Drawn:
+    """A person, or a part of one, at one moment and in the world frame."""
+
+    meshes: Sequence[Mesh]
+    vertices: Sequence[np.ndarray]  # for each mesh, (n, 6): point and normal
+    feet: np.ndarray | None  # where its shadow lies
+
+
+@dataclass(frozen=True, eq=False)
 class View:
     colour: np.ndarray
     person: np.ndarray  # 0 for nobody, else 1 + the person's place in the list that was drawn
@@ -116,7 +124,7 @@ class Renderer:
         self._shadow = _Uploaded(gl, self._programs[2], blob)
         self._uploaded: dict[Mesh, _Uploaded] = {}
 
-    def view(self, eye: Pose, people: Sequence[PosedFigure]) -> View:
+    def view(self, eye: Pose, people: Sequence[Drawn]) -> View:
         """What a camera at `eye` sees."""
         camera = self._camera
         with self._gl:
@@ -139,7 +147,7 @@ class Renderer:
     def close(self) -> None:
         self._gl.release()
 
-    def _draw(self, eye: Pose, people: Sequence[PosedFigure]) -> None:
+    def _draw(self, eye: Pose, people: Sequence[Drawn]) -> None:
         gl = self._gl
         gl.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
         gl.front_face = "cw"  # rows are kept top first, which mirrors OpenGL's picture
@@ -150,19 +158,21 @@ class Renderer:
         if self._scenery:
             self._scenery.draw()
             gl.enable(moderngl.BLEND)
-            for _, person in shown:
-                self._shadow.draw(np.hstack([0.45 * _SQUARE + person.feet - (0, 0, 0.004), 0 * _SQUARE]))
+            for feet in (person.feet for _, person in shown if person.feet is not None):
+                self._shadow.draw(np.hstack([0.45 * _SQUARE + feet - (0, 0, 0.004), 0 * _SQUARE]))
             gl.disable(moderngl.BLEND)
         self._labelled_target.use()
         for number, person in shown:
             self._programs[1]["person"] = number
-            for mesh, vertices in zip(person.figure.meshes, person.vertices):
+            for mesh, vertices in zip(person.meshes, person.vertices):
                 if mesh not in self._uploaded:
                     self._uploaded[mesh] = _Uploaded(gl, self._programs[1], mesh)
                 self._uploaded[mesh].draw(vertices)
 
-    def _may_see(self, eye: Pose, person: PosedFigure) -> bool:
+    def _may_see(self, eye: Pose, person: Drawn) -> bool:
         """Whether a sphere around the person reaches into the view from the left or right."""
+        if person.feet is None:
+            return True
         x, _, z = eye.inverse().apply(person.feet - (0, 0, 0.9))
         half_angle = np.arctan2(self._camera.width / 2, self._camera.focal_px)
         return bool(abs(x) * np.cos(half_angle) - z * np.sin(half_angle) < 1.1)

@@ -37,6 +37,11 @@ class Readings:
     gps: GpsFix | None
 
 
+def place_of(position: np.ndarray) -> np.ndarray:
+    """As HOME, for a point in NED."""
+    return HOME + position / _HOME_SCALE
+
+
 def pressure_at(down_m: float) -> float:
     """In hPa, by the International Standard Atmosphere."""
     return float(1013.25 * (1 - 2.25577e-5 * (HOME[2] - down_m)) ** 5.25588)
@@ -48,7 +53,7 @@ def read_sensors(vehicle: Quadrotor, time_us: int, rng: np.random.Generator) -> 
         field = EARTH_FIELD_GAUSS @ vehicle.rotation + rng.normal(0, 0.002, 3)
         pressure = pressure_at(vehicle.position[2]) + rng.normal(0, 0.01)
     if time_us % _GPS_PERIOD_US == 0:
-        place = HOME + (vehicle.position + rng.normal(0, 0.02, 3)) / _HOME_SCALE
+        place = place_of(vehicle.position + rng.normal(0, 0.02, 3))
         gps = GpsFix(place, vehicle.velocity + rng.normal(0, 0.02, 3))
     force, rates = vehicle.specific_force + rng.normal(0, 0.05, 3), vehicle.rates + rng.normal(0, 0.002, 3)
     return Readings(time_us, force, rates, field, pressure, gps)

@@ -1,7 +1,8 @@
 """What passes between Veilwing and a SLAM worker, over the socket that is the worker's standard input.
 
-The worker sends READY once. For each REQUEST, followed by the left and right images in 8-bit grey,
-it sends one REPLY. It ends when the socket closes. All numbers are little-endian.
+A worker is started with the words VOCABULARY SETTINGS SENSOR, and sends READY once. Each REQUEST is followed by an
+image in 8-bit grey and then, for `stereo`, the right one or, for `rgbd`, depth in metres as 32-bit floats. The worker
+answers with one REPLY, and ends when the socket closes. All numbers are little-endian.
 """
 
 import struct

@@ -37,12 +37,13 @@ class SlamWorker:
             raise RigError(f"SLAM did not start: {last_words or self.failure}")
         self._channel.settimeout(frame_timeout_s)
 
-    def track(self, frame: RawFrame | AnonymizedFrame) -> Pose | None:
-        """The left eye's pose in SLAM's map, or None if it is lost or has failed."""
+    def track(self, frame: RawFrame | AnonymizedFrame, depth: np.ndarray | None = None) -> Pose | None:
+        """The left eye's pose in SLAM's map, or None if it is lost or has failed. `depth` is in metres."""
         if self.failure:
             return None
         eyes = np.array([cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in frame.images])
-        reply = self._exchange(REQUEST.pack(frame.time_us, eyes.shape[2], eyes.shape[1]) + eyes.tobytes(), REPLY.size)
+        pixels = eyes.tobytes() + (b"" if depth is None else depth.astype("<f4").tobytes())
+        reply = self._exchange(REQUEST.pack(frame.time_us, eyes.shape[2], eyes.shape[1]) + pixels, REPLY.size)
         if self.failure:
             return None
         self._frames += 1

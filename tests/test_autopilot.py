@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
-from sim.drone import Drone
+from sim.drone import Drone, built_in_autopilot
 from veilwing_core.px4 import integer_parameter
 
 PX4, COMMANDER = 1, 255
@@ -30,12 +30,13 @@ def replayed(records, lead_in=()):
         [*lead_in, *((t, m.get_msgbuf()) for t, m in records if m.get_srcSystem() == COMMANDER)],
         key=lambda order: order[0],
     )
-    drone, parser, ours, path = Drone(np.random.default_rng(0)), mavlink.MAVLink(None), [], []
+    autopilot, link = built_in_autopilot()
+    drone, parser, ours, path = Drone(autopilot, np.random.default_rng(0)), mavlink.MAVLink(None), [], []
     while (now := drone.time_us / 1e6) < records[-1][0]:
         while orders and orders[0][0] <= now:
-            drone.link.write(orders.pop(0)[1])
+            link.write(orders.pop(0)[1])
         drone.step()
-        answers = parser.parse_buffer(drone.link.read()) or []
+        answers = parser.parse_buffer(link.read()) or []
         ours += [(now, message) for message in answers if now >= records[0][0]]
         path.append((now, *drone.vehicle.position))
     return [(t, m) for t, m in records if m.get_srcSystem() == PX4], ours, np.array(path)

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from anonymizer.detection import overlaps
+from anonymizer.detection import Detector, overlaps
+from anonymizer.footage.edits import Edit, edited
 from anonymizer.footage.plan import BOX, FRAME, TRACK
 from anonymizer.footage.planning import Planner
 from anonymizer.footage.recording import video_writer
@@ -83,10 +84,29 @@ def test_two_people_who_cross_keep_their_own_faces(gallery, detector, first, sec
 
     def tracks(frame):
         places = shifts[frame], 280 - shifts[frame]
-        return [covers_of(plan, frame, FACE + (x, 0, x, 0))[0, TRACK] for x in places]
+        return [plan.seeds[int(covers_of(plan, frame, FACE + (x, 0, x, 0))[0, TRACK])] for x in places]
 
     assert tracks(0) == tracks(len(shifts) - 1)
     assert len(set(tracks(0))) == 2
+
+
+def test_exempting_a_track_does_not_spare_a_look_alike_who_comes_later(gallery, detector):
+    plan = planned(detector, [placed(wall(), gallery[0], 0)] * 3 + [wall()] * 12 + [placed(wall(), gallery[0], 60)] * 3)
+    first, last = (int(plan.covers[row, TRACK]) for row in (0, -1))
+    assert plan.seeds[first] == plan.seeds[last]  # taken for one person
+    spared = edited(plan, [Edit(False, None, None, next(iter(plan.tracks())), None, 0, 99)], 1, "clip")
+    assert not len(covers_of(spared, 0, FACE))
+    assert len(covers_of(spared, 17, FACE + (60, 0, 60, 0)))
+
+
+def test_a_large_doubtful_face_that_a_flight_would_cover_is_covered_in_a_file():
+    def network(image, threshold):
+        height, width = image.shape[:2]
+        return np.array([[0.35, 0.3 * width, 0.25 * height, 0.7 * width, 0.75 * height, *[0] * 10]])
+
+    network.name = "doubtful"
+    image = np.zeros((300, 300, 3), np.uint8)
+    assert len(search(Detector(network), image, False).faces) == len(Detector(network)(image)) == 1
 
 
 def test_a_stereo_pair_is_noticed_and_both_eyes_get_one_face(gallery, tmp_path):
@@ -137,6 +157,7 @@ def test_the_review_names_tracks_that_edits_exempt_and_added_boxes_are_covered(v
         ('{"add": [{"box": [1, 2, 3, 4], "from": 5, "to": 6}]}', "has no frame from 5 s"),
         ('{"add": [{"box": [1, 2, 3, 4], "file": "b.png"}]}', "not in the input"),
         ('{"exempt": [{"track": "f0x1y1"}]}', "has no track"),
+        ('{"exempt": [{"box": [0, 0, 9, 9]}]}', "would spare no face"),
     ],
 )
 def test_an_edit_that_would_do_nothing_is_refused(photo, tmp_path, text, message):

@@ -5,14 +5,14 @@ from test_autopilot import PX4, recorded
 
 from hil.flight import FlightPlan, GoTo, Hover, Land, Orbit, Takeoff
 from hil.pilot import Pilot
-from sim.drone import Drone, MemoryLink
+from sim.drone import Drone, MemoryLink, built_in_autopilot
 from veilwing_core.errors import InputError, RigError
 
 
 def test_a_plan_is_flown_and_ends_disarmed_on_the_ground():
     plan = FlightPlan([Takeoff(1.5), GoTo(1, 0, heading=90), Orbit((1, 1), 1, 8), Hover(1), Land()])
-    drone = Drone(np.random.default_rng(0))
-    pilot, path = Pilot(drone.link, plan), []
+    autopilot, link = built_in_autopilot()
+    drone, pilot, path = Drone(autopilot, np.random.default_rng(0)), Pilot(link, plan), []
     while not pilot.done:
         drone.step()
         pilot.tick(drone.time_us)

@@ -84,7 +84,6 @@ def test_a_missed_face_counts_against_every_draw(gallery, detector, semantic):
     for attack in result.attacks[::2]:
         assert attack.hits[attack.people == 1].all()
     assert [attack.pooled for attack in result.attacks[::2]] == [False, True]
-    assert result.still_faces[result.people == 1].all()
 
 
 def test_the_models_folder_gives_its_recognisers_and_they_know_real_people(data, detector):

@@ -5,10 +5,19 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import wrapt
+
 if TYPE_CHECKING:
     from veilwing.api import *  # noqa: F403
 
 _WITHOUT_SIMULATOR = ("anonymize", "AnonymizeOptions", "MethodOptions", "InputError")  # these also run on board
+
+
+def _register(gymnasium: Any) -> None:
+    gymnasium.register("veilwing/Patrol-v0", "scenarios.patrol_env:PatrolEnv")
+
+
+wrapt.register_post_import_hook(_register, "gymnasium")  # now if it is loaded, else when it is
 
 
 def __getattr__(name: str) -> Any:

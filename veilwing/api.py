@@ -19,6 +19,7 @@ from scenarios.loading import load_scenario
 from scenarios.result import Result
 from scenarios.runner import RunOptions, run
 from scenarios.scenario import Scenario
+from scenarios.slam_study import SlamOptions, study_slam
 from sim.people.walking import crowd, walker
 from veilwing_core.errors import InputError, RigError
 
@@ -41,6 +42,7 @@ __all__ = [
     "RigError",
     "RunOptions",
     "Scenario",
+    "SlamOptions",
     "Takeoff",
     "TrackedRate",
     "TrajectoryError",
@@ -49,6 +51,7 @@ __all__ = [
     "evaluate",
     "load_scenario",
     "run",
+    "study_slam",
     "walker",
     "worlds",
 ]

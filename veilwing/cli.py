@@ -8,15 +8,17 @@ import traceback
 
 import click
 
+from veilwing.commands.airsim import export, serve
 from veilwing.commands.anonymize import anonymize
 from veilwing.commands.evaluate import evaluate
 from veilwing.commands.run import list_scenarios, run
+from veilwing.commands.slam import study
 from veilwing.commands.train import proxies, train
 from veilwing_core.errors import RigError, VeilwingError
 
 
 @click.group(
-    commands=[run, list_scenarios, anonymize, evaluate, train, proxies],
+    commands=[run, list_scenarios, serve, export, anonymize, evaluate, study, train, proxies],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="veilwing")

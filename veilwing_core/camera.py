@@ -7,6 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilwing_core.errors import unknown_name
+from veilwing_core.pose import Pose
+
+LOOKING_AHEAD = np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0.0]])  # camera axes in FRD
+MOUNT = np.array([0.12, 0, -0.15])  # midway between the eyes, from the body's origin, which rests on the ground
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,11 @@ class StereoCamera:
     def centre(self) -> tuple[float, float]:
         """The principal point. Pixel centres lie on whole numbers, as in OpenCV."""
         return (self.width - 1) / 2, (self.height - 1) / 2
+
+    @property
+    def eyes(self) -> list[Pose]:
+        """Where the left and the right eye sit on the body."""
+        return [Pose(MOUNT + (0, side * self.baseline_m / 2, 0), LOOKING_AHEAD) for side in (-1, 1)]
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Pixel positions (..., 2) of points (..., 3) in one eye's frame."""

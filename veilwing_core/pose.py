@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,6 +15,22 @@ class Pose:
 
     position: np.ndarray  # (3,), metres
     rotation: np.ndarray  # (3, 3)
+
+    @staticmethod
+    def of(position: ArrayLike, quaternion: ArrayLike) -> Pose:
+        """From a quaternion as w, x, y, z."""
+        w, *axis = np.asarray(quaternion, float)
+        sine = np.linalg.norm(axis)
+        turn = np.multiply(axis, 2 * np.arctan2(sine, w) / max(sine, 1e-12))
+        return Pose(np.asarray(position, float), cv2.Rodrigues(turn)[0])
+
+    @property
+    def quaternion(self) -> np.ndarray:
+        """As w, x, y, z, by Bar-Itzhack's method (2000), which is as exact at a half turn as anywhere."""
+        r, trace = self.rotation, np.trace(self.rotation)
+        skew = (r - r.T)[(2, 0, 1), (1, 2, 0)]
+        nearest = np.linalg.eigh(np.block([[trace, skew], [skew[:, None], r + r.T - trace * np.eye(3)]]))[1][:, -1]
+        return -nearest if nearest[0] < 0 else nearest
 
     def __matmul__(self, child: Pose) -> Pose:
         return Pose(self.apply(child.position), self.rotation @ child.rotation)

@@ -31,6 +31,9 @@ class Mode(Enum):
 
 OFFBOARD_LOSS_ACTION = "COM_OBL_RC_ACT"
 LAND_ON_LOSS, HOLD_ON_LOSS = 4, 5
+# Position, height and heading from vision, and nothing from GPS. An int is an integer parameter.
+VISION_ONLY = {"EKF2_EV_CTRL": 11, "EKF2_GPS_CTRL": 0, "EKF2_HGT_REF": 3}
+VISION_DELAY_MS = "EKF2_EV_DELAY"
 
 
 def integer_parameter(value: int) -> float:

@@ -79,16 +79,20 @@ def edited(plan: Plan, edits: Sequence[Edit], eyes: int, name: str) -> Plan:
         if edit.box is None:
             if edit.track not in tracks:
                 raise InputError(f"{name} has no track {edit.track}. Names come from a review with the same detector.")
-            kept &= ~(during[rows[:, FRAME].astype(int)] & (rows[:, TRACK] == tracks[edit.track][0, TRACK]))
-            continue
-        low, high = np.reshape(edit.box, (2, 2))
-        if (high <= 0).any() or (low >= (eyes * plan.size[0], plan.size[1])).any():
-            raise InputError(f"The box {list(edit.box)} lies outside {name}.")
-        if edit.add:
-            added += [_added(frames[during], eye, low, high, plan.size[0]) for eye in range(eyes)]
+            spared = rows[:, TRACK] == tracks[edit.track][0, TRACK]
         else:
+            low, high = np.reshape(edit.box, (2, 2))
+            if (high <= 0).any() or (low >= (eyes * plan.size[0], plan.size[1])).any():
+                raise InputError(f"The box {list(edit.box)} lies outside {name}.")
+            if edit.add:
+                added += [_added(frames[during], eye, low, high, plan.size[0]) for eye in range(eyes)]
+                continue
             centres = plan.in_picture(rows).reshape(-1, 2, 2).mean(axis=1)
-            kept &= ~(during[rows[:, FRAME].astype(int)] & ((low <= centres) & (centres <= high)).all(axis=1))
+            spared = ((low <= centres) & (centres <= high)).all(axis=1)
+        spared &= during[rows[:, FRAME].astype(int)]
+        if not spared.any():
+            raise InputError(f"Exempting {edit.track or list(edit.box or ())} would spare no face in {name}.")
+        kept &= ~spared
     rows = np.vstack([rows[kept], *added]).astype(np.float32)
     return replace(plan, covers=rows[np.argsort(rows[:, FRAME], kind="stable")])
 

@@ -13,7 +13,7 @@ import numpy as np
 from anonymizer.detection import SURE, Detection, overlaps
 from anonymizer.footage.cuts import Cuts
 from anonymizer.footage.following import Trail
-from anonymizer.footage.plan import EXPECTED, FOLLOWED, TRACK, Plan
+from anonymizer.footage.plan import EXPECTED, FOLLOWED, Plan
 from anonymizer.footage.reunions import Reunions
 from anonymizer.footage.search import Found
 from anonymizer.tracking import Face, Tracker
@@ -23,6 +23,7 @@ LIKELY = 0.45  # from this score up, a face is followed
 _HINDSIGHT_US, _HINDSIGHT_BYTES = 3_000_000, 400_000_000
 _LEAD_US = 300_000  # cover before a face can first be followed, as it comes out from behind something
 _SAME_PLACE = 0.3
+_USUAL_BASELINE_M = 0.12  # a ZED's; each track soon learns its own disparity
 _NO_POINTS = np.zeros((5, 2))
 
 
@@ -35,8 +36,8 @@ class _Moment:
 
 
 class Planner:
-    def __init__(self, rng: np.random.Generator, baseline_m: float = 0.12) -> None:
-        self._tracker, self._cuts = Tracker(rng, baseline_m), Cuts()
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._tracker, self._cuts = Tracker(rng, _USUAL_BASELINE_M), Cuts()
         self._recent: deque[_Moment] = deque()
         self._trails: dict[tuple[int, int], Trail] = {}  # by eye and by the persona's seed
         self._tracks: dict[int, int] = {}  # each seed's number
@@ -73,8 +74,9 @@ class Planner:
         covers, passed_over = (
             np.frombuffer(rows, np.float32).reshape(-1, 8) for rows in (self._covers, self._passed_over)
         )
-        covers[:, TRACK] = self._reunions.first_tracks(len(self._tracks))[covers[:, TRACK].astype(int)]
-        return Plan(np.array(self._times), self._size, self._shots, list(self._tracks), covers, passed_over)
+        # Reunited tracks share a face and stay apart, so that exempting one never spares a look-alike.
+        seeds = np.array(list(self._tracks), np.int64)[self._reunions.first_tracks(len(self._tracks))].tolist()
+        return Plan(np.array(self._times), self._size, self._shots, seeds, covers, passed_over)
 
     def _followed(self, greys: list[np.ndarray], found: Sequence[Found]) -> dict[Detection, tuple[int, Trail]]:
         """A guess, with its eye and its trail, for each face that is still there and was not detected."""
@@ -130,7 +132,7 @@ class Planner:
                     score = face.found.score if face.found else EXPECTED
                     self._covers.extend([moment.number, eye, track, score, *face.box])
                     if score >= SURE and face.found and face.found.colours is not None:
-                        self._reunions.add(track, len(self._shots), face, face.found.colours)
+                        self._reunions.add(track, len(self._shots), moment.time_us, face.box, face.found.colours)
 
 
 def _among(box: np.ndarray, others: list[np.ndarray], overlap: float = _SAME_PLACE) -> bool:

@@ -8,15 +8,13 @@ import cv2
 import numpy as np
 
 from anonymizer.crop import Crop
-from anonymizer.detection import SURE, Detection, Detector, detection, distinct, overlaps
+from anonymizer.detection import CERTAIN, SURE, THRESHOLD, Detection, Detector, detection, distinct, overlaps
 
 _FAINT, _FAINT_IN_ONE_PASS = 0.12, 0.2
-_CERTAIN = 0.85
 _ENLARGED_UP_TO_PIXELS = 3_000_000
 _ROLLS_DEG = (60, 120, 180, 240, 300)
 _ROLLED_PX, _ROLLED_THRESHOLD = 768, 0.7
 _SECOND_LOOKS_PX = (64, 96)
-_MIDDLE = np.array([0.3, 0.25, 0.7, 0.75])  # where a second look expects the face
 # Any speck can pass for a tiny face. A large wrong cover blots out much, and a large true face is seldom doubtful.
 _SIZES_PX, _LEAST_SCORES = (10, 20, 90, 170), (0.28, 0.12, 0.17, 0.45)
 _LEAST_IN_ONE_PASS, _LEAST_ON_A_HEAD = 0.22, 0.35
@@ -34,6 +32,8 @@ def search(detector: Detector, image: np.ndarray, thorough: bool) -> Found:
     found = Found([], [])
     for row in _scored(detector, image, thorough):
         least = float(np.interp(max(row[3:5] - row[1:3]), _SIZES_PX, _LEAST_SCORES))
+        if THRESHOLD <= row[0] < least and detector.holds(image, row):
+            least = THRESHOLD  # as in flight
         least = max(least, _LEAST_ON_A_HEAD * any(_on_the_head(row[1:5], face) for face in found.faces))
         if row[0] >= (least if thorough else max(least, _LEAST_IN_ONE_PASS)):
             found.faces.append(detection(image, row))
@@ -45,7 +45,7 @@ def search(detector: Detector, image: np.ndarray, thorough: bool) -> Found:
 def _on_the_head(box: np.ndarray, face: Detection) -> bool:
     """Ears look a little like small faces."""
     height, apart = face.box[3] - face.box[1], np.hypot(*(box - face.box).reshape(2, 2).mean(axis=0))
-    return bool(face.score >= _CERTAIN and box[3] - box[1] < 0.45 * height and apart < 0.65 * height)
+    return bool(face.score >= CERTAIN and box[3] - box[1] < 0.45 * height and apart < 0.65 * height)
 
 
 def _scored(detector: Detector, image: np.ndarray, thorough: bool) -> np.ndarray:
@@ -55,7 +55,7 @@ def _scored(detector: Detector, image: np.ndarray, thorough: bool) -> np.ndarray
         passes += [_mirrored_pass(detector, image, zoom) for zoom in zooms]
     rows = distinct(np.vstack(passes))
     for number, row in enumerate(rows):
-        if row[0] < _CERTAIN:
+        if row[0] < CERTAIN:
             row[0] = _second_look(detector, image, row, _sure(rows[:number]))
     if thorough:
         rows = np.vstack([rows, *(_rolled_pass(detector, image, np.radians(roll), _sure(rows)) for roll in _ROLLS_DEG)])
@@ -99,9 +99,7 @@ def _second_look(detector: Detector, image: np.ndarray, row: np.ndarray, taken: 
     """
     scores = [row[0], row[0]]
     for size, way in zip(_SECOND_LOOKS_PX, (1, -1)):
-        crop = Crop((row[1:3] + row[3:5]) / 2, 2 * max(row[3:5] - row[1:3]), size, roll)
-        again = detector.network(crop.cut(image)[:, ::way], 0.03)
-        again = again[overlaps(size * _MIDDLE, again[:, 1:5]) > 0.3]
+        crop, again = detector.look_again(image, row, size, way, roll)
         for box in taken[overlaps(row[1:5], taken) > 0]:
             centre = size / 2 + (way, 1) * (crop.to_crop((box[None, :2] + box[2:]) / 2)[0] - size / 2)
             half = crop.zoom * (box[2:] - box[:2]) / 2

@@ -43,9 +43,7 @@ class Attack:
 
 @dataclass(frozen=True, eq=False)
 class Reidentification:
-    people: np.ndarray  # who each anonymized probe is
-    raw_people: np.ndarray
-    still_faces: np.ndarray  # for each anonymized probe
+    raw_people: np.ndarray  # who each probe is
     fresh_draws: int
     attacks: list[Attack]
 
@@ -84,7 +82,7 @@ class Attacker:
             [_as_it_is(face, face.image) for face in gallery],
             [self._anonymized(face, seed) for face, seed in zip(gallery, seeds)],
         ]
-        still_faces, embeddings = zip(*on_all_cores(self._look, [job for group in groups for job in group], progress))
+        embeddings = on_all_cores(self._look, [job for group in groups for job in group], progress)
         people = np.concatenate([raw_people, *(raw_people[draw] for draw in draws)])
         # In the flight itself, all sightings of a person are pooled. After it, each draw is a track.
         tracks = np.concatenate([raw_people, *([len(gallery) + n] * len(draw) for n, draw in enumerate(draws))])
@@ -96,11 +94,11 @@ class Attacker:
             for is_pooled, seen, who in ((False, hidden, people), (True, pooled(hidden, tracks), tracked)):
                 for name, known in (("clear", clear), ("anonymized", anonymized)):
                     attacks.append(Attack(recogniser.name, name, is_pooled, who, nearest(seen, known) == who, raw_hits))
-        return Reidentification(people, raw_people, np.array(still_faces[: len(people)]), len(draws), attacks)
+        return Reidentification(raw_people, len(draws), attacks)
 
-    def _look(self, job: _Job) -> tuple[bool, list[np.ndarray]]:
-        face, found = found_again(self.aligner, job.picture(), job.raw.points)
-        return found, [recogniser(face) for recogniser in self.recognisers]
+    def _look(self, job: _Job) -> list[np.ndarray]:
+        face, _ = found_again(self.aligner, job.picture(), job.raw.points)
+        return [recogniser(face) for recogniser in self.recognisers]
 
     def _drawn_again(self, probe: Probe, seed: int) -> _Job:
         """The same finds with other identities, so a face that was missed stays missed."""

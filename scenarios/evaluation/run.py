@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from scenarios.evaluation.scores import Scores, flicker_ratio, scored
 from scenarios.evaluation.trials import Studio
 from scenarios.report.evaluation import write_evaluation
 from scenarios.report.folder import report_folder
+from scenarios.stages import stages_of
 from veilwing_core.errors import InputError
 from veilwing_core.threads import on_all_cores, one_thread_a_stage
 
@@ -48,14 +49,9 @@ def evaluate(
     folder: Path | str, out: Path | str, options: EvaluateOptions | None = None, progress: Progress | None = None
 ) -> Evaluation:
     """Scores anonymizers on the people in `folder`, and writes the report into `out`."""
-    folder, options, progress = Path(folder), options or EvaluateOptions(), progress or Progress(disable=True)
+    folder, options, stage = Path(folder), options or EvaluateOptions(), stages_of(progress)
     if options.seeds < 1 or options.seed < 0:
         raise InputError(f"seeds is 1 or more and seed is 0 or more, not {options.seeds} and {options.seed}.")
-    task = progress.add_task("Setting up", total=None)
-
-    def stage(name: str) -> Callable[[float], None]:
-        return lambda share: progress.update(task, description=name, total=1, completed=min(share, 0.99))
-
     people, models = people_in(folder), models_folder(options.models)
     video = options.video and VideoReader(Path(options.video))
     trained_on = options.training_faces and training_pictures(Path(options.training_faces))

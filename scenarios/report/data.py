@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from scenarios.result import Result
@@ -12,8 +13,13 @@ from scenarios.scoring.navigation import NavigationLog
 from slam_eval.trajectory import write_tum
 
 
-def write_data(folder: Path, result: Result, navigation: NavigationLog) -> None:
+def write_json(folder: Path, result: Any) -> None:
+    """`result` is a dataclass."""
     (folder / "report.json").write_text(json.dumps(asdict(result), indent=2, allow_nan=False) + "\n")
+
+
+def write_data(folder: Path, result: Result, navigation: NavigationLog) -> None:
+    write_json(folder, result)
     ElementTree(_junit(result)).write(folder / "junit.xml", encoding="utf-8", xml_declaration=True)
     for name, poses in (("truth", navigation.truth), ("anonymized", navigation.anonymized), ("raw", navigation.raw)):
         write_tum(folder / f"trajectory-{name}.tum", poses)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +14,7 @@ from rich.text import Text
 from scenarios.evaluation.result import Evaluation
 from scenarios.evaluation.trials import Subject
 from scenarios.report import plots
+from scenarios.report.data import write_json
 from scenarios.report.figures import TITLES, number
 from scenarios.report.html import write_html
 
@@ -23,7 +22,7 @@ _GRID_PEOPLE = 24
 
 
 def write_evaluation(folder: Path, result: Evaluation, subjects: Sequence[Subject]) -> None:
-    (folder / "report.json").write_text(json.dumps(asdict(result), indent=2, allow_nan=False) + "\n")
+    write_json(folder, result)
     shown = sorted((each for each in subjects if each.raw.thumbnail is not None), key=lambda each: each.skin_angle)
     chosen = np.unique(np.linspace(0, len(shown) - 1, _GRID_PEOPLE).round().astype(int))
     grid = [[trial.thumbnail for trial in (shown[index].raw, *shown[index].trials)] for index in chosen]

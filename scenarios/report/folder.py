@@ -8,29 +8,39 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from veilwing_core.errors import InputError
+from veilwing_core.errors import InputError, RigError
 
-_FRAMES = [f"{name}/{'[0-9]' * 6}.png" for name in ("raw", "anonymized")]
+# What an earlier report of each kind may hold and the next one may not.
+_OCCASIONAL = {
+    "scenario": [*(f"{name}/{'[0-9]' * 6}.png" for name in ("raw", "anonymized")), "px4.log", "px4.ulg"],
+    "sequence": ["trajectory-raw-*.tum", "trajectory-anonymized-*.tum"],
+}
 
 
 @contextmanager
 def report_folder(out: Path, mark: str, index: str = "report.json") -> Iterator[Path]:
     """Yields a scratch folder, whose files move into `out` if the block ends well.
 
-    Only a report of the same kind is replaced: one whose `index` has the key `mark`.
+    Only a report of the same kind is replaced: one whose `index` has the key `mark`. If the rig fails, its logs
+    are kept as `failed-*.log`.
     """
-    old_frames = [path for pattern in _FRAMES for path in out.glob(pattern) if mark == "scenario"]
+    stale = [path for pattern in _OCCASIONAL.get(mark, ()) for path in out.glob(pattern)]
     report = out / index
-    if (old_frames or report.exists()) and not _is_ours(report, mark):
-        raise InputError(f"{[*old_frames, report][0]} is not from a Veilwing run of this kind. Choose another folder.")
+    if (stale or report.exists()) and not _is_ours(report, mark):
+        raise InputError(f"{[*stale, report][0]} is not from a Veilwing run of this kind. Choose another folder.")
     try:
         out.mkdir(parents=True, exist_ok=True)
         scratch = TemporaryDirectory(prefix=".running-", dir=out)
     except OSError as error:
         raise InputError(f"The report cannot be written to {out}: {error.strerror}.") from error
     with scratch as name:
-        yield Path(name)
-        for path in old_frames:
+        try:
+            yield Path(name)
+        except RigError:
+            for log in Path(name).glob("*.log"):
+                log.replace(out / f"failed-{log.name}")
+            raise
+        for path in stale:
             path.unlink()
         for path in [path for path in Path(name).rglob("*") if path.is_file()]:
             target = out / path.relative_to(name)

@@ -14,7 +14,8 @@ from scenarios.report.figures import TITLES
 from scenarios.scoring.estimates import Estimate
 from scenarios.scoring.navigation import NavigationLog
 from scenarios.scoring.privacy import SIZE_BANDS, YAW_BANDS
-from slam_eval.trajectory import FEWEST_POSES, aligned_positions, position_errors
+from scenarios.scoring.repeats import SlamRun, values_of
+from slam_eval.trajectory import FEWEST_POSES, Trajectory, aligned_positions, position_errors
 
 _BLUE, _ORANGE, _GREY = "#1f6fd0", "#e08a1e", "#8a929c"
 _PERCENTS = (0, 1, 2, 5, 10, 20, 50, 100)
@@ -37,6 +38,28 @@ def trajectories(log: NavigationLog) -> bytes:
     above.set_aspect("equal", "datalim")
     error.set(xlabel="Time in flight (s)", ylabel="Error (cm)", title="Position error after alignment", ylim=(0, None))
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    return _svg(figure)
+
+
+def repeats(runs: Sequence[SlamRun], truth: Trajectory, tracks: Mapping[str, Sequence[Trajectory]]) -> bytes:
+    figure = Figure((11, 4.2), layout="constrained")
+    paths, *errors = (_plain(axes) for axes in figure.subplots(1, 3, width_ratios=(2.2, 1, 1)))
+    true = np.reshape([pose.position for pose in truth.values()], (-1, 3))
+    shown = np.sort(np.argsort(np.ptp(true, axis=0))[1:]) if len(true) else np.arange(2)  # its two longest axes
+    paths.plot(*true[:, shown].T, color="#22262b", linewidth=3, label="Truth")
+    for place, (kind, colour) in enumerate((("raw", _ORANGE), ("anonymized", _BLUE))):
+        for number, poses in enumerate(tracks[kind]):
+            places = np.reshape([pose.position for pose in poses.values()], (-1, 3))
+            paths.plot(*places[:, shown].T, color=colour, linewidth=0.8, label=None if number else f"SLAM, {kind}")
+        for axes, metric in zip(errors, ("ate_m", "rotation_error_deg")):
+            values = values_of(runs, kind, metric)
+            axes.plot(place + np.linspace(-0.15, 0.15, len(values)), values, "o", color=colour)
+            axes.set(title=TITLES[metric], xticks=(0, 1), xticklabels=("Raw", "Anonymized"), xlim=(-0.5, 1.5))
+    for axes in errors:
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+    paths.set(xlabel=f"{'xyz'[shown[0]]} (m)", ylabel=f"{'xyz'[shown[1]]} (m)", title="After alignment")
+    paths.set_aspect("equal", "datalim")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return _svg(figure)
 
 

@@ -24,14 +24,13 @@ class NavigationLog:
     truth: dict[int, Pose] = field(default_factory=dict)  # of the left eye
     anonymized: dict[int, Pose] = field(default_factory=dict)
     raw: dict[int, Pose] = field(default_factory=dict)
-    flown: list[np.ndarray] = field(default_factory=list)
+    flown: dict[int, np.ndarray] = field(default_factory=dict)  # where the body was, once it had lifted off
     people: list[np.ndarray] = field(default_factory=list)
     # Keypoints retained inside edits, all inside edits, retained outside, all outside.
     keypoints: dict[int, tuple[int, ...]] = field(default_factory=dict)
 
     def add(self, time_us: int, truth: Truth, anonymized: Pose | None, raw: Pose | None) -> None:
         self.truth[time_us] = truth.left_eye
-        self.flown.append(truth.body.position)
         self.people.append(truth.people)
         for poses, pose in ((self.anonymized, anonymized), (self.raw, raw)):
             if pose is not None:
@@ -52,8 +51,21 @@ class NavigationLog:
         for ending, poses in (("", self.anonymized), ("_raw", self.raw)):
             metrics[f"ate_m{ending}"] = grouped_rms(position_errors(poses, self.truth), _blocks(poses))
             metrics[f"tracked_rate{ending}"] = grouped_rate([time in poses for time in self.truth], _blocks(self.truth))
-        metrics["flight_error_m"] = grouped_rms(KDTree(planned).query(self.flown)[0], _blocks(self.truth))
-        return metrics
+        off_path = KDTree(planned).query(np.reshape(list(self.flown.values()), (-1, 3)))[0]
+        return metrics | {"flight_error_m": grouped_rms(off_path, _blocks(self.flown))}
+
+    def first_loss(self) -> str | None:
+        """When SLAM first lost the anonymized frames, with what shows whether anonymizing was the cause."""
+        times, started = list(self.truth), min(self.anonymized, default=0)
+        lost = next((time for time in times if time >= started and time not in self.anonymized), None)
+        if lost is None:
+            return None
+        kept_in, inside, kept_out, outside = self.keypoints[lost]
+        return (
+            f"SLAM lost the anonymized frames {(lost - times[0]) / 1e6:.1f} s after the camera started, in a frame "
+            f"that kept {(kept_in + kept_out) / max(inside + outside, 1):.0%} of its keypoints. "
+            f"It {'tracked' if lost in self.raw else 'also lost'} the raw frame."
+        )
 
 
 def _blocks(times_us: Iterable[int]) -> list[int]:

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anonymizer.cover import window
+from anonymizer.detection import Detector
 from anonymizer.pipeline import Anonymized
 from anonymizer.privacy.exposure import EXPOSED_SHARE, raw_detail_share
-from anonymizer.privacy.recognisers import FacePicture
+from anonymizer.privacy.recognisers import FacePicture, found_again
 from anonymizer.privacy.reidentification import Probe, Reidentification
 from scenarios.rig import Sighting, Truth
 from scenarios.scoring.estimates import Estimate, exact, grouped_rate
@@ -29,12 +30,13 @@ class Exposure:
     width: int
     yaw_deg: float
     exposed: bool
+    still_a_face: bool | None  # None where it is too small to be a probe
 
 
 class PrivacyScorer:
-    def __init__(self, rng: np.random.Generator) -> None:
+    def __init__(self, detector: Detector, rng: np.random.Generator) -> None:
         self.exposures: list[Exposure] = []
-        self._rng = rng
+        self._detector, self._rng = detector, rng
         self._kept: dict[int, dict[int, Probe]] = defaultdict(dict)
         self._seen: Counter[int] = Counter()
 
@@ -54,8 +56,10 @@ class PrivacyScorer:
                 x, y = seen.box[:2] - corner
                 mask[y : y + len(seen.mask), x : x + seen.width] = seen.mask
                 exposed = raw_detail_share(before[area], after[area], mask) > EXPOSED_SHARE
-                self.exposures.append(Exposure(seen.person, seen.width, seen.yaw_deg, exposed))
-                if (slot := self._slot(seen)) is not None:
+                is_probe = seen.width >= _PROBE_PX
+                found = found_again(self._detector, after[area], seen.points - corner)[1] if is_probe else None
+                self.exposures.append(Exposure(seen.person, seen.width, seen.yaw_deg, exposed, found))
+                if is_probe and (slot := self._slot(seen)) is not None:
                     moved = [replace(face, box=face.box - np.tile(corner, 2)) for face in faces]
                     near = [
                         face for face in moved if (face.box[2:] > 0).all() and (face.box[:2] < mask.shape[::-1]).all()
@@ -65,8 +69,6 @@ class PrivacyScorer:
 
     def _slot(self, seen: Sighting) -> int | None:
         """Reservoir sampling: each of a person's wide sightings is as likely to be kept, in flat memory."""
-        if seen.width < _PROBE_PX:
-            return None
         earlier = self._seen[seen.person]
         self._seen[seen.person] += 1
         slot = earlier if earlier < _PROBES_A_PERSON else int(self._rng.integers(earlier + 1))
@@ -79,9 +81,13 @@ def exposure_metrics(exposures: Sequence[Exposure]) -> dict[str, Estimate]:
         bands[f"exposed_face_rate_{name}"] = [each for each in exposures if low <= each.width < high]
     for name, (low, high) in YAW_BANDS.items():
         bands[f"exposed_face_rate_{name}"] = [each for each in exposures if low <= each.yaw_deg < high]
+    probes = [each for each in exposures if each.still_a_face is not None]
     return {
-        name: grouped_rate([each.exposed for each in band], [each.person for each in band])
-        for name, band in bands.items()
+        "face_rate": grouped_rate([bool(each.still_a_face) for each in probes], [each.person for each in probes]),
+        **{
+            name: grouped_rate([each.exposed for each in band], [each.person for each in band])
+            for name, band in bands.items()
+        },
     }
 
 
@@ -121,5 +127,4 @@ def recall_metrics(found: Reidentification | None, gallery_size: int) -> dict[st
         "recall_at_1_raw": highest([score.recall_at_1_raw for score in scores]),
         "chance": exact(1 / gallery_size, gallery_size),
         "independent_draws": exact(found.fresh_draws) if found else Estimate(),
-        "face_rate": grouped_rate(found.still_faces, found.people) if found else Estimate(),
     }

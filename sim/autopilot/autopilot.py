@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 from scipy.spatial.transform import Rotation
 
-from sim.autopilot.commander import Commander
+from sim.autopilot.commander import PARAMETERS, Commander
 from sim.autopilot.controller import Controller, Target
 from sim.autopilot.estimator import Estimator
 from sim.sensors import Readings
 from sim.vehicle import Airframe, heading_of, turned_by
-from veilwing_core.px4 import OFFBOARD_LOSS_ACTION, Link, Mode
+from veilwing_core.pose import Pose
+from veilwing_core.px4 import VISION_DELAY_MS, Link, Mode
 
 _FORCE = 21196
 _IDLE_OUTPUT = 0.001
@@ -27,18 +29,31 @@ class BuiltInAutopilot:
         self._mav.robust_parsing = True
         self._state, self._controller = Estimator(), Controller(airframe)
         self._commander = Commander(self._state, self._say)
+        self._outputs = np.zeros(4)
 
-    def step(self, readings: Readings) -> np.ndarray:
-        """The four motor outputs, from 0 to 1."""
-        self._state.update(readings)
+    def outputs(self) -> np.ndarray:
+        return self._outputs
+
+    def carry_to(self, pose: Pose) -> None:
+        """For a vehicle that a script has put elsewhere, which no sensor would follow."""
+        self._state.position, self._state.rotation, self._state.velocity = (
+            pose.position.copy(),
+            pose.rotation,
+            np.zeros(3),
+        )
+
+    def sense(self, readings: Readings) -> None:
+        uses_gps = self._commander.parameters["EKF2_GPS_CTRL"] != 0
+        self._state.update(readings if uses_gps else replace(readings, gps=None))
         for message in self._mav.parse_buffer(self._link.read()) or []:
             self._receive(message)
         target = self._commander.update(readings.time_us / 1e6)
         self._report(readings.time_us)
         if target is None:
             self._controller.reset()
-            return np.full(4, _IDLE_OUTPUT * self._commander.armed)
-        return self._controller.outputs(self._state, target)
+            self._outputs = np.full(4, _IDLE_OUTPUT * self._commander.armed)
+        else:
+            self._outputs = self._controller.outputs(self._state, target)
 
     def _receive(self, message: Any) -> None:
         if getattr(message, "target_system", 0) not in (0, 1):
@@ -52,6 +67,9 @@ class BuiltInAutopilot:
             )
         elif kind in ("PARAM_SET", "PARAM_REQUEST_READ"):
             self._answer_parameter(message)
+        elif kind == "ODOMETRY" and self._commander.parameters["EKF2_EV_CTRL"] != 0:
+            delay_s = self._commander.parameters[VISION_DELAY_MS] / 1000
+            self._state.see(np.array([message.x, message.y, message.z]), delay_s)
 
     def _obey(self, order: Any) -> int:
         commander = self._commander
@@ -81,7 +99,7 @@ class BuiltInAutopilot:
     def _answer_parameter(self, message: Any) -> None:
         """An unknown name or a wrong type gets no answer."""
         parameters, name = self._commander.parameters, message.param_id
-        kind = mavlink.MAV_PARAM_TYPE_INT32 if name == OFFBOARD_LOSS_ACTION else mavlink.MAV_PARAM_TYPE_REAL32
+        kind = mavlink.MAV_PARAM_TYPE_INT32 if isinstance(PARAMETERS.get(name), int) else mavlink.MAV_PARAM_TYPE_REAL32
         if name in parameters and getattr(message, "param_type", kind) == kind:
             parameters[name] = getattr(message, "param_value", parameters[name])
             self._mav.param_value_send(

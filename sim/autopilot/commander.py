@@ -1,4 +1,4 @@
-"""Arming, flight modes, landing and the offboard-loss failsafe. Timings follow recordings of PX4 v1.16."""
+"""Arming, flight modes, landing and the failsafes. Timings follow recordings of PX4 v1.16."""
 
 from __future__ import annotations
 
@@ -9,20 +9,30 @@ import numpy as np
 from sim.autopilot.controller import Target
 from sim.autopilot.estimator import Estimator
 from sim.vehicle import heading_of
-from veilwing_core.px4 import HOLD_ON_LOSS, LAND_ON_LOSS, OFFBOARD_LOSS_ACTION, Mode, integer_parameter
+from veilwing_core.px4 import HOLD_ON_LOSS, LAND_ON_LOSS, OFFBOARD_LOSS_ACTION, VISION_DELAY_MS, Mode, integer_parameter
 
 _READY_AT_S = 3.9
 _SPOOL_UP_S = 1.0
 _LANDING_SPEED = 0.7
 _STILL_FOR_LANDED_S = 1.2
 _DISARM_AFTER_LANDING_S, _DISARM_WITHOUT_TAKEOFF_S = 2.0, 11.0
+PARAMETERS = {  # with PX4's defaults; an int is an integer parameter
+    OFFBOARD_LOSS_ACTION: 0,
+    "COM_OF_LOSS_T": 1.0,
+    "EKF2_EV_CTRL": 0,
+    "EKF2_GPS_CTRL": 7,
+    "EKF2_HGT_REF": 1,
+    VISION_DELAY_MS: 0.0,
+}
 
 
 class Commander:
     def __init__(self, state: Estimator, say: Callable[[str, bool], None]) -> None:
         """`say` takes a message for the operator, and whether it is an alarm."""
         self.armed, self.landed, self.failsafe = False, True, False
-        self.parameters = {OFFBOARD_LOSS_ACTION: integer_parameter(0), "COM_OF_LOSS_T": 1.0}  # as on the wire
+        self.parameters = {  # as on the wire
+            name: integer_parameter(value) if isinstance(value, int) else value for name, value in PARAMETERS.items()
+        }
         self.mode = self._chosen = self._before_landing = Mode.HOLD
         self._state, self._say = state, say
         self._now = self._armed_at = self._disarm_at = self._moved_at = 0.0
@@ -33,7 +43,7 @@ class Commander:
     @property
     def ready(self) -> bool:
         """Whether the vehicle could be armed in its present mode."""
-        return self._now >= _READY_AT_S and self._can_fly(self.mode)
+        return self._now >= _READY_AT_S and self._state.knows_position and self._can_fly(self.mode)
 
     def stream(self, target: Target) -> None:
         self._streamed, self._streamed_at = target, self._now
@@ -51,7 +61,7 @@ class Commander:
 
     def arm(self) -> bool:
         if not self.armed and not self.ready:
-            reason = "estimator not ready" if self._now < _READY_AT_S else "no input for this mode"
+            reason = "no input for this mode" if not self._can_fly(self.mode) else "estimator not ready"
             self._say(f"Arming denied: {reason}", True)
         elif not self.armed:
             self.armed, self._armed_at, self._has_landed = True, self._now, False
@@ -95,14 +105,18 @@ class Commander:
         return mode is not Mode.POSITION  # there are no sticks
 
     def _settle_mode(self) -> None:
-        """The chosen mode, unless the stream is lost. It comes back by itself with the stream."""
-        lost = self.armed and not self._can_fly(self._chosen)
+        """The chosen mode, unless the stream or the position is lost. It comes back by itself with them."""
+        blind = self.armed and not self._state.knows_position
+        lost = blind or (self.armed and not self._can_fly(self._chosen))
         if lost and not self.failsafe:
-            self._say("Failsafe activated: offboard setpoints lost", True)
+            self._say(f"Failsafe activated: {'position' if blind else 'offboard setpoints'} lost", True)
         actions = {integer_parameter(LAND_ON_LOSS): Mode.LAND, integer_parameter(HOLD_ON_LOSS): Mode.HOLD}
         mode = actions.get(self.parameters[OFFBOARD_LOSS_ACTION], Mode.POSITION) if lost else self._chosen
+        mode = Mode.LAND if blind else mode
         if mode is not self.mode:
             self._held = Target(self._state.position.copy(), yaw=heading_of(self._state.rotation))
             if mode is not Mode.HOLD:  # without sticks, Position mode sinks to the ground as Land does
                 self._held.position[2], self._held.velocity[2] = np.nan, _LANDING_SPEED
+        if blind:  # all it can do is to stay level
+            self._held.position[:2], self._held.acceleration[:2] = np.nan, 0
         self.mode, self.failsafe = mode, lost

@@ -1,4 +1,4 @@
-"""Where the autopilot thinks it is: inertial navigation, pulled toward GPS, barometer and compass."""
+"""Where the autopilot thinks it is: inertial navigation, pulled toward GPS or vision, barometer and compass."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from sim.sensors import EARTH_FIELD_GAUSS, Readings, pressure_at
 from sim.vehicle import GRAVITY, STEP_S, turned_by
 
 _HPA_A_METRE = pressure_at(0.5) - pressure_at(-0.5)
+_DEAD_RECKONING_S = 4.6  # as seen with PX4
 
 
 class Estimator:
@@ -16,9 +17,21 @@ class Estimator:
     def __init__(self) -> None:
         self.position, self.velocity = np.zeros(3), np.zeros(3)
         self.rotation, self.rates = np.eye(3), np.zeros(3)
+        self._unaided_s = np.inf
+
+    @property
+    def knows_position(self) -> bool:
+        return self._unaided_s <= _DEAD_RECKONING_S
+
+    def see(self, position: np.ndarray, delay_s: float) -> None:
+        """Where a camera put the vehicle `delay_s` ago. The gains suit 10 such poses a second."""
+        error = position - (self.position - delay_s * self.velocity)
+        self.position += 0.35 * error
+        self._mend_velocity(0.7 * error)
 
     def update(self, readings: Readings) -> None:
         self.rates = readings.rates
+        self._unaided_s += STEP_S
         self.velocity = self.velocity + STEP_S * (self.rotation @ readings.specific_force + GRAVITY)
         self.position = self.position + STEP_S * self.velocity
         self.rotation = self.rotation @ turned_by(STEP_S * self.rates)
@@ -29,8 +42,10 @@ class Estimator:
         if readings.pressure_hpa is not None:
             self.position[2] += 0.003 * (readings.pressure_hpa - pressure_at(self.position[2])) / _HPA_A_METRE
         if readings.gps is not None:
-            drift = readings.gps.velocity - self.velocity
             self.position += 0.1 * (readings.gps.from_home - self.position)
-            self.velocity += 0.15 * drift
-            # A wrong tilt leaks gravity into the velocity, so the drift shows which way it is wrong.
-            self.rotation = turned_by(0.0006 * np.cross(-GRAVITY, drift)) @ self.rotation
+            self._mend_velocity(0.15 * (readings.gps.velocity - self.velocity))
+
+    def _mend_velocity(self, change: np.ndarray) -> None:
+        self.velocity, self._unaided_s = self.velocity + change, 0.0
+        # A wrong tilt leaks gravity into the velocity, so the change shows which way it is wrong.
+        self.rotation = turned_by(0.004 * np.cross(-GRAVITY, change)) @ self.rotation

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
@@ -14,19 +14,16 @@ from sim.people.clothes import clothes, clothes_mapping
 from sim.people.hair import hair
 from sim.people.portrait import SIZE, Portrait
 from sim.people.skeleton import Stance, joint_poses
+from sim.render import Drawn
+from veilwing_core.pose import Pose
 
 _HEAD = list(JOINTS).index("head")
 
 
 @dataclass(frozen=True, eq=False)
-class PosedFigure:
-    """A figure at one moment, in the world frame."""
-
-    figure: Figure
-    vertices: list[np.ndarray]  # for each of the figure's meshes, (n, 6): point and normal
+class PosedFigure(Drawn):
     five_points: np.ndarray  # eyes, nose tip and mouth corners
     gaze: np.ndarray  # the unit vector along which the face points
-    feet: np.ndarray
 
 
 class Figure:
@@ -79,7 +76,22 @@ class Figure:
             turned = blended[..., :3] @ np.stack([points, mesh.normals], axis=-1)
             vertices.append(np.hstack([turned[..., 0] + blended[..., 3], turned[..., 1]]).astype(np.float32))
         five_points = self._scale * poses[_HEAD].apply(self._anchors[:5]) + feet
-        return PosedFigure(self, vertices, five_points, poses[_HEAD].rotation[:, 0], feet)
+        return PosedFigure(self.meshes, vertices, feet, five_points, poses[_HEAD].rotation[:, 0])
+
+    def standing(self) -> list[Mesh]:
+        """The skin of the head, the clothes and the hair of one who stands still at the origin."""
+        return [
+            replace(
+                mesh, points=vertices[:, :3], normals=vertices[:, 3:] / np.linalg.norm(vertices[:, 3:], axis=1)[:, None]
+            )
+            for mesh, vertices in zip(self.meshes, self.posed(Stance()).vertices)
+        ]
+
+    def head(self, yaw: float = 0.0, pitch: float = 0.0) -> Pose:
+        """The head of one who stands still at the origin, from between the eyes and looking along x."""
+        standing, joint = joint_poses(self._joints, Stance())[_HEAD], self._joints[_HEAD]
+        turn = joint_poses(self._joints, Stance(head_yaw=yaw, head_pitch=pitch))[_HEAD].rotation
+        return Pose(self._scale * (standing.apply(joint) + turn @ (self._anchors[:2].mean(axis=0) - joint)), turn)
 
 
 def _fit_head(

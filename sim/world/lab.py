@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from sim.mesh import Mesh
@@ -26,6 +28,7 @@ def lab(brightness: float = 1.0) -> World:
     return World("lab", _scenery, Lighting(0.6, _LAMPS, (0.04, -0.17, 0.05), brightness), floor, _HEIGHT)
 
 
+@cache
 def _scenery() -> Mesh:
     rng = np.random.default_rng(2021)  # it is one place, whatever the run's seed
     room = Builder()

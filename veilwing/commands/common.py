@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -15,10 +16,20 @@ if TYPE_CHECKING:
 
 PATH = click.Path(path_type=Path)
 SEED = click.IntRange(min=0)
-METHODS = "semantic, proxy, or a baseline: blur, pixelate, solid, none."
+METHODS = "semantic, proxy, or a baseline: blur, pixelate, solid, blank, none."
+
+Command = Callable[..., None]
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
 
 out = click.option("--out", type=PATH, metavar="DIR", help="Report folder. Default: a new one under runs/.")
 models = click.option("--models", type=PATH, metavar="DIR", help="Folder of model files. Default: $VEILWING_MODELS.")
+settings = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change camera, camera_hz or portraits."
+)
 weights = click.option(
     "--weights", type=PATH, metavar="DIR", help="Weights from `veilwing train`, instead of the shipped ones."
 )
@@ -30,7 +41,7 @@ recognizers = click.option(
     metavar="FILE",
     help="Also attack with this ArcFace-style ONNX model.",
 )
-_ANONYMIZER = (
+anonymizer_options = together(
     click.option("--detector", type=click.Choice(["yunet", "faceboxes"]), default="yunet"),
     click.option("--region", type=click.Choice(["face", "head"]), default="face", help="What `semantic` replaces."),
     click.option(
@@ -43,12 +54,11 @@ _ANONYMIZER = (
     weights,
     models,
 )
-
-
-def anonymizer_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_ANONYMIZER):
-        command = option(command)
-    return command
+slam_options = together(
+    click.option("--slam", type=click.Choice(["orbslam3", "orbslam2"]), default="orbslam3"),
+    click.option("--orbslam2", type=PATH, metavar="DIR", help="Your built ORB_SLAM2. Default: $VEILWING_ORBSLAM2."),
+    click.option("--vocabulary", type=PATH, metavar="FILE", help="Your ORBvoc.txt, instead of the built one."),
+)
 
 
 def take_method_options(options: dict[str, Any]) -> MethodOptions:

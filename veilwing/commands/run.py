@@ -15,14 +15,20 @@ from veilwing.commands import common
 @click.argument("scenario")
 @common.out
 @click.option("--seed", type=common.SEED, default=0, help="Decides the cast, their routes, noise and new faces.")
-@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change camera, camera_hz or portraits.")
+@common.settings
 @click.option("--anonymizer", default="semantic", metavar="NAME", help=common.METHODS)
-@click.option("--sim", type=click.Choice(["twin"]), default="twin", expose_value=False)
-@click.option("--autopilot", type=click.Choice(["builtin"]), default="builtin", expose_value=False)
-@click.option("--slam", type=click.Choice(["orbslam3"]), default="orbslam3", expose_value=False)
+@click.option("--sim", type=click.Choice(["twin", "airsim"]), default="twin")
+@click.option("--airsim", default="127.0.0.1:41451", metavar="HOST[:PORT]", help="Where AirSim listens.")
+@click.option(
+    "--actor", "actors", multiple=True, metavar="ASSET", help="AirSim: your blueprints, instead of our people."
+)
+@click.option("--own-level", is_flag=True, help="AirSim: fly in the level as it is, without our world.")
+@click.option("--autopilot", type=click.Choice(["builtin", "px4"]), default="builtin")
+@click.option("--px4", type=common.PATH, metavar="BUILD_DIR", help="The PX4 SITL to start. Default: $VEILWING_PX4.")
+@click.option("--px4-instance", type=click.IntRange(0, 9), help="Attach to this running PX4 instead.")
+@common.slam_options
 @click.option("--save-frames", is_flag=True, help="Keep the left eye as raw/NNNNNN.png and anonymized/NNNNNN.png.")
 @common.recognizers
-@click.option("--vocabulary", type=common.PATH, metavar="FILE", help="Your ORBvoc.txt, instead of the built one.")
 @common.anonymizer_options
 def run(scenario: str, out: Path | None, settings: tuple[str, ...], **options: Any) -> None:
     """Fly SCENARIO, a built-in name or a script, and score it."""

@@ -1,0 +1,36 @@
+"""From SLAM's poses to poses that an autopilot may steer by."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from veilwing_core.pose import Pose
+
+_LONGEST_GAP_S = 1.0
+_LARGEST_STEP_M, _FASTEST_M_S = 0.15, 3.0
+_LARGEST_TURN_RAD, _FASTEST_RAD_S = 0.2, 3.0
+
+
+class Odometry:
+    """SLAM must start while the vehicle stands level: that place becomes the origin.
+
+    After a loss ORB-SLAM may start a new map with a new origin, and steering by that would be worse than flying
+    blind. So from the first long gap or jump on, no pose is passed.
+    """
+
+    def __init__(self, left_eye: Pose) -> None:
+        self._mount, self._trusted = left_eye, True
+        self._last: tuple[int, Pose] | None = None
+
+    def body(self, time_us: int, eye: Pose | None) -> Pose | None:
+        if eye is None or not self._trusted:
+            return None
+        if self._last:
+            seconds, step = (time_us - self._last[0]) / 1e6, self._last[1].inverse() @ eye
+            self._trusted = bool(
+                seconds <= _LONGEST_GAP_S
+                and np.linalg.norm(step.position) <= _LARGEST_STEP_M + _FASTEST_M_S * seconds
+                and 2 * np.arccos(min(step.quaternion[0], 1)) <= _LARGEST_TURN_RAD + _FASTEST_RAD_S * seconds
+            )
+        self._last = time_us, eye
+        return self._mount @ eye @ self._mount.inverse() if self._trusted else None

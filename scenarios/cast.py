@@ -1,0 +1,55 @@
+"""A scenario's people: who they are, and where they have got to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anonymizer.privacy.recognisers import FacePicture
+from scenarios.scenario import Scenario
+from sim.camera import studio_pictures
+from sim.people.body import Body
+from sim.people.figure import Figure, PosedFigure
+from sim.people.portrait import Portrait, load_portraits
+from sim.people.walking import Person
+from veilwing_core.errors import InputError
+
+_PERIOD_US = 20_000
+
+
+class Cast:
+    def __init__(self, scenario: Scenario, rng: np.random.Generator, portraits: Sequence[Portrait] | None) -> None:
+        """People wear `portraits` if given. The baked cast is in the gallery either way."""
+        self.portraits = [*(portraits or []), *load_portraits()]
+        choices = len(self.portraits if portraits is None else portraits)
+        if choices < len(scenario.cast):
+            raise InputError(f"The cast has {len(scenario.cast)} people, but there are only {choices} portraits.")
+        self.who: list[int] = rng.choice(choices, len(scenario.cast), replace=False).tolist()
+        self._body = Body.load()
+        self.people = [
+            Person(plan, Figure(self._body, self.portraits[who]), scenario.world, own)
+            for plan, who, own in zip(scenario.cast, self.who, rng.spawn(len(self.who)))
+        ]
+        self._moved_us: int | None = None
+
+    @property
+    def places(self) -> np.ndarray:
+        return np.reshape([person.stance.position for person in self.people], (-1, 2))
+
+    def set_off(self, time_us: int) -> None:
+        self._moved_us = time_us
+
+    def move_on(self, time_us: int, drone: np.ndarray) -> None:
+        while self._moved_us is not None and self._moved_us + _PERIOD_US <= time_us:
+            self._moved_us += _PERIOD_US
+            for person in self.people:
+                others = [other.stance.position for other in self.people if other is not person]
+                person.step(_PERIOD_US / 1e6, drone, others)
+
+    def posed(self) -> list[PosedFigure]:
+        return [person.figure.posed(person.stance) for person in self.people]
+
+    def gallery(self) -> list[FacePicture]:
+        figures = (Figure(self._body, portrait) for portrait in self.portraits)
+        return [FacePicture(*picture) for picture in studio_pictures(figures)]

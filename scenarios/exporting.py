@@ -1,0 +1,36 @@
+"""`veilwing export`: all that an Unreal project needs to run a scenario in AirSim."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from rich.progress import Progress
+
+from scenarios.portraits import own_portraits
+from scenarios.scenario import Scenario
+from sim.airsim.assets import person_asset, pieces_of, world_asset
+from sim.airsim.gltf import write_glb
+from sim.airsim.settings import VEHICLES, airsim_settings
+from sim.people.body import Body
+from sim.people.figure import Figure
+from sim.people.portrait import load_portraits
+from veilwing_core.camera import camera_named
+from veilwing_core.errors import InputError
+
+
+def export(scenario: Scenario, out: Path, models: Path | None, progress: Progress) -> int:
+    """Returns the number of people. All who could be cast are written, since a run's seed chooses among them."""
+    portraits, body = own_portraits(scenario, models) or load_portraits(), Body.load()
+    try:
+        (out / "assets").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{out} cannot be written to: {error.strerror}.") from error
+    for name, vehicle in VEHICLES.items():
+        settings = airsim_settings(camera_named(scenario.camera), vehicle)
+        (out / f"settings-{name}.json").write_text(json.dumps(settings, indent=2) + "\n")
+    write_glb(out / "assets" / f"{world_asset(scenario.world)}.glb", scenario.world.scenery())
+    for portrait in progress.track(portraits, description="People"):
+        for piece, mesh in pieces_of(Figure(body, portrait)).items():
+            write_glb(out / "assets" / f"{person_asset(portrait.name, piece)}.glb", mesh)
+    return len(portraits)

@@ -1,0 +1,70 @@
+"""A SLAM study's report: the page, report.json, and the table in the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from scenarios.report import plots
+from scenarios.report.data import write_json
+from scenarios.report.figures import TITLES
+from scenarios.report.html import write_html
+from scenarios.scoring.repeats import SlamStudy
+from slam_eval.trajectory import Trajectory
+
+_HEADINGS = ("", "Raw", "Anonymized", "Difference", "95% interval", "Raw against raw")
+
+
+def write_study(folder: Path, result: SlamStudy, truth: Trajectory, tracks: Mapping[str, Sequence[Trajectory]]) -> None:
+    write_json(folder, result)
+    write_html(
+        folder / "report.html",
+        "slam.html.jinja",
+        result=result,
+        headings=_HEADINGS,
+        rows=_rows(result),
+        finding=_finding(result),
+        plot=plots.repeats(result.runs, truth, tracks),
+    )
+
+
+def show_study(console: Console, result: SlamStudy, folder: Path) -> None:
+    table = Table(*_HEADINGS, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    for row in _rows(result):
+        table.add_row(*row)
+    console.print(table)
+    lines = [_finding(result), *result.problems, f"Alignment: {result.rig['alignment']}."]
+    lines += [f"SLAM: {result.rig['slam']}", f"Detector: {result.rig['detector']}", f"Report: {folder / 'report.html'}"]
+    console.print(Text("\n".join(lines)), soft_wrap=True)
+
+
+def _rows(result: SlamStudy) -> list[list[str]]:
+    def shown(value: float | None, sign: str = "") -> str:
+        return "-" if value is None else f"{value:{sign}.4f}"
+
+    return [
+        [
+            TITLES[name],
+            shown(each.raw.value),
+            shown(each.anonymized.value),
+            shown(each.difference.value, "+"),
+            "-" if each.difference.low is None else f"{each.difference.low:+.4f} to {each.difference.high:+.4f}",
+            shown(each.raw_spread),
+        ]
+        for name, each in result.metrics.items()
+    ]
+
+
+def _finding(result: SlamStudy) -> str:
+    covered = f"The anonymizer covered something in {result.frames_with_faces} of {result.frames} frames."
+    change = result.metrics["ate_m"].difference
+    if change.low is None or change.high is None:
+        return f"{covered} Too few runs have a trajectory error to compare."
+    if change.low <= 0 <= change.high:
+        return f"{covered} The change in trajectory error cannot be told from SLAM's own spread in {change.n} runs."
+    return f"{covered} Trajectory error is {'higher' if change.low > 0 else 'lower'} on anonymized frames."

@@ -1,0 +1,1 @@
+"""`veilwing serve`: the twin as an AirSim server. Calls have AirSim's own names and arguments."""

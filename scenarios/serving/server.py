@@ -1,0 +1,90 @@
+"""The server's one loop: it answers calls, and between them moves the clock on, at most at real time."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import select
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from scenarios.portraits import own_portraits
+from scenarios.scenario import Scenario
+from scenarios.serving.camera_calls import CameraCalls
+from scenarios.serving.flight_calls import FlightCalls
+from scenarios.serving.motion import Command
+from scenarios.serving.sensor_calls import SensorCalls
+from scenarios.serving.twin import Twin
+from scenarios.serving.world_calls import WorldCalls
+from sim.airsim.rpc import Listener, Request, listen_on
+from sim.px4.lockstep import PATIENCE_S
+from sim.vehicle import STEP_S
+from veilwing_core.errors import InputError, RigError
+from veilwing_core.threads import one_thread_a_stage
+
+_MOST_CATCHING_UP_S = 0.02
+
+
+def serve(
+    scenario: Scenario, seed: int, port: int, px4_port: int | None, models: Path | None, ready: Callable[[int], None]
+) -> None:
+    """Never returns. With `px4_port`, a PX4 that connects there flies the vehicle. `ready` is told the RPC port."""
+    with one_thread_a_stage(), ExitStack() as stack:
+        listener = stack.enter_context(closing(Listener(port)))
+        px4_door = None if px4_port is None else stack.enter_context(listen_on(px4_port))
+        twin = stack.enter_context(closing(Twin(scenario, seed, own_portraits(scenario, models), px4_door is not None)))
+        calls = _Calls(twin, px4_door.getsockname()[1] if px4_door else None)
+        ready(listener.port)
+        due = busy_at = time.monotonic()
+        while True:
+            try:
+                # PX4's silence counts only while no client is at work, since one may be holding its answer back.
+                waiting = twin.px4 and not twin.px4.has_answered() and time.monotonic() < busy_at + PATIENCE_S
+                if not (twin.paused or waiting) and time.monotonic() >= due:
+                    twin.step()
+                    busy_at = time.monotonic()
+                    due = max(due + STEP_S, busy_at - _MOST_CATCHING_UP_S)
+            except RigError:  # PX4 has left
+                twin.reset()
+                waiting = False
+            if px4_door and not twin.px4 and select.select([px4_door], [], [], 0)[0]:
+                twin.take_px4(px4_door.accept()[0])
+            idle_s = 0.05 if twin.paused or waiting else due - time.monotonic()
+            for request in listener.requests(idle_s, [twin.px4_link] if waiting and twin.px4_link else []):
+                calls.answer(request)
+                busy_at = time.monotonic()
+
+
+class _Calls:
+    def __init__(self, twin: Twin, px4_port: int | None) -> None:
+        groups = WorldCalls(twin, px4_port), FlightCalls(twin), SensorCalls(twin), CameraCalls(twin)
+        self._calls = {name: getattr(group, name) for group in groups for name in dir(group) if name[0] != "_"}
+        self._twin, self._vehicle = twin, ""
+
+    def answer(self, request: Request) -> None:
+        if request.name not in self._calls:
+            request.reply(error=f"Veilwing's twin does not have AirSim's call {request.name}.")
+            return
+        try:
+            result = self._called(self._calls[request.name], request.arguments)
+        except (InputError, TypeError, ValueError, KeyError, AttributeError, OverflowError, re.error) as error:
+            cause = str(error) if isinstance(error, InputError) else f"bad arguments ({type(error).__name__}: {error})"
+            request.reply(error=f"{request.name}: {cause}")
+            return
+        if request.name == "reset":
+            self._vehicle = ""
+        if isinstance(result, Command):
+            self._twin.motion.start(result, request.reply)
+        else:
+            request.reply(result)
+
+    def _called(self, call: Callable[..., Any], arguments: list[Any]) -> Any:
+        """The one vehicle goes by whichever name a script first gives it."""
+        named = inspect.signature(call).bind(*arguments).arguments.get("vehicle")
+        self._vehicle = self._vehicle or named or ""
+        if named and named != self._vehicle:
+            raise InputError(f"The twin has one vehicle, which has been called {self._vehicle}, and no {named}.")
+        return call(*arguments)

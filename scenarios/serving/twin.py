@@ -1,0 +1,93 @@
+"""The served twin between two resets: its stage, its vehicle and its clock."""
+
+from __future__ import annotations
+
+import socket
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from hil.controls import Controls
+from scenarios.scenario import Scenario
+from scenarios.serving.motion import Motion
+from scenarios.serving.stage import Stage
+from sim.drone import Drone, built_in_autopilot
+from sim.people.portrait import Portrait
+from sim.px4.lockstep import Lockstep, Px4Autopilot
+from sim.vehicle import STEP_S, STEP_US, Quadrotor
+from veilwing_core.errors import InputError
+from veilwing_core.pose import Pose
+
+
+class Twin:
+    px4: Px4Autopilot | None
+    px4_link: socket.socket | None
+    _motion: Motion
+
+    def __init__(self, scenario: Scenario, seed: int, portraits: Sequence[Portrait] | None, for_px4: bool) -> None:
+        self.scenario, self._seed, self._portraits, self.for_px4 = scenario, seed, portraits, for_px4
+        self.time_us, self._epoch_ns = 0, time.time_ns()
+        self.pause_at_us: float = np.inf
+        self._begin()
+
+    @property
+    def paused(self) -> bool:
+        return self.time_us >= self.pause_at_us
+
+    @property
+    def stamp_ns(self) -> int:
+        return self._epoch_ns + 1000 * self.time_us
+
+    @property
+    def vehicle(self) -> Quadrotor:
+        return self.drone.vehicle
+
+    @property
+    def motion(self) -> Motion:
+        if self.for_px4:
+            raise InputError("PX4 flies this vehicle. Command it over MAVLink.")
+        return self._motion
+
+    def reset(self) -> None:
+        self.close()
+        self._begin()
+
+    def take_px4(self, connection: socket.socket) -> None:
+        self.px4, self.px4_link = Px4Autopilot(Lockstep(connection)), connection
+        self.drone = Drone(self.px4, np.random.default_rng(self._seed))
+
+    def put_vehicle(self, pose: Pose) -> None:
+        """One that is not armed stays there until it is, as in AirSim's ComputerVision mode."""
+        vehicle = self.vehicle
+        vehicle.position, vehicle.rotation = pose.position, pose.rotation
+        vehicle.velocity, vehicle.rates = np.zeros(3), np.zeros(3)
+        self._built_in.carry_to(pose)
+        self._motion.put_at(pose)
+
+    def step(self) -> None:
+        self.time_us += STEP_US
+        before = self.vehicle.rates
+        if self.px4 or not (self.for_px4 or self._motion.is_parked):
+            self.drone.step()
+        if not self.for_px4:
+            self._motion.tick(self.drone.time_us)
+        self.angular_acceleration = (self.vehicle.rates - before) / STEP_S
+        self.stage.cast.move_on(self.time_us, self.vehicle.position)
+
+    def close(self) -> None:
+        self.stage.close()
+        self._motion.cancel()
+        if self.px4_link:
+            self.px4_link.close()
+
+    def _begin(self) -> None:
+        self.stage = Stage(self.scenario, self._seed, self._portraits)
+        self.stage.cast.set_off(self.time_us)
+        self.px4 = self.px4_link = None
+        self.angular_acceleration = np.zeros(3)
+        self._built_in, link = built_in_autopilot()
+        self.drone, self._motion = Drone(self._built_in, np.random.default_rng(self._seed)), Motion(Controls(link))
+        while not self._motion.is_ready:  # scripts expect to fly at once
+            self.drone.step()
+            self._motion.tick(self.drone.time_us)

@@ -1,0 +1,87 @@
+"""Our people and worlds as static meshes, which are all that AirSim can spawn and move.
+
+A person is three of them. The head turns by itself, and the face has a segmentation colour of its own.
+"""
+
+from __future__ import annotations
+
+import re
+import zlib
+from dataclasses import replace
+
+import numpy as np
+
+from sim.mesh import Mesh, Part, grid_triangles
+from sim.people.figure import Figure
+from sim.people.skeleton import Stance
+from sim.world.world import World
+from veilwing_core.pose import Pose
+
+PREFIX = "Veilwing_"
+PIECES = ("body", "head", "face")
+_SHOWN = 0.25  # from this share up, a triangle keeps its texture
+_NECK_MIDDLE, _NECK_RADII = (-0.104, 0, 0.08), (0.056, 0.051, 0.11)  # from between the eyes
+
+
+def world_asset(world: World) -> str:
+    return PREFIX + world.name
+
+
+def person_asset(portrait_name: str, piece: str) -> str:
+    """Unreal's names have only letters, digits and underscores."""
+    plain = re.sub("[^A-Za-z0-9]+", "_", portrait_name)[:40]
+    return f"{PREFIX}{plain}_{zlib.crc32(portrait_name.encode()):08x}_{piece}"
+
+
+def piece_poses(figure: Figure, stance: Stance) -> dict[str, Pose]:
+    """A rigid body turns some way with the head, as the shoulders would."""
+    yaw = stance.heading + 0.4 * stance.head_yaw
+    body = Pose.of((*stance.position, 0), (np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)))
+    head = body @ figure.head(0.6 * stance.head_yaw, stance.head_pitch)
+    return {"body": body, "head": head, "face": head}
+
+
+def pieces_of(figure: Figure) -> dict[str, Mesh]:
+    """The body's origin is between its feet. That of the head and the face is between the eyes. All look along x."""
+    (skin, clothes, hair), eyes = figure.standing(), figure.head()
+    size = skin.texture.shape[1::-1]
+    x, y = (skin.mapping[:, :2] * size).astype(int).clip(0, np.subtract(size, 1)).T
+    in_face = ((skin.texture[y, x, 3] >= Part.FACE) & (skin.mapping[:, 2] > 0.5))[skin.triangles].all(axis=1)
+    head, face = _merged([_only(skin, ~in_face), hair]), _merged([_only(skin, in_face)])
+    return {
+        "body": _merged([clothes, _placed(_neck(skin), eyes)]),
+        "head": _placed(head, eyes.inverse()),
+        "face": _placed(face, eyes.inverse()),
+    }
+
+
+def _neck(skin: Mesh) -> Mesh:
+    """An egg of plain skin, which fills the gap under a turned head."""
+    down, around = np.meshgrid(np.linspace(0.1, np.pi - 0.1, 12), np.linspace(0, 2 * np.pi, 17), indexing="ij")
+    rays = np.dstack([np.sin(down) * np.cos(around), -np.sin(down) * np.sin(around), -np.cos(down)]).reshape(-1, 3)
+    outward = rays * (1, 1, 0) / np.sin(down).reshape(-1, 1)  # lit as a neck is
+    return Mesh(_NECK_MIDDLE + rays * _NECK_RADII, outward, grid_triangles(*down.shape), 0 * rays, skin.texture)
+
+
+def _only(mesh: Mesh, triangles: np.ndarray) -> Mesh:
+    return replace(mesh, triangles=mesh.triangles[triangles])
+
+
+def _placed(mesh: Mesh, pose: Pose) -> Mesh:
+    return replace(mesh, points=pose.apply(mesh.points), normals=mesh.normals @ pose.rotation.T)
+
+
+def _merged(meshes: list[Mesh]) -> Mesh:
+    """One mesh with one plain texture, since other renderers know nothing of a share that fades."""
+    width, height = max(mesh.texture.shape[1] for mesh in meshes), sum(len(mesh.texture) for mesh in meshes)
+    corners, rows, top = [], [], 0
+    for mesh in meshes:
+        size, mapping = np.array(mesh.texture.shape[1::-1]), mesh.mapping[mesh.triangles]
+        shown = mapping[..., 2:].mean(axis=1, keepdims=True) > _SHOWN
+        uv = ((shown * mapping[..., :2] * size).clip(0.5, size - 0.5) + (0, top)) / (width, height)
+        corners.append(np.dstack([mesh.points[mesh.triangles], mesh.normals[mesh.triangles], uv]).reshape(-1, 8))
+        rows.append(np.pad(mesh.texture, ((0, 0), (0, width - size[0]), (0, 0)), "edge"))
+        top += size[1]
+    vertices, triangles = np.unique(np.vstack(corners), axis=0, return_inverse=True)
+    mapping = np.column_stack([vertices[:, 6:], np.ones(len(vertices))])
+    return Mesh(vertices[:, :3], vertices[:, 3:6], triangles.reshape(-1, 3), mapping, np.vstack(rows))

@@ -1,0 +1,96 @@
+"""A client for AirSim 1.8.1, Colosseum and Cosys-AirSim, which differ in small ways."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sim.airsim import structs
+from sim.airsim.rpc import Caller
+from sim.airsim.structs import ImageType, Struct, as_map, pose_of, pose_struct
+from veilwing_core.errors import InputError, RigError
+from veilwing_core.pose import Pose
+
+DEFAULT_PORT = 41451
+DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
+_VEHICLE = ""  # the first
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    pixels: np.ndarray  # BGR
+    eye: Pose  # as OpenCV has its axes, when the picture was taken
+
+
+class AirSim:
+    def __init__(self, address: str = DEFAULT_ADDRESS) -> None:
+        self.host, _, port = address.partition(":")
+        if port and not (port.isdecimal() and int(port) < 2**16):
+            raise InputError(f"AirSim's address is HOST or HOST:PORT, not {address}.")
+        try:
+            self._caller = Caller(self.host, int(port or DEFAULT_PORT))
+        except OSError as error:
+            raise RigError(f"No AirSim answers at {address} ({error}). Start it, or `veilwing serve`.") from error
+        self._is_cosys = self._caller("getMinRequiredClientVersion") > 1
+        self._in_arrays = isinstance(self._caller("simGetVehiclePose", _VEHICLE), list)
+        self._on_vehicle = (_VEHICLE,) if self._is_cosys else (_VEHICLE, False)  # False: no external camera
+        self.dialect = "Cosys-AirSim" if self._is_cosys else "Colosseum" if self._in_arrays else "AirSim 1.8"
+
+    def close(self) -> None:
+        self._caller.close()
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        return self._caller(name, *(structs.as_arrays(arguments) if self._in_arrays else arguments))
+
+    def settings(self) -> Struct:
+        return dict(json.loads(self.call("getSettingsString").lstrip("\ufeff") or "{}"))
+
+    def field_of_view_deg(self, camera: str) -> float:
+        return float(as_map(self.call("simGetCameraInfo", camera, *self._on_vehicle), structs.CAMERA_INFO)["fov"])
+
+    def pictures(self, wanted: Sequence[tuple[str, ImageType]]) -> list[Picture]:
+        """In one request, so that all are of one moment."""
+        requests = [
+            {"camera_name": camera, "image_type": int(kind), "pixels_as_float": False, "compress": False}
+            | ({"annotation_name": ""} if self._is_cosys else {})
+            for camera, kind in wanted
+        ]
+        return [
+            self._picture(as_map(each, structs.IMAGE))
+            for each in self.call("simGetImages", requests, *self._on_vehicle)
+        ]
+
+    def move_vehicle(self, pose: Pose) -> None:
+        self.call("simSetVehiclePose", pose_struct(pose), True, _VEHICLE)
+
+    def spawn(self, name: str, asset: str, pose: Pose, is_blueprint: bool = False) -> str:
+        """Returns the name that it was given. An asset that is not listed crashes Unreal."""
+        return str(
+            self.call("simSpawnObject", name, asset, pose_struct(pose), structs.vector((1, 1, 1)), False, is_blueprint)
+        )
+
+    def move(self, name: str, pose: Pose) -> None:
+        if not self.call("simSetObjectPose", name, pose_struct(pose), True):
+            raise RigError(f"AirSim could not move {name}. Its mobility must be Movable.")
+
+    def height_of(self, name: str, camera: str) -> float | None:
+        """In metres, by the detection of an object that a level camera sees."""
+        which, where = (camera, int(ImageType.SCENE)), (_VEHICLE, "" if self._is_cosys else False)
+        self.call("simAddDetectionFilterMeshName", *which, name, *where)
+        self.pictures([(camera, ImageType.SCENE)])  # detections are renewed as frames are drawn
+        found = [as_map(each, structs.DETECTION) for each in self.call("simGetDetections", *which, *where)]
+        self.call("simClearDetectionMeshNames", *which, *where)
+        boxes = [each["box3D"] for each in found if each["name"] == name]
+        return abs(boxes[0]["max"]["z_val"] - boxes[0]["min"]["z_val"]) if boxes else None
+
+    def _picture(self, reply: Struct) -> Picture:
+        width, height, pixels = reply["width"], reply["height"], np.frombuffer(reply["image_data_uint8"], np.uint8)
+        if not 0 < len(pixels) == 3 * width * height:
+            raise RigError(f"AirSim sent no picture from {reply['camera_name']}. {reply['message']}".strip())
+        image = pixels.reshape(height, width, 3)
+        eye = pose_of({"position": reply["camera_position"], "orientation": reply["camera_orientation"]})
+        return Picture(np.ascontiguousarray(image[..., ::-1]) if self._is_cosys else image, eye @ structs.TO_OPENCV)

@@ -1,0 +1,37 @@
+"""Writing a mesh as binary glTF, for Unreal's importer."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from PIL import Image
+
+from sim.mesh import Mesh, vertex_normals
+from veilwing_core.files import written_whole
+
+# glTF's y is up. Unreal swaps y and z as it imports, which leaves x forward and y to the right.
+_FROM_NED = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
+
+
+def write_glb(path: Path, mesh: Mesh) -> None:
+    normals = np.where(
+        mesh.normals.any(axis=1, keepdims=True), mesh.normals, vertex_normals(mesh.points, mesh.triangles)
+    )
+    material = trimesh.visual.material.PBRMaterial(
+        name=f"{path.stem}_material",
+        baseColorTexture=Image.fromarray(mesh.texture[..., 2::-1]),
+        metallicFactor=0.0,
+        roughnessFactor=0.9,
+    )
+    uv = (0, 1) + mesh.mapping[:, :2] * (1, -1)  # trimesh counts v from the bottom
+    shape = trimesh.Trimesh(
+        mesh.points @ _FROM_NED.T,
+        mesh.triangles,
+        vertex_normals=normals @ _FROM_NED.T,
+        visual=trimesh.visual.TextureVisuals(uv=uv, material=material),
+        process=False,
+    )
+    with written_whole(path) as partial:
+        partial.write_bytes(trimesh.exchange.gltf.export_glb(trimesh.Scene({path.stem: shape}), include_normals=True))

@@ -1,0 +1,46 @@
+"""AirSim's settings.json for our stereo camera."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sim.airsim.structs import ImageType, Struct
+from sim.px4.lockstep import SIMULATOR_PORT
+from sim.sensors import HOME
+from veilwing_core.camera import StereoCamera
+
+EYES = ("front_left", "front_right")
+PX4_VEHICLE = "PX4Multirotor"
+_PX4 = {
+    "VehicleType": PX4_VEHICLE,
+    # With AirSim's usual noise in the barometer, PX4 is slow to get ready.
+    "Sensors": {"Barometer": {"SensorType": 1, "Enabled": True, "PressureFactorSigma": 0.0001825}},
+}
+VEHICLES: dict[str, Struct] = {
+    "builtin": {"VehicleType": "ComputerVision"},  # it only draws, from where our own vehicle is
+    # PX4 answers only the first program that speaks on its offboard link. An empty ControlIp leaves that to our pilot.
+    "sitl": {**_PX4, "UseSerial": False, "UseTcp": True, "TcpPort": SIMULATOR_PORT, "LockStep": True, "ControlIp": ""},
+    "hitl": {**_PX4, "UseSerial": True, "SerialPort": "*", "SerialBaudRate": 921600, "LockStep": False},
+}
+
+
+def field_of_view_deg(camera: StereoCamera) -> float:
+    return float(np.degrees(2 * np.arctan2(camera.width / 2, camera.focal_px)))
+
+
+def airsim_settings(camera: StereoCamera, vehicle: Struct) -> Struct:
+    size = {"Width": camera.width, "Height": camera.height, "FOV_Degrees": round(field_of_view_deg(camera), 4)}
+    captures = [
+        {"ImageType": int(kind), **size, "MotionBlurAmount": 0} for kind in (ImageType.SCENE, ImageType.SEGMENTATION)
+    ]
+    cameras = {
+        name: {**dict(zip("XYZ", eye.position.tolist())), "Pitch": 0, "Roll": 0, "Yaw": 0, "CaptureSettings": captures}
+        for name, eye in zip(EYES, camera.eyes)
+    }
+    return {
+        "SettingsVersion": 1.2,
+        "SimMode": "ComputerVision" if vehicle["VehicleType"] == "ComputerVision" else "Multirotor",
+        "ClockType": "SteppableClock" if vehicle.get("LockStep") else "ScalableClock",
+        "OriginGeopoint": dict(zip(("Latitude", "Longitude", "Altitude"), HOME.tolist())),
+        "Vehicles": {"Drone": {**vehicle, "Cameras": cameras}},
+    }

@@ -1,0 +1,63 @@
+"""AirSim's structs, with their fields in the order of its RpcLibAdaptorsBase.hpp."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from veilwing_core.camera import LOOKING_AHEAD
+from veilwing_core.pose import Pose
+
+Struct = dict[str, Any]  # as a layout, each field's own layout or None
+
+VECTOR: Struct = dict.fromkeys(("x_val", "y_val", "z_val"))
+QUATERNION: Struct = dict.fromkeys(("w_val", *VECTOR))
+POSE: Struct = {"position": VECTOR, "orientation": QUATERNION}
+CAMERA_INFO: Struct = {"pose": POSE, "fov": None, "proj_mat": None}
+DETECTION: Struct = {"name": None, "geo_point": None, "box2D": None, "box3D": {"min": VECTOR, "max": VECTOR}}
+IMAGE: Struct = {
+    **dict.fromkeys(("image_data_uint8", "image_data_float")),
+    **{"camera_position": VECTOR, "camera_name": None, "camera_orientation": QUATERNION},
+    **dict.fromkeys(("time_stamp", "message", "pixels_as_float", "compress", "width", "height", "image_type")),
+}
+TO_OPENCV = Pose(np.zeros(3), LOOKING_AHEAD)  # AirSim's cameras look along x, as a body does
+
+
+class ImageType(IntEnum):
+    SCENE = 0
+    DEPTH_PLANAR = 1
+    DEPTH_PERSPECTIVE = 2
+    DEPTH_VIS = 3
+    SEGMENTATION = 5
+
+
+def vector(values: ArrayLike) -> Struct:
+    return dict(zip(VECTOR, np.asarray(values, float).tolist()))
+
+
+def pose_struct(pose: Pose) -> Struct:
+    return {"position": vector(pose.position), "orientation": dict(zip(QUATERNION, pose.quaternion.tolist()))}
+
+
+def array_of(struct: Struct, layout: Struct = VECTOR) -> np.ndarray:
+    return np.array([struct[name] for name in layout], float)
+
+
+def pose_of(struct: Struct) -> Pose:
+    return Pose.of(array_of(struct["position"]), array_of(struct["orientation"], QUATERNION))
+
+
+def as_arrays(value: Any) -> Any:
+    """Newer Colosseum sends a struct as an array of its fields, and not as a map."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    return [as_arrays(each) for each in value] if isinstance(value, (list, tuple)) else value
+
+
+def as_map(value: Any, layout: Struct | None) -> Any:
+    if layout is None or isinstance(value, dict):
+        return value
+    return {name: as_map(each, inner) for (name, inner), each in zip(layout.items(), value)}

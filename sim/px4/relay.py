@@ -1,0 +1,49 @@
+"""Standing between AirSim and PX4 on the simulator link, so that both keep to our clock."""
+
+from __future__ import annotations
+
+import socket
+from collections import deque
+from typing import Any
+
+from sim.px4.lockstep import Channel, Lockstep
+from veilwing_core.errors import RigError
+
+_PATIENCE_S = 20.0
+
+
+class Relay:
+    """AirSim waits for each answer of PX4's, so holding one back holds the world while a frame is taken."""
+
+    def __init__(self, airsim: socket.socket, px4: Lockstep, gps: bool) -> None:
+        self.time_us = 0
+        self._airsim, self._px4, self._gps = Channel(airsim, "AirSim"), px4, gps
+        self._waiting: deque[Any] = deque()
+        self._started_us: int | None = None
+
+    def step(self) -> None:
+        """PX4's answer goes to AirSim, and AirSim's next readings go to PX4."""
+        self._to_airsim(self._px4.answer())
+        data = bytearray()
+        while True:
+            message = self._next()
+            if self._gps or message.get_type() != "HIL_GPS":
+                data += message.get_msgbuf()
+            if message.get_type() == "HIL_SENSOR":
+                break
+        self._px4.ask(bytes(data), message.time_usec)
+        self._started_us = message.time_usec if self._started_us is None else self._started_us
+        self.time_us = message.time_usec - self._started_us
+
+    def _next(self) -> Any:
+        for _ in range(round(_PATIENCE_S / 0.01)):
+            if self._waiting:
+                return self._waiting.popleft()
+            self._waiting += self._airsim.receive(0.01)
+            if not self._waiting:
+                self._to_airsim(self._px4.listen())  # such as the first heartbeat, before which AirSim sends nothing
+        raise RigError(f"AirSim has sent no sensor readings for {_PATIENCE_S:g} s. Is it paused?")
+
+    def _to_airsim(self, messages: list[Any]) -> None:
+        if messages:
+            self._airsim.write(b"".join(message.get_msgbuf() for message in messages))

@@ -1,0 +1,1 @@
+"""Recorded sequences in the layouts of TUM RGB-D, EuRoC and KITTI."""

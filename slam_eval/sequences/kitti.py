@@ -1,0 +1,37 @@
+"""The layout of KITTI odometry (Geiger et al., 2012): sequences/NN, with its poses in poses/NN.txt."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from slam_eval.camera import SlamCamera
+from slam_eval.sequences.recording import Recording, lens_of, numbers, picture, rate_of, rows_of
+from veilwing_core.errors import InputError
+from veilwing_core.pose import Pose
+
+
+def read_kitti(folder: Path, sensor: str) -> Recording:
+    first = 2 if (folder / "image_2").is_dir() else 0  # the colour pair, in which faces are easier to find
+    eyes = range(first, first + (2 if sensor == "stereo" else 1))
+    stated = {name: numbers(values, folder / "calib.txt") for name, *values in rows_of(folder / "calib.txt", 13)}
+    if any(f"P{eye}:" not in stated for eye in eyes):
+        raise InputError(f"{folder / 'calib.txt'} needs a line for each of {', '.join(f'P{eye}' for eye in eyes)}.")
+    projections = [stated[f"P{eye}:"].reshape(3, 4) for eye in eyes]
+    places = [-np.linalg.solve(each[:, :3], each[:, 3]) for each in projections]  # in camera 0's frame
+    seconds = numbers(rows_of(folder / "times.txt", 1), folder / "times.txt")[:, 0]
+    times = (1e6 * seconds).round().astype(np.int64).tolist()
+    files = [[folder / f"image_{eye}" / f"{number:06d}.png" for eye in eyes] for number in range(len(times))]
+    height, width = picture(files[0][0]).shape[:2]
+    baseline = float(places[-1][0] - places[0][0]) or SlamCamera.baseline_m
+    camera = SlamCamera(
+        sensor, (width, height), lens_of(projections[0]), rate_of(times, folder / "times.txt"), baseline
+    )
+    truth, whole = {}, folder.resolve()
+    for path in filter(Path.exists, (whole.parent.parent / "poses" / f"{whole.name}.txt", folder / "poses.txt")):
+        poses = numbers(rows_of(path, 12), path).reshape(-1, 3, 4)
+        if len(poses) < len(times):
+            raise InputError(f"{path} has {len(poses)} poses for {len(times)} frames.")
+        truth = {time: Pose(each[:, 3], each[:, :3]) @ Pose(places[0], np.eye(3)) for time, each in zip(times, poses)}
+    return Recording("KITTI", camera, times, files, truth)
