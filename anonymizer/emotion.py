@@ -15,11 +15,11 @@ EMOTIONS = ("angry", "disgusted", "afraid", "happy", "sad", "surprised", "neutra
 SIZE = 64
 
 
-def emotion_crop(points: np.ndarray) -> Crop:
+def emotion_crop(points: np.ndarray, zoom: float = 1) -> Crop:
     """FER-2013's framing, from eyes, nose tip and mouth corners."""
     eyes, mouth = points[:2].mean(axis=0), points[3:].mean(axis=0)
     down = mouth - eyes
-    return Crop(eyes + 0.35 * down, 3.1 * float(np.hypot(*down)), SIZE, np.arctan2(-down[0], down[1]))
+    return Crop(eyes + 0.35 * down, 3.1 / zoom * float(np.hypot(*down)), SIZE, np.arctan2(-down[0], down[1]))
 
 
 def emotion_input(patch: np.ndarray) -> np.ndarray:
@@ -43,8 +43,8 @@ class EmotionNet:
     def __init__(self, path: Path) -> None:
         self._session = open_network(path)
 
-    def __call__(self, image: np.ndarray, points: np.ndarray) -> Emotion:
-        return self.of_patch(emotion_crop(points).cut(image))
+    def __call__(self, image: np.ndarray, points: np.ndarray, zoom: float = 1) -> Emotion:
+        return self.of_patch(emotion_crop(points, zoom).cut(image))
 
     def of_patch(self, patch: np.ndarray) -> Emotion:
         """The mean of the face and its mirror image, which is steadier than either."""

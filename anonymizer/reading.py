@@ -20,6 +20,7 @@ _SMALLEST_BOX_HEIGHT_PX = 22
 _MOST_DOUBT = 0.022
 # About 60 degrees in truth. The parser, like its teacher, understates large turns, and most when it is in doubt.
 _MOST_TURN_DEG, _DEG_A_DOUBT = 59, 850
+_EMOTION_ZOOM = 1.075  # in the teacher's own framing, our network reads more resting faces as smiling
 
 EmotionLabel = Callable[[Emotion, Optional[int]], int]  # also given the track's last label
 
@@ -41,6 +42,6 @@ class Reader:
             return None
         crop = face_crop(pose)
         persona.tone = Tone.of(crop.cut(image), crop.to_crop(landmarks), persona.tone)
-        persona.emotion = self._label(self._emotion(image, five_points(landmarks)), persona.emotion)
+        persona.emotion = self._label(self._emotion(image, five_points(landmarks), _EMOTION_ZOOM), persona.emotion)
         labels = self._segmenter(image, pose) if self._segmenter else None
         return FaceRecord(landmarks, persona.tone, persona.emotion, labels)

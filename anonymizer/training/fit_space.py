@@ -92,7 +92,7 @@ def _moods(expressions: np.ndarray, scores: np.ndarray) -> np.ndarray:
     neutral, smile, broad, *others = (expressions[order[: 2 + len(order) // 50]].mean(axis=0) for order in nearest)
     # A painted face shows a mood more weakly than the faces that it was learnt from.
     step = smile - neutral
-    return np.array([neutral - 0.25 * step, neutral - 0.05 * step, smile + 0.5 * step, broad + 0.25 * step, *others])
+    return np.array([neutral - 0.32 * step, neutral - 0.15 * step, smile + 0.5 * step, broad + 0.25 * step, *others])
 
 
 def _mean_shape(faces: list[Face]) -> np.ndarray:

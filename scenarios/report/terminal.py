@@ -20,7 +20,9 @@ def show(console: Console, result: Result, folder: Path) -> None:
         table.add_row(verdict.metric, verdict.expected, number(verdict.actual), spread, _mark(verdict.passed))
     console.print(table)
     lines = [f"{verdict.metric}: {verdict.note}" for verdict in result.criteria if verdict.note]
-    lines += [f"{name}: {why}" for name, why in result.caveats.items() if why.startswith("coarser")]
+    lines += [
+        f"{v.metric}: {result.caveats[v.metric]}" for v in result.criteria if v.metric in result.caveats and not v.note
+    ]
     lines += [*result.problems, f"Detector: {result.rig['detector']}", f"Recognisers: {result.rig['recognizers']}"]
     console.print(Text("\n".join(lines)), soft_wrap=True)
     console.print(
