@@ -1,6 +1,6 @@
 """Veilwing or deface, with default settings, on real pictures, real clips and awkward files.
 
-python -m benchmarks.footage veilwing|DEFACE_PROGRAM DATA_DIR OUT_DIR [crowds] [video] [files] [people]
+python -m benchmarks.footage veilwing|DEFACE_PROGRAM DATA_DIR OUT_DIR [crowds] [video] [twin] [files] [people]
 
 DATA_DIR holds crowds/ (with boxes.json), video/, people/london/ and models/. `people` only anonymizes, into
 OUT_DIR/people, for `veilwing evaluate --anonymized`. Veilwing's detector follows VEILWING_MODELS, and
@@ -24,10 +24,12 @@ from anonymizer.footage.pictures import files_under, pictures_under, read_pictur
 from anonymizer.footage.video import VideoReader
 from benchmarks.awkward_files import write_awkward_files
 from benchmarks.coverage import Coverage
+from benchmarks.twin_clips import write_twin_clip
 from veilwing_core.errors import InputError
 from veilwing_core.frames import RawFrame
 
 _REFERENCE_SCORE = 0.9
+_TWIN_SEEDS = range(40, 45)
 
 
 def anonymize(tool: str, source: Path, target: Path) -> None:
@@ -72,6 +74,20 @@ def video(tool: str, data: Path, out: Path) -> None:
     _show("video", coverage)
 
 
+def twin(tool: str, data: Path, out: Path) -> None:
+    """Here the boxes are the truth, and take in profiles and faces that are half hidden or cut by the edge."""
+    (out / "in").mkdir(parents=True)
+    labels = {f"{seed}.mp4": write_twin_clip(out / "in" / f"{seed}.mp4", seed) for seed in _TWIN_SEEDS}
+    anonymize(tool, out / "in", out / "out")
+    coverage = Coverage()
+    for name, clip in labels.items():
+        for raw, result, boxes in zip(
+            VideoReader(out / "in" / name), VideoReader(out / "out" / name), clip, strict=True
+        ):
+            coverage.add(raw.images[0], result.images[0], np.reshape(boxes, (-1, 4)))
+    _show("twin", coverage)
+
+
 def files(tool: str, data: Path, out: Path) -> None:
     """Handled means: the same size as displayed, the same frames at the same times, and the face hidden in each."""
     image = read_picture(next(iter(sorted(data.glob("people/london/*/neutral_front.jpg")))))[:, 60:390].copy()
@@ -108,7 +124,7 @@ def _show(name: str, coverage: Coverage) -> None:
 
 
 def main(tool: str, data: str, out: str, *chosen: str) -> None:
-    for part in (crowds, video, files, people):
+    for part in (crowds, video, twin, files, people):
         if part.__name__ in chosen or not chosen:
             part(tool, Path(data), Path(out, part.__name__))
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -74,3 +75,48 @@ def veilwing(tmp_path_factory):
         return subprocess.run(command, capture_output=True, text=True, cwd=elsewhere, env=os.environ | environment)
 
     return call
+
+
+@pytest.fixture(scope="session")
+def short_script(tmp_path_factory):
+    """A quick flight before two people who stand near."""
+    path = tmp_path_factory.mktemp("scripts") / "hop.py"
+    path.write_text(
+        "from veilwing import *\n"
+        "scenario = Scenario(worlds.lab(), [walker([(1.0, -0.4)]), walker([(1.2, 0.5)])], [Takeoff(1.4), Land()],\n"
+        "    [ExposedFaces(at_most=0.02), TrajectoryError(at_most=0.05), FlightError(at_most=0.3)], 'zed-vga', 5)"
+    )
+    return path
+
+
+@pytest.fixture(scope="session")
+def serving():
+    """Runs `veilwing serve` on a free port, and gives that port."""
+
+    @contextmanager
+    def serve(*words):
+        command = [sys.executable, "-m", "veilwing", "serve", *map(str, words), "--port", "0", "--px4-port", "0"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                yield int(server.stdout.readline().rpartition(":")[2])
+            finally:
+                server.terminate()
+        assert server.returncode == 0
+
+    return serve
+
+
+def _named_by(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"needs the real program; set {variable}")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture
+def real_px4():
+    return _named_by("VEILWING_PX4")
+
+
+@pytest.fixture
+def real_orbslam2():
+    return _named_by("VEILWING_ORBSLAM2")

@@ -158,7 +158,7 @@ def test_a_script_can_import_a_file_beside_it(tmp_path):
 
 
 def test_list_names_the_built_in_scenarios(veilwing):
-    assert veilwing("list").stdout.startswith("lab-walk  A loop")
+    assert veilwing("list").stdout.splitlines()[1].startswith("lab-walk    A loop")
 
 
 def test_the_manuals_example_is_a_scenario(tmp_path):

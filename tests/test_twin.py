@@ -90,6 +90,8 @@ def test_the_same_seed_gives_the_same_flight_and_frames():
             while rig.time_us < 12_000_000:
                 rig.step()
                 pilot.tick(rig.time_us)
+                if rig.time_us == 9_000_000:
+                    rig.set_off()
                 if pilot.flying and rig.time_us % 1_000_000 == 0:
                     frame, truth = rig.capture()
         return np.array(frame.images).tobytes(), truth.body.position.tobytes()

@@ -51,5 +51,6 @@ def list_scenarios() -> None:
     """Name the built-in scenarios."""
     from scenarios.loading import built_in_scenarios
 
-    for name, summary in built_in_scenarios().items():
-        click.echo(f"{name}  {summary}")
+    scenarios = built_in_scenarios()
+    for name, summary in scenarios.items():
+        click.echo(f"{name:{max(map(len, scenarios))}}  {summary}")

@@ -1,0 +1,194 @@
+"""`--sim airsim`: our requests beside those of the published clients, whole runs, and what Unreal is given."""
+
+import json
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from threading import Event
+
+import cv2
+import numpy as np
+import pytest
+
+from scenarios.airsim_rig import AirSimRig
+from scenarios.autopilots import built_in
+from scenarios.twin_rig import TwinRig
+from sim.airsim.assets import person_asset
+from sim.airsim.client import AirSim
+from sim.airsim.rpc import Listener
+from sim.airsim.structs import ImageType
+from sim.people.portrait import load_portraits
+from veilwing import RigError, load_scenario, walker
+from veilwing_core.pose import Pose
+
+pytestmark = pytest.mark.xdist_group("another server")
+POSE = Pose(np.array([1.0, 2, 3]), np.eye(3))
+
+
+@contextmanager
+def listening(**answers):
+    """A server that notes each call's arguments. It answers with an empty list unless told otherwise."""
+    heard, stop = {}, Event()
+
+    def serve():
+        while not stop.is_set():
+            for request in listener.requests(0.01):
+                heard[request.name] = request.arguments
+                request.reply(answers.get(request.name, []))
+
+    with closing(Listener(0)) as listener, ThreadPoolExecutor(1) as pool:
+        pool.submit(serve)
+        try:
+            yield listener.port, heard
+        finally:
+            stop.set()
+
+
+@pytest.fixture(scope="module")
+def address(serving, short_script):
+    with serving(short_script) as port:
+        yield f"127.0.0.1:{port}"
+
+
+@pytest.mark.parametrize(("package", "version"), [("airsim", 1), ("cosysairsim", 4)])
+def test_our_requests_are_those_of_the_published_clients(package, version):
+    airsim = __import__(package)
+    answers = {"getMinRequiredClientVersion": version, "simGetVehiclePose": {}, "simSetObjectPose": True}
+    with (
+        listening(**answers, simGetCameraInfo={"fov": 90}) as (port, heard),
+        closing(AirSim(f"127.0.0.1:{port}")) as ours,
+    ):
+        ours.height_of("Guest", "front_left")
+        ours.pictures([("front_left", ImageType.SCENE), ("front_right", ImageType.SEGMENTATION)])
+        ours.field_of_view_deg("front_left")
+        ours.move_vehicle(POSE)
+        ours.move("Guest", POSE)
+        ours.spawn("Guest", "Asset", POSE, True)
+        mine = dict(heard)
+        heard.clear()
+        client, pose = airsim.MultirotorClient(port=port), airsim.Pose(airsim.Vector3r(1, 2, 3))
+        client.getMinRequiredClientVersion()
+        client.simGetVehiclePose()
+        client.simAddDetectionFilterMeshName("front_left", airsim.ImageType.Scene, "Guest")
+        client.simGetDetections("front_left", airsim.ImageType.Scene)
+        client.simClearDetectionMeshNames("front_left", airsim.ImageType.Scene)
+        kinds = {"front_left": airsim.ImageType.Scene, "front_right": airsim.ImageType.Segmentation}
+        client.simGetImages([airsim.ImageRequest(name, kind, False, False) for name, kind in kinds.items()])
+        client.simGetCameraInfo("front_left")
+        client.simSetVehiclePose(pose, True)
+        client.simSetObjectPose("Guest", pose)
+        client.simSpawnObject("Guest", "Asset", pose, airsim.Vector3r(1, 1, 1), False, True)
+    assert mine == heard
+
+
+def test_colosseums_arrays_are_sent_and_read_in_the_order_of_its_source():
+    picture = [bytes([1, 2, 3]), [], [4, 5, 6], "front_left", [1, 0, 0, 0], 0, "", False, False, 1, 1, 0]
+    answers = {"getMinRequiredClientVersion": 1, "simGetImages": [picture]}
+    with listening(**answers) as (port, heard), closing(AirSim(f"127.0.0.1:{port}")) as ours:
+        ours.move_vehicle(POSE)
+        [found] = ours.pictures([("front_left", ImageType.SEGMENTATION)])
+    assert heard["simSetVehiclePose"] == [[[1, 2, 3], [1, 0, 0, 0]], True, ""]
+    assert heard["simGetImages"] == [[["front_left", 5, False, False]], "", False]
+    assert (found.pixels.tolist(), found.eye.position.tolist()) == ([[[1, 2, 3]]], [4, 5, 6])
+
+
+def test_cosys_airsims_rgb_becomes_bgr():
+    picture = [bytes([1, 2, 3]), [], [0, 0, 0], "", [1, 0, 0, 0], 0, "", False, False, 1, 1, 0]
+    answers = {"getMinRequiredClientVersion": 4, "simGetVehiclePose": {}, "simGetImages": [picture]}
+    with listening(**answers) as (port, _), closing(AirSim(f"127.0.0.1:{port}")) as ours:
+        assert ours.pictures([("0", ImageType.SCENE)])[0].pixels.tolist() == [[[3, 2, 1]]]
+
+
+def test_nothing_is_spawned_in_a_project_that_lacks_our_assets(short_script):
+    answers = {"getMinRequiredClientVersion": 1, "getSettingsString": "{}", "simListAssets": ["Cube"]}
+    with (
+        listening(**answers) as (port, heard),
+        closing(AirSim(f"127.0.0.1:{port}")) as airsim,
+        pytest.raises(RigError, match=r"lacks the asset Veilwing_\w+ and 6 more"),
+    ):
+        AirSimRig(load_scenario(short_script), 0, None, built_in(), airsim)
+    assert "simSpawnObject" not in heard
+
+
+def test_other_cameras_than_the_scenarios_are_refused(address, short_script):
+    with closing(AirSim(address)) as airsim, pytest.raises(RigError, match="is 672x376, not 1280x720"):
+        AirSimRig(load_scenario(short_script).with_settings(["camera=zed-720"]), 0, None, built_in(), airsim)
+
+
+def test_airsims_ground_truth_agrees_with_the_twins_own(address, short_script):
+    scenario = replace(load_scenario(short_script), cast=[walker([(3.4, 0.3)])])
+    with closing(AirSim(address)) as airsim, closing(AirSimRig(scenario, 3, None, built_in(), airsim)) as rig:
+        frame, truth = rig.capture()
+    with closing(TwinRig(scenario, 3)) as twin:
+        own_frame, own = twin.capture()
+    assert truth.left_eye.matrix() == pytest.approx(own.left_eye.matrix(), abs=1e-6)
+    assert np.mean(cv2.absdiff(frame.images[1], own_frame.images[1])) < 3
+    for [seen], [exact] in zip(truth.sightings, own.sightings, strict=True):
+        assert (seen.person, seen.box) == (exact.person, pytest.approx(exact.box, abs=2))
+        assert seen.points == pytest.approx(exact.points, abs=0.1)
+    actors = [person_asset(load_portraits()[exact.person].name, "actor")]
+    with closing(AirSim(address)) as airsim, closing(AirSimRig(scenario, 3, None, built_in(), airsim, actors)) as rig:
+        [guessed] = rig.capture()[1].sightings[1]
+    assert guessed.points == pytest.approx(exact.points, abs=4)
+    assert guessed.box == pytest.approx(exact.box, abs=5)
+
+
+def test_a_run_with_the_users_actors_says_what_it_could_not_measure(veilwing, address, short_script, tmp_path):
+    actors = [word for each in load_portraits()[:2] for word in ("--actor", person_asset(each.name, "actor"))]
+    words = ["--sim", "airsim", "--airsim", address, *actors, "--anonymizer", "none", "--out", tmp_path]
+    done = veilwing("run", short_script, *words)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (done.returncode, [each["passed"] for each in report["criteria"]]) == (1, [False, True, True])
+    assert report["criteria"][0]["note"].startswith("not measured: an actor's face")
+    assert report["caveats"]["recall_at_1"].startswith("coarser")
+    assert report["metrics"]["chance"]["n"] == 98
+
+
+def test_without_an_airsim_the_run_says_so(veilwing, short_script, tmp_path):
+    with closing(Listener(0)) as gone:
+        pass
+    done = veilwing("run", short_script, "--sim", "airsim", "--airsim", f"127.0.0.1:{gone.port}", "--out", tmp_path)
+    assert (done.returncode, done.stderr.count("\n")) == (3, 1)
+    assert "No AirSim answers" in done.stderr
+
+
+def glb_parts(path):
+    """Points, texture positions and the texture, read by glTF's specification and without our writer's library."""
+    stored = path.read_bytes()
+    assert struct.unpack("<4sII", stored[:12]) == (b"glTF", 2, len(stored))
+    end = 20 + struct.unpack("<I", stored[12:16])[0]
+    tree, data = json.loads(stored[20:end]), stored[end + 8 :]
+
+    def viewed(holder):
+        view = tree["bufferViews"][holder["bufferView"]]
+        return data[view["byteOffset"] :][: view["byteLength"]]
+
+    [mesh] = tree["meshes"]
+    assert mesh["name"] == path.stem
+    named = mesh["primitives"][0]["attributes"]
+    points, uv = (np.frombuffer(viewed(tree["accessors"][named[each]]), "<f4") for each in ("POSITION", "TEXCOORD_0"))
+    texture = cv2.imdecode(np.frombuffer(viewed(tree["images"][0]), np.uint8), cv2.IMREAD_COLOR)
+    return points.reshape(-1, 3), uv.reshape(-1, 2), texture
+
+
+def test_the_export_has_upright_people_with_their_faces_and_matching_settings(
+    veilwing, gallery, short_script, tmp_path
+):
+    (tmp_path / "faces").mkdir()
+    for number in (0, 1):
+        cv2.imwrite(str(tmp_path / f"faces/é {number}.png"), gallery[number].image)
+    done = veilwing("export", short_script, "--set", f"portraits={tmp_path / 'faces'}", "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert len(list(tmp_path.glob("assets/Veilwing_*.glb"))) == 1 + 2 * 3
+    room = glb_parts(tmp_path / "assets/Veilwing_lab.glb")[0]
+    assert [*room.min(axis=0), *room.max(axis=0)] == pytest.approx([-3.6, 0, -4.4, 6.8, 3.2, 4.4], abs=0.01)
+    points, uv, texture = glb_parts(tmp_path / f"assets/{person_asset('é 0.png', 'face')}.glb")
+    nose = points[:, 0].argmax()
+    assert points[nose] == pytest.approx([0.03, -0.04, 0], abs=0.02)
+    assert uv[points[:, 1].argmin(), 1] > uv[nose, 1] > uv[points[:, 1].argmax(), 1]  # chin below nose below brow
+    assert texture[64, 64, 2] > texture[64, 64, 0] + 20  # skin is more red than blue
+    for name, over_serial in (("sitl", False), ("hitl", True)):
+        [vehicle] = json.loads((tmp_path / f"settings-{name}.json").read_text())["Vehicles"].values()
+        assert (vehicle["VehicleType"], vehicle["UseSerial"]) == ("PX4Multirotor", over_serial)
+        assert vehicle["Cameras"]["front_right"]["Y"] == -vehicle["Cameras"]["front_left"]["Y"] == 0.06

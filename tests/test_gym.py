@@ -1,0 +1,45 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import veilwing  # noqa: F401
+
+NAME = "veilwing/Patrol-v0"
+
+
+def test_it_passes_gymnasiums_check(short_script):
+    with gymnasium.make(NAME, scenario=short_script, render_mode="rgb_array") as env:
+        check_env(env.unwrapped)
+
+
+def test_in_a_vector_env_actions_move_it_and_a_crash_ends_it(short_script):
+    envs = gymnasium.make_vec(NAME, 2, "async", {"context": "spawn"}, scenario=short_script, anonymizer="none")
+    _, info = envs.reset(seed=0)
+    assert info["position"] == pytest.approx(np.array([[0, 0, -1.4]] * 2), abs=0.1)
+    assert (info["faces_exposed"] == info["faces_seen"]).all() and info["faces_seen"].all()
+    for _ in range(8):
+        seen, reward, crashed, _, info = envs.step(np.array([[-0.5, 0, 0, 0.3], [0, 0, 1, 0]], np.float32))
+    assert seen["state"][:, :3] == pytest.approx(info["position"], abs=0.1)
+    assert info["position"][0, 0] < -0.6 and seen["state"][0, 8] > 0.3
+    while not crashed.any() and info["seconds"][1] < 2.8:
+        _, reward, crashed, _, info = envs.step(np.array([[0, 0, 0, 0], [0, 0, 1, 0]], np.float32))
+    assert (crashed.tolist(), reward[1]) == ([False, True], -10)
+    envs.close()
+
+
+def test_the_agent_sees_no_raw_face(short_script):
+    with gymnasium.make(NAME, scenario=short_script) as env:
+        _, info = env.reset(seed=0)
+    assert info["faces_seen"] > info["faces_exposed"] == 0
+
+
+def test_the_manuals_example_runs_and_importing_us_does_not_load_gymnasium(tmp_path):
+    example = re.search(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/gymnasium.md").read_text(), re.S)[1]
+    script = "import sys, veilwing\nassert 'gymnasium' not in sys.modules\n" + example.replace("range(100)", "range(2)")
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
