@@ -126,7 +126,11 @@ class FaceSpace:
 
     def identity(self, seed: int) -> np.ndarray:
         """A face that belongs to nobody."""
-        return _BOLDNESS * (self.usual_identities @ np.random.default_rng(seed).standard_normal(IDENTITY_SIZE))
+        return _BOLDNESS * (self.usual_identities @ self.draw(seed))
+
+    @staticmethod
+    def draw(seed: int) -> np.ndarray:
+        return np.random.default_rng(seed).standard_normal(IDENTITY_SIZE)
 
     def read(self, landmarks: np.ndarray) -> tuple[HeadPose, np.ndarray]:
         """The pose and gestures of a face, and nothing of who it is."""

@@ -33,6 +33,7 @@ from anonymizer.training.paper.pairs import CELEBA_PICTURES, celeba_pairs, portr
 from anonymizer.training.parser_lesson import ParserLesson
 from anonymizer.training.recognising_lesson import RecognisingLesson
 from anonymizer.training.resnet18 import RESNET18
+from anonymizer.training.resting_faces import with_resting_identities
 from veilwing_core.errors import InputError, RigError
 from veilwing_core.files import written_whole
 
@@ -103,6 +104,9 @@ def _fast(faces_folder: Path, out: Path, models: Path | None, preset: Fast, seed
     taught(lambda: HeadLesson(examples, space, resnet), generator)
     taught(lambda: (RecognisingLesson if preset.recogniser_attributes else FuserLesson)(samples, resnet), generator)
     if rank() == 0 and (out / "fuser.onnx").exists():
+        resting = with_resting_identities(out, preset.proxies)
+        with written_whole(out / "face_space.npz") as partial:
+            resting.save(partial)
         with Progress() as progress:
             from_generator(out, preset.proxies, progress).save(out / "proxies.npz")
 

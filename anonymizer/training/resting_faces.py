@@ -1,0 +1,35 @@
+"""Taking the mood out of identities. Some draw a smile or a frown by themselves, whatever the expression."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from anonymizer.emotion import EmotionNet
+from anonymizer.face_space import IDENTITY_SIZE, FaceSpace, HeadPose
+from anonymizer.landmarks import five_points
+from anonymizer.mood import Mood, feelings
+from anonymizer.proxy.method import portrait
+from anonymizer.record import Tone
+from anonymizer.synthesis import Synthesizer
+from veilwing_core.threads import in_order
+
+
+def with_resting_identities(weights: Path, count: int) -> FaceSpace:
+    """Paints `count` neutral faces, and removes the directions of identity that best predict the mood read in them."""
+    synthesizer, network = Synthesizer(weights), EmotionNet(weights / "emotion.onnx")
+    space = synthesizer.space
+
+    def mood_of(seed: int) -> np.ndarray:
+        turn = Rotation.from_euler("y", (-30, 0, 30)[seed % 3], degrees=True).as_matrix()
+        pose, tone = HeadPose(turn, 70, np.zeros(3)), Tone(15, 7, 8, 0)
+        face = synthesizer.new_face(pose, space.moods[Mood.FAINT_SMILE], space.identity(seed), tone)
+        return feelings(network(portrait(synthesizer, face), five_points(face.crop.to_crop(face.landmarks))).scores)
+
+    moods = np.array(list(in_order(mood_of, range(count))))[:, :3]  # happy, angry and sad
+    draws = np.array([space.draw(seed) for seed in range(count)])
+    directions = np.linalg.qr(np.linalg.lstsq(draws, moods - moods.mean(axis=0), rcond=None)[0])[0]
+    return replace(space, usual_identities=space.usual_identities @ (np.eye(IDENTITY_SIZE) - directions @ directions.T))
