@@ -62,10 +62,11 @@ class AirSimRig:
                 "AirSim's vehicle is PX4's. That needs --autopilot px4, and settings-sitl.json of `veilwing export`."
             )
         with ExitStack() as self._undo:
+            links = self._undo.enter_context(ExitStack())  # closed last, since that resets a served twin
             self._set_stage(None if own_level else world_asset(scenario.world), has_px4)
             self._vehicle: Drone | Relay = Drone(flyer.autopilot, sensing, scenario.gps)
             if has_px4 and flyer.lockstep:
-                link = self._undo.enter_context(_simulator_link(airsim.host, vehicle.get("TcpPort", SIMULATOR_PORT)))
+                link = links.enter_context(_simulator_link(airsim.host, vehicle.get("TcpPort", SIMULATOR_PORT)))
                 self._vehicle = Relay(link, flyer.lockstep, scenario.gps)
             self._undo = self._undo.pop_all()
         self.description = {

@@ -17,6 +17,7 @@ _TAKEOFF_M, _TAKEOFF_M_S = 2.0, 1.0  # the height is SimpleFlight's
 _ARRIVED_M, _LEASH_M = 0.15, 1.5
 _ACCELERATION_M_S2 = 2.0
 _BRAKING_S = 0.6
+_IDLE_S = 7.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Motion:
         self.controls = controls
         self.has_api_control = self.is_ready = self.is_parked = False
         self._place, self._speed = np.zeros(4), np.zeros(4)
-        self._has_flown = False
+        self._has_flown, self._armed_at = False, 0.0
         controls.steering = self._setpoint
         self._running: tuple[Task, float, Callable[[bool], None]] | None = None
         self.start(Command(self._get_ready()), lambda _: None)
@@ -78,10 +79,12 @@ class Motion:
 
     def arm(self) -> Task:
         controls, self.is_parked = self.controls, False
-        if self._has_flown and controls.on_ground():  # having landed, it flies again only after a disarm
+        # After a landing, or a long wait on the ground, the autopilot is about to disarm by itself.
+        if controls.on_ground() and (self._has_flown or controls.now > self._armed_at + _IDLE_S):
             yield from controls.stop_motors()
         if not controls.armed() or controls.steering is None:
             self._place, self._has_flown, controls.steering = controls.place, controls.armed(), self._setpoint
+            self._armed_at = controls.now
         if not controls.in_mode(Mode.OFFBOARD):
             yield from controls.enter_offboard()
         yield from controls.arm()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import re
 import select
 import time
 from collections.abc import Callable
@@ -70,7 +69,7 @@ class _Calls:
             return
         try:
             result = self._called(self._calls[request.name], request.arguments)
-        except (InputError, TypeError, ValueError, KeyError, AttributeError, OverflowError, re.error) as error:
+        except Exception as error:  # one client's mistake must not end the others' work
             cause = str(error) if isinstance(error, InputError) else f"bad arguments ({type(error).__name__}: {error})"
             request.reply(error=f"{request.name}: {cause}")
             return

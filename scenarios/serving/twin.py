@@ -59,7 +59,10 @@ class Twin:
 
     def put_vehicle(self, pose: Pose) -> None:
         """One that is not armed stays there until it is, as in AirSim's ComputerVision mode."""
-        vehicle = self.vehicle
+        vehicle, pose = (
+            self.vehicle,
+            Pose(np.minimum(pose.position, (np.inf, np.inf, 0)), pose.rotation),
+        )  # not underground
         vehicle.position, vehicle.rotation = pose.position, pose.rotation
         vehicle.velocity, vehicle.rates = np.zeros(3), np.zeros(3)
         self._built_in.carry_to(pose)
