@@ -31,10 +31,9 @@ from veilwing_core.errors import RigError
 from veilwing_core.frames import RawFrame
 from veilwing_core.pose import Pose
 
-_WANTED = [(eye, kind) for kind in (ImageType.SCENE, ImageType.SEGMENTATION) for eye in settings.EYES]
 _ORIGIN = Pose(np.zeros(3), np.eye(3))
 _USE_OURS = "Start it with the settings that `veilwing export` writes for this camera."
-_ROUGH_FACES = "faces are outlined by whole triangles of rigid heads, in AirSim's segmentation"
+_ROUGH_FACES = "faces are outlined by whole triangles of rigid heads"
 _GUESSED_FACES = "an actor's face is placed by its height and heading alone"
 
 
@@ -53,6 +52,7 @@ class AirSimRig:
         self.camera, self.link = camera_named(scenario.camera), flyer.link
         self._airsim, self._cast = airsim, Cast(scenario, casting, portraits)
         self._people = AirSimPeople(airsim, self.camera, self._cast, actors)
+        self._wanted = [(eye, kind) for kind in (ImageType.SCENE, self._people.seen_in) for eye in settings.EYES]
         self._body, self._paused = _ORIGIN, False
         stated = airsim.settings()
         vehicle: Struct = next(iter(stated.get("Vehicles", {}).values()), {})
@@ -95,16 +95,16 @@ class AirSimRig:
 
     def capture(self) -> tuple[RawFrame, Truth]:
         carried = isinstance(self._vehicle, Drone)
+        self._pause(not carried)  # AirSim waits only a second for PX4, and the next step may be longer in coming
         self._people.move()
         if carried:
             self._airsim.move_vehicle(self._body)
-        left, right, *segmentations = self._airsim.pictures(_WANTED)
+        left, right, *marks = self._airsim.pictures(self._wanted)
         body = self._body_of(left)
         if carried and np.linalg.norm(body.position - self._body.position) > 0.05:
             raise RigError(f"AirSim's camera does not stay where it is put. {_USE_OURS}")
         self._body = body
-        self._pause(not carried)  # AirSim waits only a second for PX4, and the next step may be longer in coming
-        truth = Truth(body, left.eye, [self._people.sightings(each) for each in segmentations], self._cast.places)
+        truth = Truth(body, left.eye, [self._people.sightings(each) for each in marks], self._cast.places)
         return RawFrame(self.time_us, (left.pixels, right.pixels)), truth
 
     def gallery(self) -> list[FacePicture]:
@@ -134,14 +134,15 @@ class AirSimRig:
         if not has_px4:  # PX4's link does not outlive a reset
             airsim.call("reset")
         self._check_cameras()
+        airsim.find_start()
         self._undo.callback(self._clear_stage, has_px4)
         for asset in to_spawn:
             airsim.spawn(asset, asset, _ORIGIN)
         self._people.spawn()
 
     def _check_cameras(self) -> None:
-        camera, pictures = self.camera, self._airsim.pictures(_WANTED)
-        for (name, kind), picture in zip(_WANTED, pictures):
+        camera, pictures = self.camera, self._airsim.pictures(self._wanted)
+        for (name, kind), picture in zip(self._wanted, pictures):
             height, width = picture.pixels.shape[:2]
             if (width, height) != (camera.width, camera.height):
                 found = f"{width}x{height}, not {camera.width}x{camera.height}"
@@ -169,5 +170,6 @@ def _simulator_link(host: str, port: int) -> socket.socket:
         return socket.create_connection((host, port), 10)
     except OSError as error:
         raise RigError(
-            f"AirSim does not listen for PX4 on port {port} ({error}). It takes one PX4 each time it starts."
+            f"AirSim does not listen for PX4 on port {port} ({error}). It takes one PX4 each time it starts, "
+            "and from another machine only if its LocalHostIp is set."
         ) from error

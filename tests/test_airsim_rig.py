@@ -16,7 +16,7 @@ from scenarios.autopilots import built_in
 from scenarios.twin_rig import TwinRig
 from sim.airsim.assets import person_asset
 from sim.airsim.client import AirSim
-from sim.airsim.rpc import Listener
+from sim.airsim.rpc import Caller, Listener
 from sim.airsim.structs import ImageType
 from sim.people.portrait import load_portraits
 from veilwing import RigError, load_scenario, walker
@@ -100,6 +100,15 @@ def test_cosys_airsims_rgb_becomes_bgr():
         assert ours.pictures([("0", ImageType.SCENE)])[0].pixels.tolist() == [[[3, 2, 1]]]
 
 
+def test_objects_are_placed_in_the_frame_that_the_cameras_report():
+    vehicle = {"simGetVehiclePose": [[0, 0, -1], [1, 0, 0, 0]], "simGetObjectPose": [[0, 0, -0.75], [1, 0, 0, 0]]}
+    answers = {"getMinRequiredClientVersion": 1, "listVehicles": ["Drone"], "simSetObjectPose": True, **vehicle}
+    with listening(**answers) as (port, heard), closing(AirSim(f"127.0.0.1:{port}")) as ours:
+        ours.find_start()
+        ours.move("Guest", POSE)
+    assert heard["simSetObjectPose"][1][0] == [1, 2, 3.25]
+
+
 def test_nothing_is_spawned_in_a_project_that_lacks_our_assets(short_script):
     answers = {"getMinRequiredClientVersion": 1, "getSettingsString": "{}", "simListAssets": ["Cube"]}
     with (
@@ -116,7 +125,12 @@ def test_other_cameras_than_the_scenarios_are_refused(address, short_script):
         AirSimRig(load_scenario(short_script).with_settings(["camera=zed-720"]), 0, None, built_in(), airsim)
 
 
-def test_airsims_ground_truth_agrees_with_the_twins_own(address, short_script):
+@pytest.mark.parametrize("as_cosys", [False, True])
+def test_airsims_ground_truth_agrees_with_the_twins_own(address, short_script, monkeypatch, as_cosys):
+    call = Caller.__call__
+    monkeypatch.setattr(
+        Caller, "__call__", lambda *words: 4 if as_cosys and words[1] == "getMinRequiredClientVersion" else call(*words)
+    )
     scenario = replace(load_scenario(short_script), cast=[walker([(3.4, 0.3)])])
     with closing(AirSim(address)) as airsim, closing(AirSimRig(scenario, 3, None, built_in(), airsim)) as rig:
         frame, truth = rig.capture()

@@ -58,7 +58,9 @@ def test_a_first_script_connects_flies_and_lands(airsim, client, capsys):
         assert client.moveToPositionAsync(2, 1, -1, 2, yaw_mode=airsim.YawMode(False, 90)).get()
         assert not overtaken.get()
         assert place(client) == pytest.approx([2, 1, -1], abs=0.3)
-        client.moveByVelocityBodyFrameAsync(-1, 0, 0, 1.5).join()  # facing east, so westward
+        until = client.getMultirotorState().timestamp + 1.5e9
+        while client.getMultirotorState().timestamp < until:  # again and again, as steering loops do
+            client.moveByVelocityBodyFrameAsync(-1, 0, 0, 1)  # facing east, so westward
         assert client.getMultirotorState().kinematics_estimated.linear_velocity.y_val == pytest.approx(-1, abs=0.25)
     else:
         assert client.moveOnPathAsync([airsim.Vector3r(1, 0, -1), airsim.Vector3r(1, 1, -1)], 2).get()
@@ -67,6 +69,7 @@ def test_a_first_script_connects_flies_and_lands(airsim, client, capsys):
         assert client.simGetVehiclePose().orientation.z_val == pytest.approx(-0.707, abs=0.06)
     assert client.landAsync().get()
     assert client.getMultirotorState().landed_state == airsim.LandedState.Landed
+    assert client.moveToZAsync(-0.5, 1).get()  # it can fly again
     client.reset()
     assert place(client) == pytest.approx([0, 0, 0], abs=0.01)
 
@@ -136,8 +139,7 @@ def test_the_clock_runs_by_itself_never_ahead_of_the_wall_and_stops_when_paused(
     client.simPause(True)
     paused = seconds()
     client.simContinueForTime(0.2)
-    while not client.simIsPause():
-        pass
+    assert client.simIsPause() and client.armDisarm(True)
     time.sleep(0.1)
     assert seconds() - paused == pytest.approx(0.2, abs=1e-4)
 
@@ -151,6 +153,7 @@ def test_what_it_lacks_or_cannot_read_gets_an_error_that_names_the_call(airsim, 
         (lambda: client.simListSceneObjects("("), "simListSceneObjects: bad arguments"),
         (lambda: client.client.call("simPause"), "simPause: bad arguments"),
         (lambda: client.moveToPositionAsync(np.nan, 0, 0, 1).get(), "moveToPosition: bad arguments"),
+        (lambda: client.moveByVelocityAsync(1e39, 0, 0, 1).get(), "moveByVelocity: bad arguments"),
         (lambda: client.getImuData(vehicle_name="Two"), "one vehicle"),
     ):
         with pytest.raises(RPCError, match=said):
@@ -158,4 +161,4 @@ def test_what_it_lacks_or_cannot_read_gets_an_error_that_names_the_call(airsim, 
     with socket.create_connection(("127.0.0.1", port)) as browser:
         browser.sendall(b"GET / HTTP/1.1\r\n\r\n")
         assert browser.recv(1) == b""
-    assert client.ping()
+    assert client.getImuData(vehicle_name=client.listVehicles()[0])

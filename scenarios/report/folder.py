@@ -22,7 +22,7 @@ def report_folder(out: Path, mark: str, index: str = "report.json") -> Iterator[
     """Yields a scratch folder, whose files move into `out` if the block ends well.
 
     Only a report of the same kind is replaced: one whose `index` has the key `mark`. If the rig fails, its logs
-    are kept as `failed-*.log`.
+    are kept as `failed-*`.
     """
     stale = [path for pattern in _OCCASIONAL.get(mark, ()) for path in out.glob(pattern)]
     report = out / index
@@ -37,7 +37,7 @@ def report_folder(out: Path, mark: str, index: str = "report.json") -> Iterator[
         try:
             yield Path(name)
         except RigError:
-            for log in Path(name).glob("*.log"):
+            for log in (*Path(name).glob("*.log"), *Path(name).glob("*.ulg")):
                 log.replace(out / f"failed-{log.name}")
             raise
         for path in stale:

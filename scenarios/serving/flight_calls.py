@@ -11,6 +11,7 @@ from veilwing_core.errors import InputError
 
 _FORWARD_ONLY = 1
 _HOMEWARD_M_S = 0.5
+_LARGEST = 1e6
 
 
 class FlightCalls:
@@ -23,9 +24,9 @@ class FlightCalls:
     def isApiControlEnabled(self, vehicle: str) -> bool:
         return not self._twin.for_px4 and self._twin.motion.has_api_control
 
-    def armDisarm(self, arm: bool, vehicle: str) -> Command:
-        motion = self._twin.motion
-        return Command(motion.arm() if arm else motion.controls.stop_motors())
+    def armDisarm(self, arm: bool, vehicle: str) -> bool:
+        self._twin.motion.set_armed(bool(arm))
+        return True
 
     def cancelLastTask(self, vehicle: str) -> None:
         self._twin.motion.cancel()
@@ -102,11 +103,13 @@ class FlightCalls:
 
 
 def _finite(*values: float) -> np.ndarray:
-    return np.asarray_chkfinite(values, float)
+    if not all(abs(value) < _LARGEST for value in values):
+        raise InputError(f"bad arguments: {values} must each be a number under {_LARGEST:g}.")
+    return np.array(values, float)
 
 
 def _speed(speed: float) -> float:
-    if not 0 < speed < np.inf:
+    if not 0 < speed < _LARGEST:
         raise InputError(f"A velocity is above 0, not {speed}.")
     return speed
 

@@ -52,8 +52,7 @@ class Motion:
         self._end(False)
 
     def tick(self, time_us: int) -> None:
-        self.controls.tick(time_us)
-        if self._running:
+        if self._running:  # first, so that a command given again and again is never seen as the hold between two
             try:
                 if next(self._running[0], True):
                     self._end(True)
@@ -61,6 +60,7 @@ class Motion:
                     self.cancel()
             except RigError:
                 self.cancel()
+        self.controls.tick(time_us)
 
     def put_at(self, pose: Pose) -> None:
         self.cancel()
@@ -76,6 +76,11 @@ class Motion:
             yield from task
 
         return Command(armed_first(), timeout_s)
+
+    def set_armed(self, armed: bool) -> None:
+        """In the background, since scripts also ask while the clock is paused."""
+        if not (armed and self._running and self.controls.armed()):
+            self.start(Command(self.arm() if armed else self.controls.stop_motors()), lambda _: None)
 
     def arm(self) -> Task:
         controls, self.is_parked = self.controls, False
@@ -104,15 +109,16 @@ class Motion:
 
     def follow(self, path: Sequence[np.ndarray], speed: float, yaw: Yaw) -> Task:
         """The target runs along the path, and waits for a vehicle that falls behind."""
-        pace = 0.0
+        pace = None
         for number, stop in enumerate(path, 1):
             while (left := float(np.linalg.norm(stop - self._place[:3]))) > 1e-6:
+                direction = (stop - self._place[:3]) / left
+                pace = float(self.controls.velocity @ direction) if pace is None else pace
                 braking = np.sqrt(2 * _ACCELERATION_M_S2 * left) if number == len(path) else np.inf
                 behind = np.linalg.norm(self._place[:3] - self.controls.place[:3]) > _LEASH_M + 0.2 * speed
                 pace = float(
                     np.clip(pace + (-1 if behind else 1) * _ACCELERATION_M_S2 * STEP_S, 0, min(speed, braking))
                 )
-                direction = (stop - self._place[:3]) / left
                 self._speed[:3] = pace * direction
                 self._place[:3] += min(pace * STEP_S, left) * direction
                 self._turn(yaw)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import select
 import time
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from scenarios.serving.flight_calls import FlightCalls
 from scenarios.serving.motion import Command
 from scenarios.serving.sensor_calls import SensorCalls
 from scenarios.serving.twin import Twin
-from scenarios.serving.world_calls import WorldCalls
+from scenarios.serving.world_calls import VEHICLE, WorldCalls
 from sim.airsim.rpc import Listener, Request, listen_on
 from sim.px4.lockstep import PATIENCE_S
 from sim.vehicle import STEP_S
@@ -51,6 +52,7 @@ def serve(
                 waiting = False
             if px4_door and not twin.px4 and select.select([px4_door], [], [], 0)[0]:
                 twin.take_px4(px4_door.accept()[0])
+            calls.answer_continued()
             idle_s = 0.05 if twin.paused or waiting else due - time.monotonic()
             for request in listener.requests(idle_s, [twin.px4_link] if waiting and twin.px4_link else []):
                 calls.answer(request)
@@ -62,6 +64,7 @@ class _Calls:
         groups = WorldCalls(twin, px4_port), FlightCalls(twin), SensorCalls(twin), CameraCalls(twin)
         self._calls = {name: getattr(group, name) for group in groups for name in dir(group) if name[0] != "_"}
         self._twin, self._vehicle = twin, ""
+        self._continuing: list[Request] = []
 
     def answer(self, request: Request) -> None:
         if request.name not in self._calls:
@@ -77,12 +80,20 @@ class _Calls:
             self._vehicle = ""
         if isinstance(result, Command):
             self._twin.motion.start(result, request.reply)
+        elif request.name.startswith("simContinueFor"):
+            self._continuing.append(request)
         else:
             request.reply(result)
 
+    def answer_continued(self) -> None:
+        """As in AirSim, a call to go on for a while returns when that is over."""
+        while self._continuing and (self._twin.paused or self._twin.pause_at_us == math.inf):
+            self._continuing.pop().reply()
+
     def _called(self, call: Callable[..., Any], arguments: list[Any]) -> Any:
-        """The one vehicle goes by whichever name a script first gives it."""
+        """The one vehicle goes by its own name, and by whichever other a script first gives it."""
         named = inspect.signature(call).bind(*arguments).arguments.get("vehicle")
+        named = "" if named == VEHICLE else named
         self._vehicle = self._vehicle or named or ""
         if named and named != self._vehicle:
             raise InputError(f"The twin has one vehicle, which has been called {self._vehicle}, and no {named}.")

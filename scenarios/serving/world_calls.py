@@ -14,7 +14,7 @@ from sim.airsim.structs import Struct, array_of, pose_of, pose_struct, vector
 from veilwing_core.errors import InputError
 from veilwing_core.pose import Pose
 
-_VEHICLE = "Drone"
+VEHICLE = "Drone"
 _NOWHERE = {name: dict.fromkeys(fields, float("nan")) for name, fields in structs.POSE.items()}
 
 
@@ -39,7 +39,7 @@ class WorldCalls:
         return json.dumps({**stated, "Server": "Veilwing's twin, served as AirSim; not Unreal"})
 
     def listVehicles(self) -> list[str]:
-        return [_VEHICLE]
+        return [VEHICLE]
 
     def simPrintLogMessage(self, message: str, more: str, severity: int) -> None:
         print(ascii(f"{message}{more}")[1:-1], flush=True)
@@ -69,7 +69,7 @@ class WorldCalls:
         return list(self._twin.stage.assets)
 
     def simListSceneObjects(self, pattern: str) -> list[str]:
-        return [name for name in (_VEHICLE, *self._twin.stage.objects) if re.fullmatch(pattern, name)]
+        return [name for name in (VEHICLE, *self._twin.stage.objects) if re.fullmatch(pattern, name)]
 
     def simSpawnObject(
         self, name: str, asset: str, pose: Struct, scale: Struct, physics: bool, blueprint: bool = False
@@ -82,7 +82,7 @@ class WorldCalls:
         return self._movable(name) is not None and bool(self._twin.stage.objects.pop(name))
 
     def simGetObjectPose(self, name: str, ned: bool = True) -> Struct:
-        found = self._twin.vehicle if name == _VEHICLE else self._twin.stage.objects.get(name)
+        found = self._twin.vehicle if name == VEHICLE else self._twin.stage.objects.get(name)
         return pose_struct(found.pose) if found else _NOWHERE
 
     def simSetObjectPose(self, name: str, pose: Struct, teleport: bool) -> bool:

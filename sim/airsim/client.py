@@ -11,18 +11,19 @@ import numpy as np
 
 from sim.airsim import structs
 from sim.airsim.rpc import Caller
-from sim.airsim.structs import ImageType, Struct, as_map, pose_of, pose_struct
+from sim.airsim.structs import ImageType, Struct, array_of, as_map, pose_of, pose_struct
 from veilwing_core.errors import InputError, RigError
 from veilwing_core.pose import Pose
 
 DEFAULT_PORT = 41451
 DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
 _VEHICLE = ""  # the first
+_DEPTH = ImageType.DEPTH_PLANAR
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    pixels: np.ndarray  # BGR
+    pixels: np.ndarray  # BGR, or depth in metres
     eye: Pose  # as OpenCV has its axes, when the picture was taken
 
 
@@ -35,16 +36,27 @@ class AirSim:
             self._caller = Caller(self.host, int(port or DEFAULT_PORT))
         except OSError as error:
             raise RigError(f"No AirSim answers at {address} ({error}). Start it, or `veilwing serve`.") from error
-        self._is_cosys = self._caller("getMinRequiredClientVersion") > 1
+        self.is_cosys = self._caller("getMinRequiredClientVersion") > 1
         self._in_arrays = isinstance(self._caller("simGetVehiclePose", _VEHICLE), list)
-        self._on_vehicle = (_VEHICLE,) if self._is_cosys else (_VEHICLE, False)  # False: no external camera
-        self.dialect = "Cosys-AirSim" if self._is_cosys else "Colosseum" if self._in_arrays else "AirSim 1.8"
+        self._on_vehicle = (_VEHICLE,) if self.is_cosys else (_VEHICLE, False)  # False: no external camera
+        self.dialect = "Cosys-AirSim" if self.is_cosys else "Colosseum" if self._in_arrays else "AirSim 1.8"
+        self._start = Pose(np.zeros(3), np.eye(3))
 
     def close(self) -> None:
         self._caller.close()
 
     def call(self, name: str, *arguments: Any) -> Any:
         return self._caller(name, *(structs.as_arrays(arguments) if self._in_arrays else arguments))
+
+    def find_start(self) -> None:
+        """Cameras count from where the vehicle's underside started, and objects from the Player Start.
+
+        From now on we count both as the cameras do.
+        """
+        for vehicle in self.call("listVehicles")[:1]:
+            in_level = self.call("simGetObjectPose", vehicle, *[True] * self.is_cosys)  # True: in NED
+            ends = [as_map(each, structs.POSE) for each in (in_level, self.call("simGetVehiclePose", _VEHICLE))]
+            self._start = Pose(np.nan_to_num(np.subtract(*(array_of(each["position"]) for each in ends))), np.eye(3))
 
     def settings(self) -> Struct:
         return dict(json.loads(self.call("getSettingsString").lstrip("\ufeff") or "{}"))
@@ -55,8 +67,8 @@ class AirSim:
     def pictures(self, wanted: Sequence[tuple[str, ImageType]]) -> list[Picture]:
         """In one request, so that all are of one moment."""
         requests = [
-            {"camera_name": camera, "image_type": int(kind), "pixels_as_float": False, "compress": False}
-            | ({"annotation_name": ""} if self._is_cosys else {})
+            {"camera_name": camera, "image_type": int(kind), "pixels_as_float": kind == _DEPTH, "compress": False}
+            | ({"annotation_name": ""} if self.is_cosys else {})
             for camera, kind in wanted
         ]
         return [
@@ -69,17 +81,16 @@ class AirSim:
 
     def spawn(self, name: str, asset: str, pose: Pose, is_blueprint: bool = False) -> str:
         """Returns the name that it was given. An asset that is not listed crashes Unreal."""
-        return str(
-            self.call("simSpawnObject", name, asset, pose_struct(pose), structs.vector((1, 1, 1)), False, is_blueprint)
-        )
+        place, scale = pose_struct(self._start @ pose), structs.vector((1, 1, 1))
+        return str(self.call("simSpawnObject", name, asset, place, scale, False, is_blueprint))
 
     def move(self, name: str, pose: Pose) -> None:
-        if not self.call("simSetObjectPose", name, pose_struct(pose), True):
+        if not self.call("simSetObjectPose", name, pose_struct(self._start @ pose), True):
             raise RigError(f"AirSim could not move {name}. Its mobility must be Movable.")
 
     def height_of(self, name: str, camera: str) -> float | None:
         """In metres, by the detection of an object that a level camera sees."""
-        which, where = (camera, int(ImageType.SCENE)), (_VEHICLE, "" if self._is_cosys else False)
+        which, where = (camera, int(ImageType.SCENE)), (_VEHICLE, "" if self.is_cosys else False)
         self.call("simAddDetectionFilterMeshName", *which, name, *where)
         self.pictures([(camera, ImageType.SCENE)])  # detections are renewed as frames are drawn
         found = [as_map(each, structs.DETECTION) for each in self.call("simGetDetections", *which, *where)]
@@ -88,9 +99,15 @@ class AirSim:
         return abs(boxes[0]["max"]["z_val"] - boxes[0]["min"]["z_val"]) if boxes else None
 
     def _picture(self, reply: Struct) -> Picture:
-        width, height, pixels = reply["width"], reply["height"], np.frombuffer(reply["image_data_uint8"], np.uint8)
-        if not 0 < len(pixels) == 3 * width * height:
+        shape: tuple[int, ...] = reply["height"], reply["width"]
+        if reply["pixels_as_float"]:
+            pixels = np.array(reply["image_data_float"], np.float32)
+        else:
+            pixels, shape = np.frombuffer(reply["image_data_uint8"], np.uint8), (*shape, 3)
+        if not 0 < len(pixels) == np.prod(shape):
             raise RigError(f"AirSim sent no picture from {reply['camera_name']}. {reply['message']}".strip())
-        image = pixels.reshape(height, width, 3)
+        image = pixels.reshape(shape)
+        if self.is_cosys and image.ndim == 3:
+            image = np.ascontiguousarray(image[..., ::-1])
         eye = pose_of({"position": reply["camera_position"], "orientation": reply["camera_orientation"]})
-        return Picture(np.ascontiguousarray(image[..., ::-1]) if self._is_cosys else image, eye @ structs.TO_OPENCV)
+        return Picture(image, eye @ structs.TO_OPENCV)

@@ -31,7 +31,8 @@ def field_of_view_deg(camera: StereoCamera) -> float:
 def airsim_settings(camera: StereoCamera, vehicle: Struct) -> Struct:
     size = {"Width": camera.width, "Height": camera.height, "FOV_Degrees": round(field_of_view_deg(camera), 4)}
     captures = [
-        {"ImageType": int(kind), **size, "MotionBlurAmount": 0} for kind in (ImageType.SCENE, ImageType.SEGMENTATION)
+        {"ImageType": int(kind), **size, "MotionBlurAmount": 0}
+        for kind in (ImageType.SCENE, ImageType.DEPTH_PLANAR, ImageType.SEGMENTATION)
     ]
     cameras = {
         name: {**dict(zip("XYZ", eye.position.tolist())), "Pitch": 0, "Roll": 0, "Yaw": 0, "CaptureSettings": captures}
