@@ -83,7 +83,7 @@ def short_script(tmp_path_factory):
     path = tmp_path_factory.mktemp("scripts") / "hop.py"
     path.write_text(
         "from veilwing import *\n"
-        "scenario = Scenario(worlds.lab(), [walker([(1.0, -0.4)]), walker([(1.2, 0.5)])], [Takeoff(1.4), Land()],\n"
+        "scenario = Scenario(worlds.lab(), [walker([(1.6, -0.6)]), walker([(1.6, 0.6)])], [Takeoff(1.4), Land()],\n"
         "    [ExposedFaces(at_most=0.02), TrajectoryError(at_most=0.05), FlightError(at_most=0.3)], 'zed-vga', 5)"
     )
     return path
