@@ -10,6 +10,7 @@ from threading import Event
 import cv2
 import numpy as np
 import pytest
+import trimesh
 
 from scenarios.airsim_rig import AirSimRig
 from scenarios.autopilots import built_in
@@ -195,6 +196,9 @@ def test_the_export_has_upright_people_with_their_faces_and_matching_settings(
     done = veilwing("export", short_script, "--set", f"portraits={tmp_path / 'faces'}", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     assert len(list(tmp_path.glob("assets/Veilwing_*.glb"))) == 1 + 2 * 3
+    for path in tmp_path.glob("assets/*.glb"):
+        [shape] = trimesh.load(path, process=False).geometry.values()
+        assert np.linalg.norm(shape.vertex_normals, axis=1) == pytest.approx(1, abs=1e-3)
     room = glb_parts(tmp_path / "assets/Veilwing_lab.glb")[0]
     assert [*room.min(axis=0), *room.max(axis=0)] == pytest.approx([-3.6, 0, -4.4, 6.8, 3.2, 4.4], abs=0.01)
     points, uv, texture = glb_parts(tmp_path / f"assets/{person_asset('é 0.png', 'face')}.glb")

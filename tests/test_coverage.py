@@ -91,12 +91,13 @@ def test_two_people_who_cross_keep_their_own_faces(gallery, detector, first, sec
 
 
 def test_exempting_a_track_does_not_spare_a_look_alike_who_comes_later(gallery, detector):
-    plan = planned(detector, [placed(wall(), gallery[0], 0)] * 3 + [wall()] * 12 + [placed(wall(), gallery[0], 60)] * 3)
+    room = wall(width=1600)  # so wide that a head which vanishes is no cut
+    plan = planned(detector, [placed(room, gallery[0], 0)] * 3 + [room] * 12 + [placed(room, gallery[0], 20)] * 3)
     first, last = (int(plan.covers[row, TRACK]) for row in (0, -1))
     assert plan.seeds[first] == plan.seeds[last]  # taken for one person
     spared = edited(plan, [Edit(False, None, None, next(iter(plan.tracks())), None, 0, 99)], 1, "clip")
     assert not len(covers_of(spared, 0, FACE))
-    assert len(covers_of(spared, 17, FACE + (60, 0, 60, 0)))
+    assert len(covers_of(spared, 17, FACE + (20, 0, 20, 0)))
 
 
 def test_a_large_doubtful_face_that_a_flight_would_cover_is_covered_in_a_file():

@@ -8,8 +8,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from anonymizer.methods import Baseline
+from hil.flight import FlightPlan, Hover, Land, Takeoff
 from hil.odometry import Odometry
+from hil.pilot import Pilot
 from scenarios import runner
+from sim.drone import Drone, built_in_autopilot
 from veilwing import InputError, load_scenario, run
 from veilwing_core.camera import CAMERAS
 from veilwing_core.pose import Pose
@@ -41,6 +44,21 @@ def test_blank_frames_end_in_the_failsafe_and_the_report_says_why(veilwing, auto
     assert not any("crashed" in problem for problem in report["problems"])
     assert (report["criteria"][0]["metric"], report["criteria"][0]["passed"]) == ("flight_completed", False)
     assert np.loadtxt(tmp_path / "trajectory-truth.tum")[-1, 3] > -0.2  # it came down
+
+
+@pytest.mark.parametrize("last_error_m", [-0.4, 0.4])
+def test_a_blind_landing_ends_even_if_the_last_pose_was_wrong(last_error_m):
+    autopilot, link = built_in_autopilot()
+    drone = Drone(autopilot, np.random.default_rng(0), gps=False)
+    pilot = Pilot(link, FlightPlan([Takeoff(1.5), Hover(20), Land()]), vision_delay_us=0)
+    while not pilot.done:
+        drone.step()
+        pilot.tick(drone.time_us)
+        if drone.time_us % 100_000 == 0 and drone.time_us <= 12_000_000:
+            error = (0, 0, last_error_m * (drone.time_us == 12_000_000))
+            pilot.see(drone.time_us, Pose(drone.vehicle.position + error, drone.vehicle.rotation))
+    assert "failsafe took over" in pilot.failure
+    assert drone.vehicle.position[2] == pytest.approx(0, abs=0.01)
 
 
 def test_without_a_first_pose_it_never_arms(tmp_path, monkeypatch):

@@ -33,7 +33,7 @@ def test_motors_lag_by_20_ms():
     assert flown(aloft(), [1] * 4, 0.02).motors == pytest.approx(1 - 1 / np.e)
 
 
-@pytest.mark.parametrize(("motor", "signs"), enumerate([(-1, 1, 1), (1, -1, 1), (1, 1, -1), (-1, -1, -1)]))
+@pytest.mark.parametrize(("motor", "signs"), [*enumerate([(-1, 1, 1), (1, -1, 1), (1, 1, -1), (-1, -1, -1)])])
 def test_each_motor_turns_the_body_as_px4_expects(motor, signs):
     assert tuple(np.sign(flown(aloft(), np.eye(4)[motor], 0.02).rates)) == signs
 

@@ -36,7 +36,12 @@ def trajectories(log: NavigationLog) -> bytes:
             error.plot(seconds, 100 * position_errors(poses, log.truth), color=colour, linewidth=1.3)
     above.set(xlabel="East (m)", ylabel="North (m)", title="From above")
     above.set_aspect("equal", "datalim")
-    error.set(xlabel="Time since the camera started (s)", ylabel="Error (cm)", title="Position error after alignment", ylim=(0, None))
+    error.set(
+        xlabel="Time since the camera started (s)",
+        ylabel="Error (cm)",
+        title="Position error after alignment",
+        ylim=(0, None),
+    )
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return _svg(figure)
 

@@ -19,6 +19,7 @@ def write_glb(path: Path, mesh: Mesh) -> None:
     normals = np.where(
         mesh.normals.any(axis=1, keepdims=True), mesh.normals, vertex_normals(mesh.points, mesh.triangles)
     )
+    normals[np.linalg.norm(normals, axis=1) < 1e-6] = (0, 0, -1)  # as at the hair's crown; glTF wants unit length
     material = trimesh.visual.material.PBRMaterial(
         name=f"{path.stem}_material",
         baseColorTexture=Image.fromarray(mesh.texture[..., 2::-1]),
@@ -29,7 +30,7 @@ def write_glb(path: Path, mesh: Mesh) -> None:
     shape = trimesh.Trimesh(
         mesh.points @ _FROM_NED.T,
         mesh.triangles,
-        vertex_normals=normals @ _FROM_NED.T,
+        vertex_normals=trimesh.unitize(normals) @ _FROM_NED.T,
         visual=trimesh.visual.TextureVisuals(uv=uv, material=material),
         process=False,
     )

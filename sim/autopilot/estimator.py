@@ -9,6 +9,7 @@ from sim.vehicle import GRAVITY, STEP_S, turned_by
 
 _HPA_A_METRE = pressure_at(0.5) - pressure_at(-0.5)
 _DEAD_RECKONING_S = 4.6  # as seen with PX4
+_ALONE_S = 1.0
 
 
 class Estimator:
@@ -40,10 +41,16 @@ class Estimator:
             error = np.angle(complex(*EARTH_FIELD_GAUSS[:2]) / complex(north, east))
             self.rotation = turned_by(np.array([0, 0, 0.01 * error])) @ self.rotation
         if readings.pressure_hpa is not None:
-            self.position[2] += 0.003 * (readings.pressure_hpa - pressure_at(self.position[2])) / _HPA_A_METRE
+            self._mend_height((readings.pressure_hpa - pressure_at(self.position[2])) / _HPA_A_METRE)
         if readings.gps is not None:
             self.position += 0.1 * (readings.gps.from_home - self.position)
             self._mend_velocity(0.15 * (readings.gps.velocity - self.velocity))
+
+    def _mend_height(self, error: float) -> None:
+        """Left alone, the barometer must also mend the rate of descent, or a blind landing would never end."""
+        alone = self._unaided_s > _ALONE_S
+        self.position[2] += (0.04 if alone else 0.003) * error
+        self.velocity[2] += 0.02 * alone * error
 
     def _mend_velocity(self, change: np.ndarray) -> None:
         self.velocity, self._unaided_s = self.velocity + change, 0.0

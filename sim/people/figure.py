@@ -81,9 +81,7 @@ class Figure:
     def standing(self) -> list[Mesh]:
         """The skin of the head, the clothes and the hair of one who stands still at the origin."""
         return [
-            replace(
-                mesh, points=vertices[:, :3], normals=vertices[:, 3:] / np.linalg.norm(vertices[:, 3:], axis=1)[:, None]
-            )
+            replace(mesh, points=vertices[:, :3], normals=vertices[:, 3:] / self._scale)
             for mesh, vertices in zip(self.meshes, self.posed(Stance()).vertices)
         ]
 
