@@ -51,6 +51,12 @@ class Detector:
         """Every likely face, the surest first."""
         return [detection(image, row) for row in distinct(self.rows(image, THRESHOLD)) if self.holds(image, row)]
 
+    def warm_up(self, size: tuple[int, int]) -> None:
+        """Shows the network every size that frames this wide and high will need. TensorRT may take minutes for each."""
+        self.rows(np.zeros((*size[::-1], 3), np.uint8), 1)
+        for side, _ in _SECOND_LOOKS:
+            self.network(np.zeros((side, side, 3), np.uint8), 1)
+
     def rows(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """The network's rows at full size, and at smaller ones for large faces."""
         passes = [self.one_pass(image, threshold)]

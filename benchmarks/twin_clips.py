@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from contextlib import closing
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
+
 from anonymizer.footage.recording import video_writer
+from hil.controls import Controls
 from hil.flight import FlightPlan
 from hil.pilot import Pilot
 from scenarios.loading import load_scenario
@@ -16,11 +20,11 @@ Box = tuple[int, int, int, int]
 _PERIOD_US = 100_000
 
 
-def write_twin_clip(path: Path, seed: int) -> list[list[Box]]:
-    """The left eye. Returns each frame's boxes: what is visible from brow to chin, of faces turned under 90 degrees."""
-    scenario, boxes = load_scenario("lab-walk"), list[list[Box]]()
+def write_twin_clip(path: Path, seed: int, camera: str = "zed-720", eyes: int = 1) -> list[list[Box]]:
+    """Returns each frame's boxes in the left eye: what shows from brow to chin, of faces turned under 90 degrees."""
+    scenario, boxes = replace(load_scenario("lab-walk"), camera=camera), list[list[Box]]()
     with closing(TwinRig(scenario, seed)) as rig, video_writer(path, Fraction(10**6, _PERIOD_US)) as write:
-        pilot = Pilot(rig.link, FlightPlan(scenario.flight))
+        pilot = Pilot(Controls(rig.link), FlightPlan(scenario.flight))
         while not pilot.done:
             rig.step()
             pilot.tick(rig.time_us)
@@ -28,6 +32,6 @@ def write_twin_clip(path: Path, seed: int) -> list[list[Box]]:
                 if not boxes:
                     rig.set_off()
                 frame, truth = rig.capture()
-                write(len(boxes) * _PERIOD_US, frame.images[0])
+                write(len(boxes) * _PERIOD_US, np.hstack(frame.images[:eyes]))
                 boxes.append([seen.box for seen in truth.sightings[0] if seen.yaw_deg < 90])
     return boxes

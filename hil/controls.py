@@ -7,18 +7,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
 from veilwing_core.errors import RigError
 from veilwing_core.pose import Pose
-from veilwing_core.px4 import Link, Mode, integer_parameter
+from veilwing_core.px4 import Link, Mode, integer_of, integer_parameter, mode_name
 
 _SETPOINT_PERIOD_S = 0.04
 _RETRY_S = 0.5
-_PATIENCE_S = 30.0
+_SILENCE_S = 1.5
+_PARAMETER_S = 3.0
 _SLOWEST_LANDING_M_S = 0.3
 _STREAM_FIRST_S = 1.0  # PX4 refuses OFFBOARD until setpoints are arriving
 _FORCE = 21196
@@ -37,14 +38,18 @@ class Setpoint:
 
 
 class Controls:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, hil_only: bool = False) -> None:
+        """With `hil_only`, it arms no autopilot whose motors would really turn."""
         self.now = 0.0  # seconds
+        self.patience_s = 30.0
+        self.parameters: dict[str, int | float] = {}  # as last reported
         self.steering: Callable[[], Setpoint] | None = None  # streamed while it is set
-        self._link = link
+        self._link, self._hil_only = link, hil_only
         self._mav = mavlink.MAVLink(link, srcSystem=255, srcComponent=mavlink.MAV_COMP_ID_MISSIONPLANNER)
         self._mav.robust_parsing = True
         self._latest: dict[str, Any] = {}
-        self._parameters: dict[str, float] = {}
+        self._accepted: set[int] = set()  # commands, since each was last begun
+        self._heard_at = -np.inf
         self._autopilot = (0, 0)  # system and component, once heard from
         self._complaints: list[str] = []
         self._setpoint_due = self._heartbeat_due = 0.0
@@ -82,6 +87,29 @@ class Controls:
         """The autopilot's last few warnings since it last did as it was asked."""
         return "; ".join(list(dict.fromkeys(text.strip() for text in reversed(self._complaints)))[2::-1])
 
+    @property
+    def mode(self) -> str:
+        return mode_name(self._heard("HEARTBEAT", "custom_mode"))
+
+    @property
+    def battery(self) -> int | None:
+        """Per cent left."""
+        left = getattr(self._latest.get("SYS_STATUS"), "battery_remaining", -1)
+        return None if left < 0 else int(left)
+
+    def connected(self) -> bool:
+        return self.now - self._heard_at <= _SILENCE_S
+
+    def parked(self) -> bool:
+        return self.connected() and not self.armed()
+
+    def in_hil(self) -> bool:
+        return bool(self._heard("HEARTBEAT", "base_mode") & mavlink.MAV_MODE_FLAG_HIL_ENABLED)
+
+    def taken_over(self) -> bool:
+        """Whether setpoints have stopped counting. The stream must then end, or PX4 would come back to it by itself."""
+        return self.in_failsafe() or not (self.connected() and self.armed() and self.in_mode(Mode.OFFBOARD))
+
     def ready(self) -> bool:
         """Whether it could be armed in its present mode."""
         return bool(self._heard("SYS_STATUS", "onboard_control_sensors_health") & mavlink.MAV_SYS_STATUS_PREARM_CHECK)
@@ -98,31 +126,62 @@ class Controls:
     def on_ground(self) -> bool:
         return bool(self._heard("EXTENDED_SYS_STATE", "landed_state") == mavlink.MAV_LANDED_STATE_ON_GROUND)
 
+    def connect(self) -> Task:
+        yield from self.until("answer", self.connected)
+        if self._hil_only and not self.in_hil():
+            raise RigError(
+                "The board does not report HIL mode, so its motors could turn. Set SYS_AUTOSTART to 1001 and reboot."
+            )
+
+    def next_heartbeat(self) -> Task:
+        last = self._latest.get("HEARTBEAT")
+        return self.until("answer", lambda: self._latest.get("HEARTBEAT") is not last)
+
     def set_parameters(self, values: Mapping[str, int | float]) -> Task:
-        yield from self.until("answer", lambda: "HEARTBEAT" in self._latest)
+        yield from self.connect()
         for name, value in values.items():
             yield from self._set_parameter(name, value)
+
+    def read_parameters(self, names: Iterable[str]) -> Task:
+        """Into `parameters`. A name that the autopilot does not know gets no answer, and is left out."""
+        wanted, give_up_at = set(names), self.now + _PARAMETER_S
+
+        def ask() -> None:
+            for name in wanted - set(self.parameters):
+                self._mav.param_request_read_send(*self._autopilot, name.encode(), -1)
+
+        return self.until("answer", lambda: wanted <= set(self.parameters) or self.now > give_up_at, ask)
 
     def enter_offboard(self) -> Task:
         """`steering` must be set."""
         streamed_at = self.now + _STREAM_FIRST_S
         yield from self.until("take setpoints", lambda: self.now >= streamed_at)
-        ask = partial(self._order, mavlink.MAV_CMD_DO_SET_MODE, 1, *Mode.OFFBOARD.value)
-        yield from self.until("enter OFFBOARD", lambda: self.in_mode(Mode.OFFBOARD), ask)
+        order = mavlink.MAV_CMD_DO_SET_MODE, 1, *Mode.OFFBOARD.value
+        yield from self._have("enter OFFBOARD", lambda: self.in_mode(Mode.OFFBOARD), *order)
 
     def arm(self) -> Task:
-        return self.until("arm", self.armed, partial(self._order, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1))
+        yield from self.connect()
+        yield from self._have("arm", self.armed, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1)
 
     def stop_motors(self) -> Task:
         """Even in the air."""
         ask = partial(self._order, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, _FORCE)
         return self.until("disarm", lambda: not self.armed(), ask)
 
-    def land(self) -> Task:
-        ask = partial(self._order, mavlink.MAV_CMD_NAV_LAND, 0, 0, 0, *[np.nan] * 4)
-        yield from self.until("enter Land", lambda: self.in_mode(Mode.LAND) or not self.armed(), ask)
+    def enter_land(self) -> Task:
+        order = mavlink.MAV_CMD_NAV_LAND, 0, 0, 0, np.nan, np.nan, np.nan, np.nan
+        if self.armed():
+            yield from self._have("enter Land", lambda: self.in_mode(Mode.LAND) or not self.armed(), *order)
+        else:
+            self._order(*order)  # the last heartbeat may be a second old
         self.steering = None
+
+    def land(self) -> Task:
+        yield from self.enter_land()
         yield from self.until("land", self.on_ground, longer_s=abs(self.place[2]) / _SLOWEST_LANDING_M_S)
+
+    def reboot(self) -> None:
+        self._order(mavlink.MAV_CMD_PREFLIGHT_REBOOT_SHUTDOWN, 1)
 
     def until(
         self, aim: str, reached: Callable[[], bool], ask: Callable[[], None] | None = None, longer_s: float = 0
@@ -131,10 +190,10 @@ class Controls:
 
         Raises RigError in the end, with the autopilot's own reason.
         """
-        give_up_at, ask_at = self.now + _PATIENCE_S + longer_s, self.now
+        give_up_at, ask_at = self.now + self.patience_s + longer_s, self.now
         while not reached():
             if self.now > give_up_at:
-                if "HEARTBEAT" not in self._latest:
+                if not self.connected() and not self.complaint:
                     raise RigError("No autopilot answers on the MAVLink link.")
                 raise RigError(f"The autopilot did not {aim}" + (f": {self.complaint}" if self.complaint else "."))
             if ask and self.now >= ask_at:
@@ -150,22 +209,36 @@ class Controls:
             *_UNKNOWN[:6], _UNKNOWN, _UNKNOWN, 0, mavlink.MAV_ESTIMATOR_TYPE_VIO,
         )  # fmt: skip
 
+    def _have(self, aim: str, shown: Callable[[], bool], command: int, *values: float) -> Task:
+        """Until the command is accepted, and telemetry shows it too. To ask on could overrule a safety pilot."""
+        self._accepted.discard(command)
+
+        def ask() -> None:
+            if command not in self._accepted:
+                self._order(command, *values)
+
+        return self.until(aim, lambda: command in self._accepted and shown(), ask)
+
     def _set_parameter(self, name: str, value: int | float) -> Task:
         whole = isinstance(value, int)
         sent = integer_parameter(int(value)) if whole else float(np.float32(value))
         kind = mavlink.MAV_PARAM_TYPE_INT32 if whole else mavlink.MAV_PARAM_TYPE_REAL32
         ask = partial(self._mav.param_set_send, *self._autopilot, name.encode(), sent, kind)
-        return self.until(f"set {name}", lambda: self._parameters.get(name) == sent, ask)
+        self.parameters.pop(name, None)  # it may have been changed or rebooted since
+        return self.until(f"set {name}", lambda: self.parameters.get(name) == (value if whole else sent), ask)
 
     def _receive(self, message: Any) -> None:
         kind, source = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
         if kind == "HEARTBEAT" and message.autopilot == mavlink.MAV_AUTOPILOT_PX4 and kind not in self._latest:
             self._autopilot = source
-        if source != self._autopilot:
+        if source != self._autopilot or not any(source):  # pymavlink gives no source for what it does not know
             return
-        self._latest[kind] = message
+        self._latest[kind], self._heard_at = message, self.now
         if kind == "PARAM_VALUE":
-            self._parameters[message.param_id] = message.param_value
+            whole = message.param_type == mavlink.MAV_PARAM_TYPE_INT32
+            self.parameters[message.param_id] = integer_of(message.param_value) if whole else message.param_value
+        elif kind == "COMMAND_ACK" and message.result == mavlink.MAV_RESULT_ACCEPTED:
+            self._accepted.add(message.command)
         elif kind == "STATUSTEXT" and message.severity <= mavlink.MAV_SEVERITY_WARNING:
             start = self._complaints.pop() if message.chunk_seq and self._complaints else ""
             self._complaints = [*self._complaints[-20:], start + message.text]

@@ -12,7 +12,7 @@ from veilwing_core.errors import InputError
 _CRUISE_M_S, _TURN_RAD_S = 0.7, 0.5
 _RAMP_S = 1.5
 _LONGEST_S = 3600
-_LOWEST_TAKEOFF_M = 0.3
+LOWEST_TAKEOFF_M = 0.3
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class Takeoff:
     height: float
 
     def legs(self, start: np.ndarray) -> list[Leg]:
-        if not _LOWEST_TAKEOFF_M <= self.height < np.inf:
-            raise InputError(f"Takeoff needs a height of {_LOWEST_TAKEOFF_M} m or more, not {self.height}.")
+        if not LOWEST_TAKEOFF_M <= self.height < np.inf:
+            raise InputError(f"Takeoff needs a height of {LOWEST_TAKEOFF_M} m or more, not {self.height}.")
         return _straight(start, np.array([*start[:2], -self.height, start[3]]), speed=1.0)
 
 
@@ -118,19 +118,16 @@ class Land:
 Step = Union[Takeoff, GoTo, Hover, Orbit, Land]
 
 
-class FlightPlan:
-    """Steps as a function of time, from the origin and facing north."""
+class Route:
+    """Steps as a function of time. `start` is north, east, down and yaw."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
-        ends = [type(step) for step in steps if isinstance(step, (Takeoff, Land))]
-        if ends != [Takeoff, Land] or not isinstance(steps[0], Takeoff) or not isinstance(steps[-1], Land):
-            raise InputError("A flight starts with one Takeoff(height) and ends with one Land().")
+    def __init__(self, steps: Sequence[Step], start: np.ndarray) -> None:
         self._legs: list[Leg] = []
+        self._end = start
         for step in steps:
-            self._legs += step.legs(self._legs[-1].path(1) if self._legs else np.zeros(4))
+            self._legs += step.legs(self._end)
+            self._end = self._legs[-1].path(1) if self._legs else start
         self.seconds = sum(leg.seconds for leg in self._legs)
-        if not 0 < self.seconds <= _LONGEST_S:
-            raise InputError(f"A flight lasts up to {_LONGEST_S} s, and this one would last {self.seconds:.0f} s.")
 
     def at(self, seconds: float) -> np.ndarray:
         """North, east, down and yaw."""
@@ -138,7 +135,19 @@ class FlightPlan:
             if seconds <= leg.seconds:
                 return leg.at(max(seconds, 0))
             seconds -= leg.seconds
-        return self._legs[-1].path(1)
+        return self._end
+
+
+class FlightPlan(Route):
+    """A whole flight, from the origin and facing north."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        ends = [type(step) for step in steps if isinstance(step, (Takeoff, Land))]
+        if ends != [Takeoff, Land] or not isinstance(steps[0], Takeoff) or not isinstance(steps[-1], Land):
+            raise InputError("A flight starts with one Takeoff(height) and ends with one Land().")
+        super().__init__(steps, np.zeros(4))
+        if not 0 < self.seconds <= _LONGEST_S:
+            raise InputError(f"A flight lasts up to {_LONGEST_S} s, and this one would last {self.seconds:.0f} s.")
 
     def points(self) -> np.ndarray:
         """(n, 3): the whole path, landing included, at 400 points a leg."""

@@ -19,18 +19,18 @@ class Odometry:
     """
 
     def __init__(self, left_eye: Pose) -> None:
-        self._mount, self._trusted = left_eye, True
+        self._mount, self.trusted = left_eye, True
         self._last: tuple[int, Pose] | None = None
 
     def body(self, time_us: int, eye: Pose | None) -> Pose | None:
-        if eye is None or not self._trusted:
+        if eye is None or not self.trusted:
             return None
         if self._last:
             seconds, step = (time_us - self._last[0]) / 1e6, self._last[1].inverse() @ eye
-            self._trusted = bool(
+            self.trusted = bool(
                 seconds <= _LONGEST_GAP_S
                 and np.linalg.norm(step.position) <= _LARGEST_STEP_M + _FASTEST_M_S * seconds
                 and 2 * np.arccos(min(step.quaternion[0], 1)) <= _LARGEST_TURN_RAD + _FASTEST_RAD_S * seconds
             )
         self._last = time_us, eye
-        return self._mount @ eye @ self._mount.inverse() if self._trusted else None
+        return self._mount @ eye @ self._mount.inverse() if self.trusted else None

@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 from collections import Counter
 from dataclasses import dataclass
+from typing import Callable
 
 from anonymizer.pipeline import Anonymized, Anonymizer
 from slam_eval.worker import SlamWorker
-from veilwing_core.frames import RawFrame
+from veilwing_core.frames import AnonymizedFrame, RawFrame
 from veilwing_core.pose import Pose
 
 
@@ -20,17 +21,30 @@ class OnboardOutput:
 
 
 class Onboard:
-    def __init__(self, anonymizer: Anonymizer, slam: SlamWorker) -> None:
+    def __init__(self, anonymizer: Anonymizer, slam: SlamWorker | None) -> None:
         self.drops: Counter[str] = Counter()  # dropped frames, by the kind of error
         self._anonymizer, self.slam = anonymizer, slam
 
-    def process(self, raw: RawFrame) -> OnboardOutput | None:
-        """None if anything went wrong while anonymizing: the frame is dropped and the flight goes on."""
+    @property
+    def slam_failure(self) -> str | None:
+        return self.slam.failure if self.slam else None
+
+    def problems(self) -> list[str]:
+        failure = [f"SLAM on anonymized frames {self.slam_failure}."] if self.slam_failure else []
+        return failure + [f"The anonymizer dropped {n} frames on {why}." for why, n in list(self.drops.items())]
+
+    def process(self, raw: RawFrame, show: Callable[[AnonymizedFrame], None] | None = None) -> OnboardOutput | None:
+        """None if anything went wrong while anonymizing: the frame is dropped and the flight goes on.
+
+        `show` gets the frame before SLAM does.
+        """
         try:
             anonymized = self._anonymizer(raw)
         except Exception as error:
             self.drops[type(error).__name__] += 1  # its message could quote raw pixels
             return None
+        if show:
+            show(anonymized.frame)
         started = time.perf_counter()
-        pose = self.slam.track(anonymized.frame)
+        pose = self.slam.track(anonymized.frame) if self.slam else None
         return OnboardOutput(anonymized, pose, time.perf_counter() - started)

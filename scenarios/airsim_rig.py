@@ -14,7 +14,7 @@ import numpy as np
 
 from anonymizer.privacy.recognisers import FacePicture
 from scenarios.airsim_people import AirSimPeople
-from scenarios.autopilots import Flyer
+from scenarios.autopilots import Flyer, Vehicle
 from scenarios.cast import Cast
 from scenarios.rig import Truth
 from scenarios.scenario import Scenario
@@ -22,7 +22,6 @@ from sim.airsim import settings
 from sim.airsim.assets import world_asset
 from sim.airsim.client import AirSim, Picture
 from sim.airsim.structs import ImageType, Struct
-from sim.drone import Drone
 from sim.people.portrait import Portrait
 from sim.px4.lockstep import SIMULATOR_PORT
 from sim.px4.relay import Relay
@@ -59,12 +58,13 @@ class AirSimRig:
         has_px4 = vehicle.get("VehicleType", "").lower() == settings.PX4_VEHICLE.lower()
         if has_px4 and (flyer.lockstep is None or not (vehicle.get("UseTcp") and vehicle.get("LockStep"))):
             raise RigError(
-                "AirSim's vehicle is PX4's. That needs --autopilot px4, and settings-sitl.json of `veilwing export`."
+                "AirSim's vehicle is PX4's. That needs --autopilot px4, and settings-sitl.json of `veilwing export`. "
+                "Any autopilot flies with settings-builtin.json."
             )
         with ExitStack() as self._undo:
             links = self._undo.enter_context(ExitStack())  # closed last, since that resets a served twin
             self._set_stage(None if own_level else world_asset(scenario.world), has_px4)
-            self._vehicle: Drone | Relay = Drone(flyer.autopilot, sensing, scenario.gps)
+            self._vehicle: Vehicle | Relay = flyer.vehicle(sensing, scenario.gps)
             if has_px4 and flyer.lockstep:
                 link = links.enter_context(_simulator_link(airsim.host, vehicle.get("TcpPort", SIMULATOR_PORT)))
                 self._vehicle = Relay(link, flyer.lockstep, scenario.gps)
@@ -86,15 +86,15 @@ class AirSimRig:
     def step(self) -> None:
         self._pause(False)
         self._vehicle.step()
-        if isinstance(self._vehicle, Drone):
-            self._body = self._vehicle.vehicle.pose
+        if not isinstance(self._vehicle, Relay):
+            self._body = self._vehicle.pose
         self._cast.move_on(self.time_us, self._body.position)
 
     def set_off(self) -> None:
         self._cast.set_off(self.time_us)
 
     def capture(self) -> tuple[RawFrame, Truth]:
-        carried = isinstance(self._vehicle, Drone)
+        carried = not isinstance(self._vehicle, Relay)
         self._pause(not carried)  # AirSim waits only a second for PX4, and the next step may be longer in coming
         self._people.move()
         if carried:

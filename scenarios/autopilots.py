@@ -2,29 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Protocol
+
+import numpy as np
 
 from hil.links import UdpLink
-from sim.drone import Autopilot, built_in_autopilot
+from scenarios.hitl.board import Board
+from sim.drone import Drone, built_in_autopilot
 from sim.px4 import sitl
 from sim.px4.lockstep import Lockstep, Px4Autopilot
 from veilwing_core.errors import RigError
+from veilwing_core.pose import Pose
 from veilwing_core.px4 import Link
+
+
+class Vehicle(Protocol):
+    time_us: int
+
+    @property
+    def pose(self) -> Pose: ...
+
+    def step(self) -> None: ...
 
 
 @dataclass(frozen=True)
 class Flyer:
-    autopilot: Autopilot
+    vehicle: Callable[[np.random.Generator, bool], Vehicle]  # from its sensors' noise, and whether it has GPS
     link: Link
     description: str
     lockstep: Lockstep | None = None  # PX4's, for a simulator that has sensors of its own
 
 
 def built_in() -> Flyer:
-    return Flyer(*built_in_autopilot(), "builtin")
+    autopilot, link = built_in_autopilot()
+    return Flyer(partial(Drone, autopilot), link, "builtin")
+
+
+@contextmanager
+def pixhawk(device: str, relay: tuple[str, int] | None) -> Iterator[Flyer]:
+    with closing(Board(device, relay)) as board:
+        kind = "rehearsal (no real board:" if Path(device).resolve().parent.name == "pts" else "pixhawk (a board at"
+        way = "through this machine" if relay else "by a line of its own"
+        yield Flyer(board.start, board, f"{kind} {device}, which the companion reaches {way})")
 
 
 @contextmanager
@@ -35,7 +59,7 @@ def px4(build: Path | None, instance: int, logs: Path) -> Iterator[Flyer]:
         closing(UdpLink(running.offboard_port)) as link,
     ):
         try:
-            yield Flyer(Px4Autopilot(running.lockstep), link, running.description, running.lockstep)
+            yield Flyer(partial(Drone, Px4Autopilot(running.lockstep)), link, running.description, running.lockstep)
         except RigError as error:
             raise RigError(" ".join([f"{str(error).rstrip('.')}.", *console_warnings(logs)])) from error
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,15 +22,19 @@ from veilwing_core.errors import InputError, unknown_name
 @dataclass(frozen=True, kw_only=True)
 class RigOptions:
     sim: str = "twin"  # or "airsim"
-    autopilot: str = "builtin"  # or "px4"
+    autopilot: str = "builtin"  # or "px4", or "pixhawk"
     px4: Path | None = None  # its build folder; by default VEILWING_PX4
     px4_instance: int | None = None  # of one that is already running
     airsim: str = DEFAULT_ADDRESS
     actors: Sequence[str] = ()  # assets of the Unreal project, to stand in for our people
     own_level: bool = False  # fly in the level as it is, without our world
+    device: str | None = None  # the board's USB
+    onboard: str | None = None  # the companion, as HOST[:PORT]
+    token_file: Path | None = None  # with the companion's token
+    station_flies: bool = False  # in place of the scenario's flight
 
     def __post_init__(self) -> None:
-        for kind, known in (("sim", ("twin", "airsim")), ("autopilot", ("builtin", "px4"))):
+        for kind, known in (("sim", ("twin", "airsim")), ("autopilot", ("builtin", "px4", "pixhawk"))):
             if getattr(self, kind) not in known:
                 raise unknown_name(kind, getattr(self, kind), known)
         for option, given, kind, needed in (
@@ -39,24 +43,35 @@ class RigOptions:
             ("airsim", self.airsim != DEFAULT_ADDRESS, "sim", "airsim"),
             ("actor", self.actors, "sim", "airsim"),
             ("own-level", self.own_level, "sim", "airsim"),
+            ("device", self.device, "autopilot", "pixhawk"),
+            ("onboard", self.onboard, "autopilot", "pixhawk"),
+            ("token-file", self.token_file, "autopilot", "pixhawk"),
+            ("station-flies", self.station_flies, "autopilot", "pixhawk"),
         ):
             if given and getattr(self, kind) != needed:
                 raise InputError(f"--{option} is only for --{kind} {needed}.")
         if self.px4 and self.px4_instance is not None:
             raise InputError("--px4 starts a PX4, and --px4-instance attaches to one. Give only one of them.")
+        if self.autopilot == "pixhawk" and not (self.device and self.onboard):
+            raise InputError("--autopilot pixhawk needs the board's --device, and the companion's --onboard HOST.")
 
 
 @contextmanager
 def open_rig(
-    scenario: Scenario, seed: int, portraits: Sequence[Portrait] | None, options: RigOptions, logs: Path
+    scenario: Scenario,
+    seed: int,
+    portraits: Sequence[Portrait] | None,
+    options: RigOptions,
+    logs: Path,
+    relay: tuple[str, int] | None = None,
 ) -> Iterator[Rig]:
+    """`relay` is where a companion listens that has no line of its own to the board."""
     with ExitStack() as stack:
         airsim = stack.enter_context(closing(AirSim(options.airsim))) if options.sim == "airsim" else None
         if options.autopilot == "px4":
-            build = options.px4 or (options.px4_instance is None and os.environ.get("VEILWING_PX4"))
-            flyer = stack.enter_context(
-                autopilots.px4(px4_build(Path(build)) if build else None, options.px4_instance or 0, logs)
-            )
+            flyer = stack.enter_context(px4_of(options, logs))
+        elif options.device:
+            flyer = stack.enter_context(autopilots.pixhawk(str(options.device), relay))
         else:
             flyer = autopilots.built_in()
         if airsim:
@@ -64,3 +79,8 @@ def open_rig(
         else:
             rig = TwinRig(scenario, seed, portraits, flyer)
         yield stack.enter_context(closing(rig))
+
+
+def px4_of(options: RigOptions, logs: Path) -> AbstractContextManager[autopilots.Flyer]:
+    build = options.px4 or (options.px4_instance is None and os.environ.get("VEILWING_PX4"))
+    return autopilots.px4(px4_build(Path(build)) if build else None, options.px4_instance or 0, logs)

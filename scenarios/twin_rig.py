@@ -12,7 +12,6 @@ from scenarios.cast import Cast
 from scenarios.rig import Sighting, Truth
 from scenarios.scenario import Scenario
 from sim.camera import StereoRig
-from sim.drone import Drone
 from sim.mesh import Part
 from sim.people.figure import PosedFigure
 from sim.people.portrait import Portrait
@@ -29,7 +28,7 @@ class TwinRig:
         casting, sensing, imaging = np.random.default_rng(seed).spawn(3)
         flyer = flyer or built_in()
         self._cast = Cast(scenario, casting, portraits)
-        self._drone = Drone(flyer.autopilot, sensing, scenario.gps)
+        self._drone = flyer.vehicle(sensing, scenario.gps)
         self.camera, self.link = camera_named(scenario.camera), flyer.link
         self._stereo = StereoRig(self.camera, scenario.world, imaging)
         self.description = {"sim": "twin", "renderer": self._stereo.device, "autopilot": flyer.description}
@@ -42,13 +41,13 @@ class TwinRig:
 
     def step(self) -> None:
         self._drone.step()
-        self._cast.move_on(self.time_us, self._drone.vehicle.position)
+        self._cast.move_on(self.time_us, self._drone.pose.position)
 
     def set_off(self) -> None:
         self._cast.set_off(self.time_us)
 
     def capture(self) -> tuple[RawFrame, Truth]:
-        posed, body = self._cast.posed(), self._drone.vehicle.pose
+        posed, body = self._cast.posed(), self._drone.pose
         eyes = self._stereo.capture(body, posed)
         sightings = [self._sightings(eye, view, posed) for eye, view in eyes]
         frame = RawFrame(self.time_us, tuple(view.colour for _, view in eyes))

@@ -10,6 +10,7 @@ import numpy as np
 from sim.autopilot.autopilot import BuiltInAutopilot
 from sim.sensors import Readings, read_sensors
 from sim.vehicle import STEP_US, Airframe, Quadrotor
+from veilwing_core.pose import Pose
 
 
 @dataclass
@@ -47,6 +48,10 @@ class Drone:
         self.vehicle = Quadrotor(Airframe())
         self._autopilot, self._rng, self._gps = autopilot, rng, gps
         self.readings = read_sensors(self.vehicle, 0, rng)  # the latest of each sensor
+
+    @property
+    def pose(self) -> Pose:
+        return self.vehicle.pose
 
     def step(self) -> None:
         self.vehicle.step(self._autopilot.outputs())

@@ -20,7 +20,7 @@ class Retention:
 
 
 def keypoint_retention(raw: np.ndarray, anonymized: np.ndarray) -> Retention:
-    (before, described_before), (after, described_after) = _orb(raw), _orb(anonymized)
+    (before, described_before), (after, described_after) = orb_features(raw), orb_features(anonymized)
     retained = np.zeros(len(before), bool)
     if len(before) and len(after):
         old, new = np.nonzero(np.abs(before[:, :1] - after[:, 0]) <= _WITHIN_PX + 1e-4)
@@ -32,6 +32,6 @@ def keypoint_retention(raw: np.ndarray, anonymized: np.ndarray) -> Retention:
     return Retention(before, retained, (raw[y, x] != anonymized[y, x]).any(axis=1), after)
 
 
-def _orb(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def orb_features(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keypoints, descriptors = cv2.ORB.create(KEYPOINTS).detectAndCompute(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None)
     return np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2), descriptors

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Callable
 
@@ -12,7 +13,7 @@ from slam_eval.camera import SlamCamera, orbslam2_settings, orbslam3_settings
 from slam_eval.orbslam2 import orbslam2_folder, orbslam2_worker
 from slam_eval.vocabulary import vocabulary_file
 from slam_eval.worker import SlamWorker
-from veilwing_core.errors import InputError, unknown_name
+from veilwing_core.errors import InputError, RigError, unknown_name
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,12 @@ class SlamSystem:
     vocabulary: Path
     settings: Callable[[SlamCamera], str]
 
-    def start(self, camera: SlamCamera, log: Path) -> SlamWorker:
+    def start(self, camera: SlamCamera, log: Path, frame_timeout_s: float = 20) -> SlamWorker:
         """Its settings file is written beside `log`."""
         settings = log.with_suffix(".yaml")
         settings.write_text(self.settings(camera))
-        return SlamWorker([*self.program, str(self.vocabulary.absolute()), settings.name, camera.sensor], log)
+        command = [*self.program, str(self.vocabulary.absolute()), settings.name, camera.sensor]
+        return SlamWorker(command, log, frame_timeout_s)
 
     def described(self, sensor: str) -> str:
         return f"{self.name}, {sensor}, with {self.vocabulary.name}"
@@ -44,5 +46,7 @@ def slam_named(name: str, orbslam2: Path | None = None, vocabulary: Path | None 
     if orbslam2:
         raise InputError("--orbslam2 is only for --slam orbslam2.")
     program = [sys.executable, "-m", "slam_eval.orbslam3_worker"]
+    if find_spec("pyorbslam3") is None:
+        raise RigError("ORB-SLAM3 is there only for Python 3.10 to 3.13 on x86-64 Linux. Choose orbslam2.")
     version = metadata.version("pyorbslam3")
     return SlamSystem(f"orbslam3 (pyorbslam3 {version})", program, vocabulary_file(vocabulary), orbslam3_settings)

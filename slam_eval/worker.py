@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import socket
 import subprocess
 from contextlib import suppress
@@ -19,12 +20,17 @@ from veilwing_core.pose import Pose
 _START_TIMEOUT_S = 300  # the full ORBvoc.txt is 145 MB of text
 
 
+def resident_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE / 2**20
+
+
 class SlamWorker:
     def __init__(self, command: Sequence[str], log: Path, frame_timeout_s: float = 20) -> None:
         """Runs in the log's folder. Raises RigError if it does not start. Later trouble only sets `failure`."""
         self.failure: str | None = None
         self._frames = 0
         self._channel, theirs = socket.socketpair()
+        theirs.setblocking(True)  # whatever default timeout this process has been given, as by rospy
         with theirs, log.open("wb") as output:
             self._process = subprocess.Popen(
                 command, stdin=theirs.fileno(), stdout=output, stderr=output, cwd=log.parent
@@ -50,6 +56,9 @@ class SlamWorker:
         tracking, *numbers = REPLY.unpack(reply)
         matrix = np.reshape(numbers, (3, 4))
         return Pose(matrix[:, 3], matrix[:, :3]) if tracking and np.isfinite(matrix).all() else None
+
+    def resident_mb(self) -> float:
+        return 0 if self.failure else resident_mb(self._process.pid)
 
     def close(self) -> None:
         self._process.kill()

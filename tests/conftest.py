@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import pytest
+from bench import Bench
 
 from anonymizer.detection import Detector
 from anonymizer.methods import method_named
@@ -22,6 +23,7 @@ def _as_on_a_new_machine(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VEILWING_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("VEILWING_MODELS", raising=False)
+        patch.delenv("ORT_DISABLE_TELEMETRY")
         yield
 
 
@@ -87,6 +89,21 @@ def short_script(tmp_path_factory):
         "    [ExposedFaces(at_most=0.02), TrajectoryError(at_most=0.05), FlightError(at_most=0.3)], 'zed-vga', 5)"
     )
     return path
+
+
+@pytest.fixture(scope="session")
+def hover_script(short_script):
+    """The same, for long enough that things can go wrong."""
+    path = short_script.with_name("hover.py")
+    path.write_text(short_script.read_text().replace("Land()", "Hover(10), Land()").replace("0.02", "0.05"))
+    return path
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    monkeypatch.setenv("VEILWING_TOKEN", "a token for the tests")
+    with Bench(tmp_path) as bench:
+        yield bench
 
 
 @pytest.fixture(scope="session")

@@ -10,19 +10,9 @@ import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
 from sim.drone import built_in_autopilot
-from sim.sensors import GpsFix, Readings
+from sim.px4.hil_messages import readings_in
 
 BOOT_STEPS = 20
-
-
-def readings_of(m, gps):
-    field = np.array([m.xmag, m.ymag, m.zmag]) if m.fields_updated & 0x01C0 == 0x01C0 else None
-    pressure = m.abs_pressure if m.fields_updated & 0x1A00 == 0x1A00 else None
-    fix = gps and GpsFix(
-        np.array([gps.lat / 1e7, gps.lon / 1e7, gps.alt / 1e3]), np.array([gps.vn, gps.ve, gps.vd]) / 100
-    )
-    force, rates = np.array([m.xacc, m.yacc, m.zacc]), np.array([m.xgyro, m.ygyro, m.zgyro])
-    return Readings(m.time_usec, force, rates, field, pressure, fix)
 
 
 def main(instance, folder):
@@ -45,7 +35,7 @@ def main(instance, folder):
             with suppress(BlockingIOError):
                 while True:
                     link.write(offboard.recv(65536))
-            autopilot.sense(readings_of(message, gps))
+            autopilot.sense(readings_in(message, gps, message.time_usec))
             gps, steps = None, steps + 1
             if telemetry := link.read():
                 offboard.sendto(telemetry, ("127.0.0.1", 14540 + instance))

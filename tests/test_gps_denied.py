@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from anonymizer.methods import Baseline
+from hil.controls import Controls
 from hil.flight import FlightPlan, Hover, Land, Takeoff
 from hil.odometry import Odometry
 from hil.pilot import Pilot
@@ -50,7 +51,7 @@ def test_blank_frames_end_in_the_failsafe_and_the_report_says_why(veilwing, auto
 def test_a_blind_landing_ends_even_if_the_last_pose_was_wrong(last_error_m):
     autopilot, link = built_in_autopilot()
     drone = Drone(autopilot, np.random.default_rng(0), gps=False)
-    pilot = Pilot(link, FlightPlan([Takeoff(1.5), Hover(20), Land()]), vision_delay_us=0)
+    pilot = Pilot(Controls(link), FlightPlan([Takeoff(1.5), Hover(20), Land()]), vision_delay_us=0)
     while not pilot.done:
         drone.step()
         pilot.tick(drone.time_us)

@@ -3,6 +3,7 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 from test_autopilot import PX4, recorded
 
+from hil.controls import Controls
 from hil.flight import FlightPlan, GoTo, Hover, Land, Orbit, Takeoff
 from hil.pilot import Pilot
 from sim.drone import Drone, MemoryLink, built_in_autopilot
@@ -12,7 +13,7 @@ from veilwing_core.errors import InputError, RigError
 def test_a_plan_is_flown_and_ends_disarmed_on_the_ground():
     plan = FlightPlan([Takeoff(1.5), GoTo(1, 0, heading=90), Orbit((1, 1), 1, 8), Hover(1), Land()])
     autopilot, link = built_in_autopilot()
-    drone, pilot, path = Drone(autopilot, np.random.default_rng(0)), Pilot(link, plan), []
+    drone, pilot, path = Drone(autopilot, np.random.default_rng(0)), Pilot(Controls(link), plan), []
     while not pilot.done:
         drone.step()
         pilot.tick(drone.time_us)
@@ -45,7 +46,7 @@ def test_a_plan_that_cannot_be_flown_is_refused(steps):
 
 
 def test_silence_is_reported():
-    pilot = Pilot(MemoryLink(bytearray(), bytearray()), FlightPlan([Takeoff(1), Land()]))
+    pilot = Pilot(Controls(MemoryLink(bytearray(), bytearray())), FlightPlan([Takeoff(1), Land()]))
     pilot.tick(0)
     with pytest.raises(RigError, match="No autopilot answers"):
         pilot.tick(31_000_000)
@@ -53,7 +54,7 @@ def test_silence_is_reported():
 
 def test_real_px4s_telemetry_is_understood_and_its_reason_is_shown(data):
     link = MemoryLink(bytearray(), bytearray())
-    pilot = Pilot(link, FlightPlan([Takeoff(1), Land()]))
+    pilot = Pilot(Controls(link), FlightPlan([Takeoff(1), Land()]))
     for time, message in recorded(data / "px4/refuse_offboard_no_stream.tlog"):
         if message.get_srcSystem() == PX4 and time < 11:
             link.incoming += message.get_msgbuf()
@@ -65,3 +66,14 @@ def test_real_px4s_telemetry_is_understood_and_its_reason_is_shown(data):
     )
     with pytest.raises(RigError, match=r"Arming denied: Resolve system health failures first$"):
         pilot.tick(60_000_000)
+
+
+def test_no_autopilot_is_known_before_its_heartbeat(data):
+    link = MemoryLink(bytearray(), bytearray())
+    controls, kinds = Controls(link), []
+    for _, message in recorded(data / "px4/square_offboard.tlog"):
+        if message.get_srcSystem() in (0, PX4) and message.get_type() != "HEARTBEAT":
+            link.incoming += message.get_msgbuf()
+            kinds.append(message.get_type())
+    controls.tick(0)
+    assert any(kind.startswith("UNKNOWN") for kind in kinds) and not controls.connected()

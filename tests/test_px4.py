@@ -13,6 +13,7 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 from test_autopilot import recorded
 
+from hil.controls import Controls
 from hil.flight import FlightPlan, GoTo, Land, Takeoff
 from hil.pilot import Pilot
 from scenarios import autopilots
@@ -59,8 +60,8 @@ def answer(time_us, *controls):
 
 def hop(flyer):
     drone, pilot = (
-        Drone(flyer.autopilot, np.random.default_rng(0)),
-        Pilot(flyer.link, FlightPlan([Takeoff(1), GoTo(1, 0), Land()])),
+        flyer.vehicle(np.random.default_rng(0), True),
+        Pilot(Controls(flyer.link), FlightPlan([Takeoff(1), GoTo(1, 0), Land()])),
     )
     while not pilot.done:
         drone.step()

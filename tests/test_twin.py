@@ -7,6 +7,7 @@ import pytest
 
 from anonymizer.privacy.recognisers import DlibRecogniser, FacePicture
 from anonymizer.privacy.reidentification import nearest
+from hil.controls import Controls
 from hil.flight import FlightPlan
 from hil.pilot import Pilot
 from scenarios.loading import load_scenario
@@ -86,7 +87,7 @@ def test_the_same_seed_gives_the_same_flight_and_frames():
 
     def flown(seed):
         with closing(TwinRig(scenario, seed)) as rig:
-            pilot = Pilot(rig.link, FlightPlan(scenario.flight))
+            pilot = Pilot(Controls(rig.link), FlightPlan(scenario.flight))
             while rig.time_us < 12_000_000:
                 rig.step()
                 pilot.tick(rig.time_us)

@@ -11,14 +11,19 @@ import click
 from veilwing.commands.airsim import export, serve
 from veilwing.commands.anonymize import anonymize
 from veilwing.commands.evaluate import evaluate
-from veilwing.commands.run import list_scenarios, run
+from veilwing.commands.hardware import board, doctor, onboard, ros, station
+from veilwing.commands.run import compare, list_scenarios, run
 from veilwing.commands.slam import study
 from veilwing.commands.train import proxies, train
 from veilwing_core.errors import RigError, VeilwingError
 
 
 @click.group(
-    commands=[run, list_scenarios, serve, export, anonymize, evaluate, study, train, proxies],
+    commands=[
+        *(run, list_scenarios, compare, serve, export),
+        *(anonymize, evaluate, study, train, proxies),
+        *(onboard, station, ros, board, doctor),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="veilwing")
@@ -30,8 +35,10 @@ def cli() -> None:
 
 
 def main() -> None:
-    for stop in (signal.SIGINT, signal.SIGTERM):  # so that half-written files are removed
+    for stop in (signal.SIGINT, signal.SIGTERM):  # so that half-written files are removed, and recordings closed
         signal.signal(stop, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         cli(prog_name="veilwing", standalone_mode=False)
     except click.ClickException as error:

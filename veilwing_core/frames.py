@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,7 +12,7 @@ class RawFrame:
     """What the camera saw: one image, or the left and right of a rectified stereo pair."""
 
     time_us: int
-    images: tuple[np.ndarray, ...]
+    images: tuple[np.ndarray, ...] = field(repr=False)  # so that no log can hold them
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,3 +21,10 @@ class AnonymizedFrame:
 
     time_us: int
     images: tuple[np.ndarray, ...]
+
+
+def side_by_side(frame: AnonymizedFrame) -> np.ndarray:
+    """The gate of the downlink, of recordings and of ROS: it opens for no other type."""
+    if not isinstance(frame, AnonymizedFrame):
+        raise TypeError(f"Only an AnonymizedFrame may go out, not a {type(frame).__name__}.")
+    return np.hstack(frame.images)

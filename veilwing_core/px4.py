@@ -29,13 +29,24 @@ class Mode(Enum):
         return int(self.value[0] << 16 | self.value[1] << 24)
 
 
+def mode_name(custom_mode: int) -> str:
+    main, sub = custom_mode >> 16 & 255, custom_mode >> 24
+    others = {(1, 0): "Manual", (2, 0): "Altitude", (4, 2): "Takeoff", (4, 4): "Mission", (4, 5): "Return"}
+    return {**others, **{mode.value: mode.name.title() for mode in Mode}}.get((main, sub), f"Mode {main}.{sub}")
+
+
 OFFBOARD_LOSS_ACTION = "COM_OBL_RC_ACT"
 LAND_ON_LOSS, HOLD_ON_LOSS = 4, 5
 # Position, height and heading from vision, and nothing from GPS. An int is an integer parameter.
 VISION_ONLY = {"EKF2_EV_CTRL": 11, "EKF2_GPS_CTRL": 0, "EKF2_HGT_REF": 3}
 VISION_DELAY_MS = "EKF2_EV_DELAY"
+HIL_MODE = "SYS_HITL"
 
 
 def integer_parameter(value: int) -> float:
     """PX4 carries an integer parameter as its own four bytes in the float field."""
     return float(struct.unpack("<f", struct.pack("<i", value))[0])
+
+
+def integer_of(parameter: float) -> int:
+    return int(struct.unpack("<i", struct.pack("<f", parameter))[0])

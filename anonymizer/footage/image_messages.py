@@ -14,21 +14,19 @@ from anonymizer.footage.stills import Levels, Still, changed
 from veilwing_core.errors import InputError
 from veilwing_core.frames import AnonymizedFrame
 
-# Bytes a pixel, and OpenCV's conversions to BGR and back.
+# Bytes a pixel, and OpenCV's conversions to BGR and back. They go by name, since JetPack's OpenCV lacks some.
 _PLAIN = {
-    "bgr8": (3, cv2.COLOR_BGRA2BGR, cv2.COLOR_BGRA2BGR),
-    "rgb8": (3, cv2.COLOR_RGB2BGR, cv2.COLOR_BGR2RGB),
-    "bgra8": (4, cv2.COLOR_BGRA2BGR, cv2.COLOR_BGR2BGRA),
-    "rgba8": (4, cv2.COLOR_RGBA2BGR, cv2.COLOR_BGR2RGBA),
-    "mono8": (1, cv2.COLOR_GRAY2BGR, cv2.COLOR_BGR2GRAY),
-    "mono16": (2, cv2.COLOR_GRAY2BGR, cv2.COLOR_BGR2GRAY),
-    "uyvy": (2, cv2.COLOR_YUV2BGR_UYVY, cv2.COLOR_BGR2YUV_UYVY),
-    "yuyv": (2, cv2.COLOR_YUV2BGR_YUY2, cv2.COLOR_BGR2YUV_YUY2),
+    "bgr8": (3, "BGRA2BGR", "BGRA2BGR"),
+    "rgb8": (3, "RGB2BGR", "BGR2RGB"),
+    "bgra8": (4, "BGRA2BGR", "BGR2BGRA"),
+    "rgba8": (4, "RGBA2BGR", "BGR2RGBA"),
+    "mono8": (1, "GRAY2BGR", "BGR2GRAY"),
+    "mono16": (2, "GRAY2BGR", "BGR2GRAY"),
+    "uyvy": (2, "YUV2BGR_UYVY", "BGR2YUV_UYVY"),
+    "yuyv": (2, "YUV2BGR_YUY2", "BGR2YUV_YUY2"),
 }
 _SAME_AS = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "yuv422": "uyvy", "yuv422_yuy2": "yuyv"}
-_BAYER = {
-    f"bayer_{order.lower()}8": getattr(cv2, f"COLOR_Bayer{order}2BGR") for order in ("RGGB", "BGGR", "GBRG", "GRBG")
-}
+_BAYER = {"bayer_rggb8": "BG", "bayer_bggr8": "RG", "bayer_gbrg8": "GR", "bayer_grbg8": "GB"}  # as OpenCV counts
 
 
 class ImageMessage:
@@ -37,14 +35,14 @@ class ImageMessage:
         if self._encoding not in (*_PLAIN, *_BAYER):
             raise InputError(f"{name} has the encoding '{message.encoding}', in which faces cannot be found")
         refuse_if_huge(name, message.width, message.height)
-        depth, to_bgr, _ = _PLAIN.get(self._encoding) or (1, _BAYER[self._encoding], None)
+        depth, to_bgr, _ = _PLAIN.get(self._encoding) or (1, f"Bayer{_BAYER[self._encoding]}2BGR", None)
         row = depth * message.width
         if not 0 < row <= message.step or not 0 < len(message.data) == message.step * message.height:
             raise InputError(f"{name} has a message whose data does not fit its size")
         pixels = np.array(message.data.reshape(message.height, -1)[:, :row]).reshape(message.height, -1, depth)
         self._pixels = pixels.view(">u2" if message.is_bigendian else "<u2") if self._encoding == "mono16" else pixels
         self._levels = Levels(self._pixels)
-        self.image = cv2.cvtColor(self._levels.shallow(self._pixels), to_bgr)
+        self.image = _converted(self._levels.shallow(self._pixels), to_bgr)
 
     def with_frame(self, frame: AnonymizedFrame) -> Any:
         [new], pixels = frame.images, self._pixels.copy()
@@ -53,7 +51,7 @@ class ImageMessage:
             rows, columns = np.indices(new.shape[:2])
             stored = new[rows, columns, channels[rows % 2, columns % 2]]
         else:
-            stored = cv2.cvtColor(new, _PLAIN[self._encoding][2])
+            stored = _converted(new, _PLAIN[self._encoding][2])
         where = changed(self.image, new)
         pixels[where] = self._levels.stored(stored.reshape(pixels.shape)[where])
         return replace(self._message, data=pixels.view(np.uint8).ravel(), step=pixels[0].nbytes)
@@ -70,6 +68,10 @@ class CompressedImageMessage:
         stored = BytesIO()
         self._still.save(frame, stored, "PNG" if self._message.data[1:4].tobytes() == b"PNG" else "JPEG")
         return replace(self._message, data=np.frombuffer(stored.getvalue(), np.uint8))
+
+
+def _converted(image: np.ndarray, conversion: str) -> np.ndarray:
+    return cv2.cvtColor(image, getattr(cv2, f"COLOR_{conversion}"))
 
 
 DECODERS: dict[str, type[ImageMessage] | type[CompressedImageMessage]] = {

@@ -17,7 +17,7 @@ from PIL import Image
 from anonymizer.footage.video import VideoReader
 from veilwing_core.errors import InputError
 from veilwing_core.files import written_whole
-from veilwing_core.frames import AnonymizedFrame
+from veilwing_core.frames import AnonymizedFrame, side_by_side
 
 _H264_ENDINGS = (".mp4", ".m4v", ".mov", ".mkv", ".avi", ".ts", ".mts", ".m2ts")
 _CODECS = {**dict.fromkeys(_H264_ENDINGS, "libx264"), ".webm": "libvpx-vp9", ".gif": "gif"}
@@ -62,21 +62,33 @@ def recording(
 ) -> Iterator[Callable[[AnonymizedFrame], None]]:
     """A video file that takes anonymized frames and nothing else."""
     with video_writer(path, rate, source=source, sound=sound) as write:
+        yield lambda frame: write(frame.time_us, side_by_side(frame))
 
-        def record(frame: AnonymizedFrame) -> None:
-            if not isinstance(frame, AnonymizedFrame):
-                raise TypeError(f"Only an AnonymizedFrame can be recorded, not a {type(frame).__name__}.")
-            write(frame.time_us, np.hstack(frame.images))
 
-        yield record
+@contextmanager
+def live_recording(path: Path, rate: Fraction) -> Iterator[Callable[[AnonymizedFrame], None]]:
+    """An MP4 that is written in pieces of a second, so that it plays even if the program is killed."""
+    options = {"movflags": "empty_moov", "frag_duration": "1000000", "flush_packets": "1"}
+    with av.open(str(path.absolute()), "w", options=options) as container:
+        pictures = _Pictures(container, ".mp4", rate, 18, None, live=True)
+        yield lambda frame: pictures.write(frame.time_us, side_by_side(frame))
+        pictures.flush()
 
 
 class _Pictures:
     def __init__(
-        self, container: OutputContainer, ending: str, rate: Fraction, quality: int, source: VideoReader | None
+        self,
+        container: OutputContainer,
+        ending: str,
+        rate: Fraction,
+        quality: int,
+        source: VideoReader | None,
+        live: bool = False,
     ) -> None:
         self._container, self._is_gif = container, ending == ".gif"
         settings = {"crf": str(quality), "preset": "veryfast"}
+        if live:
+            settings["tune"] = "zerolatency"
         if ending == ".avi":
             settings["bf"] = "0"  # it cannot say in which order to show frames
         stream = container.add_stream(_CODECS[ending], rate, options={} if self._is_gif else settings)

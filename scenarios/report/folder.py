@@ -12,7 +12,12 @@ from veilwing_core.errors import InputError, RigError
 
 # What an earlier report of each kind may hold and the next one may not.
 _OCCASIONAL = {
-    "scenario": [*(f"{name}/{'[0-9]' * 6}.png" for name in ("raw", "anonymized")), "px4.log", "px4.ulg"],
+    "scenario": [
+        *(f"{name}/{'[0-9]' * 6}.png" for name in ("raw", "anonymized")),
+        "px4.log",
+        "px4.ulg",
+        "slam-anonymized.*",
+    ],
     "sequence": ["trajectory-raw-*.tum", "trajectory-anonymized-*.tum"],
 }
 

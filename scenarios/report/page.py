@@ -10,14 +10,14 @@ import numpy as np
 from anonymizer.crop import Crop
 from anonymizer.privacy.recognisers import FacePicture
 from anonymizer.privacy.reidentification import Probe
-from scenarios.flying import Flight
 from scenarios.report import plots
 from scenarios.report.film import VIDEO
 from scenarios.report.html import write_html
 from scenarios.result import Result
+from scenarios.scoring.flight import FlightLog
 
 
-def write_page(folder: Path, result: Result, flight: Flight, gallery: Sequence[FacePicture]) -> None:
+def write_page(folder: Path, result: Result, flight: FlightLog, gallery: Sequence[FacePicture]) -> None:
     write_html(
         folder / "report.html",
         "report.html.jinja",

@@ -42,21 +42,23 @@ class NavigationLog:
 
     def metrics(self, planned: np.ndarray) -> dict[str, Estimate]:
         kept_in, inside, kept_out, outside = np.reshape(list(self.keypoints.values()), (-1, 4)).T
-        blocks = _blocks(self.keypoints)
+        blocks = blocks_of(self.keypoints)
         metrics = {
             "keypoint_retention": grouped_ratio(kept_in + kept_out, inside + outside, blocks),
             "keypoint_retention_inside": grouped_ratio(kept_in, inside, blocks),
             "keypoint_retention_outside": grouped_ratio(kept_out, outside, blocks),
         }
         for ending, poses in (("", self.anonymized), ("_raw", self.raw)):
-            metrics[f"ate_m{ending}"] = grouped_rms(position_errors(poses, self.truth), _blocks(poses))
-            metrics[f"tracked_rate{ending}"] = grouped_rate([time in poses for time in self.truth], _blocks(self.truth))
+            metrics[f"ate_m{ending}"] = grouped_rms(position_errors(poses, self.truth), blocks_of(poses))
+            metrics[f"tracked_rate{ending}"] = grouped_rate(
+                [time in poses for time in self.truth], blocks_of(self.truth)
+            )
         off_path = KDTree(planned).query(np.reshape(list(self.flown.values()), (-1, 3)))[0]
-        return metrics | {"flight_error_m": grouped_rms(off_path, _blocks(self.flown))}
+        return metrics | {"flight_error_m": grouped_rms(off_path, blocks_of(self.flown))}
 
     def first_loss(self) -> str | None:
         """When SLAM first lost the anonymized frames, with what shows whether anonymizing was the cause."""
-        times, started = list(self.truth), min(self.anonymized, default=0)
+        times, started = list(self.keypoints), min(self.anonymized, default=0)
         lost = next((time for time in times if time >= started and time not in self.anonymized), None)
         if lost is None:
             return None
@@ -68,5 +70,5 @@ class NavigationLog:
         )
 
 
-def _blocks(times_us: Iterable[int]) -> list[int]:
+def blocks_of(times_us: Iterable[int]) -> list[int]:
     return [time // _BLOCK_US for time in times_us]

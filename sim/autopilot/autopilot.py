@@ -15,7 +15,7 @@ from sim.autopilot.estimator import Estimator
 from sim.sensors import Readings
 from sim.vehicle import Airframe, heading_of, turned_by
 from veilwing_core.pose import Pose
-from veilwing_core.px4 import VISION_DELAY_MS, Link, Mode
+from veilwing_core.px4 import HIL_MODE, VISION_DELAY_MS, Link, Mode
 
 _FORCE = 21196
 _IDLE_OUTPUT = 0.001
@@ -29,6 +29,7 @@ class BuiltInAutopilot:
         self._mav.robust_parsing = True
         self._state, self._controller = Estimator(), Controller(airframe)
         self._commander = Commander(self._state, self._say)
+        self.parameters = self._commander.parameters  # as on the wire
         self._outputs = np.zeros(4)
 
     def outputs(self) -> np.ndarray:
@@ -43,7 +44,7 @@ class BuiltInAutopilot:
         )
 
     def sense(self, readings: Readings) -> None:
-        uses_gps = self._commander.parameters["EKF2_GPS_CTRL"] != 0
+        uses_gps = self.parameters["EKF2_GPS_CTRL"] != 0
         self._state.update(readings if uses_gps else replace(readings, gps=None))
         for message in self._mav.parse_buffer(self._link.read()) or []:
             self._receive(message)
@@ -67,8 +68,8 @@ class BuiltInAutopilot:
             )
         elif kind in ("PARAM_SET", "PARAM_REQUEST_READ"):
             self._answer_parameter(message)
-        elif kind == "ODOMETRY" and self._commander.parameters["EKF2_EV_CTRL"] != 0:
-            delay_s = self._commander.parameters[VISION_DELAY_MS] / 1000
+        elif kind == "ODOMETRY" and self.parameters["EKF2_EV_CTRL"] != 0:
+            delay_s = self.parameters[VISION_DELAY_MS] / 1000
             self._state.see(np.array([message.x, message.y, message.z]), delay_s)
 
     def _obey(self, order: Any) -> int:
@@ -98,7 +99,7 @@ class BuiltInAutopilot:
 
     def _answer_parameter(self, message: Any) -> None:
         """An unknown name or a wrong type gets no answer."""
-        parameters, name = self._commander.parameters, message.param_id
+        parameters, name = self.parameters, message.param_id
         kind = mavlink.MAV_PARAM_TYPE_INT32 if isinstance(PARAMETERS.get(name), int) else mavlink.MAV_PARAM_TYPE_REAL32
         if name in parameters and getattr(message, "param_type", kind) == kind:
             parameters[name] = getattr(message, "param_value", parameters[name])
@@ -127,6 +128,7 @@ class BuiltInAutopilot:
             else:
                 status = mavlink.MAV_STATE_STANDBY if commander.ready else mavlink.MAV_STATE_UNINIT
             base_mode = _BASE_MODES[commander.mode] | mavlink.MAV_MODE_FLAG_SAFETY_ARMED * commander.armed
+            base_mode |= mavlink.MAV_MODE_FLAG_HIL_ENABLED * bool(self.parameters[HIL_MODE])
             # MAV_AUTOPILOT_PX4 tells clients how to read custom_mode.
             mav.heartbeat_send(
                 mavlink.MAV_TYPE_QUADROTOR, mavlink.MAV_AUTOPILOT_PX4, base_mode, commander.mode.custom_mode, status

@@ -9,7 +9,15 @@ import numpy as np
 from sim.autopilot.controller import Target
 from sim.autopilot.estimator import Estimator
 from sim.vehicle import heading_of
-from veilwing_core.px4 import HOLD_ON_LOSS, LAND_ON_LOSS, OFFBOARD_LOSS_ACTION, VISION_DELAY_MS, Mode, integer_parameter
+from veilwing_core.px4 import (
+    HIL_MODE,
+    HOLD_ON_LOSS,
+    LAND_ON_LOSS,
+    OFFBOARD_LOSS_ACTION,
+    VISION_DELAY_MS,
+    Mode,
+    integer_parameter,
+)
 
 _READY_AT_S = 3.9
 _SPOOL_UP_S = 1.0
@@ -23,6 +31,7 @@ PARAMETERS = {  # with PX4's defaults; an int is an integer parameter
     "EKF2_GPS_CTRL": 7,
     "EKF2_HGT_REF": 1,
     VISION_DELAY_MS: 0.0,
+    HIL_MODE: 0,
 }
 
 

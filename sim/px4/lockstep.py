@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
-from sim.sensors import HOME, GpsFix, Readings
+from sim.px4.hil_messages import OUTPUTS, outputs_in, packed
+from sim.sensors import Readings
 from sim.vehicle import STEP_S
 from veilwing_core.errors import RigError
 
 SIMULATOR_PORT = 4560
 PATIENCE_S = 0.5  # of wall time, for one answer
-_IMU, _MAGNETOMETER, _BAROMETER = 0x003F, 0x01C0, 0x1A00  # a sensor counts only with all its bits
 
 
 class Channel:
@@ -66,7 +66,7 @@ class Lockstep:
     def listen(self, timeout_s: float = 0) -> list[Any]:
         messages = self.channel.receive(timeout_s)
         for message in messages:
-            if message.get_type() == "HIL_ACTUATOR_CONTROLS":
+            if message.get_type() == OUTPUTS:
                 self.answering, self._answered_us = True, message.time_usec
         return messages
 
@@ -84,11 +84,9 @@ class Px4Autopilot:
 
     def __init__(self, lockstep: Lockstep) -> None:
         self._lockstep, self._outputs = lockstep, np.zeros(4)
-        self._mav = mavlink.MAVLink(None, srcSystem=1, srcComponent=51)
 
     def sense(self, readings: Readings) -> None:
-        messages = [*([_gps(readings.time_us, readings.gps)] if readings.gps else []), _sensors(readings)]
-        self._lockstep.ask(b"".join(message.pack(self._mav) for message in messages), readings.time_us)
+        self._lockstep.ask(packed(readings), readings.time_us)
 
     def has_answered(self) -> bool:
         """Whether `outputs` would return at once."""
@@ -102,24 +100,5 @@ class Px4Autopilot:
 
     def _take(self, messages: list[Any]) -> None:
         for message in messages:
-            if message.get_type() == "HIL_ACTUATOR_CONTROLS":
-                self._outputs = np.nan_to_num(message.controls[:4]).clip(0, 1)  # a failsafe output is below 0
-
-
-def _sensors(readings: Readings) -> Any:
-    field, pressure = readings.field_gauss, readings.pressure_hpa
-    updated = _IMU | _MAGNETOMETER * (field is not None) | _BAROMETER * (pressure is not None)
-    return mavlink.MAVLink_hil_sensor_message(
-        readings.time_us, *readings.specific_force, *readings.rates, *(np.zeros(3) if field is None else field),
-        pressure or 0, 0, HOME[2], 15, updated,
-    )  # fmt: skip
-
-
-def _gps(time_us: int, fix: GpsFix) -> Any:
-    north, east, down = (100 * fix.velocity).round().astype(int).tolist()  # cm/s
-    course = round(100 * np.degrees(np.arctan2(east, north))) % 36000
-    place = (fix.place * (1e7, 1e7, 1e3)).round().astype(int).tolist()
-    # A 3D fix from 12 satellites. PX4 takes eph and epv for centimetres of error.
-    return mavlink.MAVLink_hil_gps_message(
-        time_us, 3, *place, 30, 40, round(np.hypot(north, east)), north, east, down, course, 12
-    )
+            if message.get_type() == OUTPUTS:
+                self._outputs = outputs_in(message)

@@ -9,16 +9,14 @@ import click
 
 from veilwing.commands import common
 
-_PORT = click.IntRange(0, 65535)
-
 
 @click.command()
 @click.argument("scenario")
-@click.option("--port", type=_PORT, default=41451, help="On loopback. 0 takes a free one.")
+@click.option("--port", type=common.PORT, default=41451, help="On loopback. 0 takes a free one.")
 @click.option("--seed", type=common.SEED, default=0, help="Decides the cast, their routes and noise.")
 @common.settings
 @click.option("--autopilot", type=click.Choice(["builtin", "px4"]), default="builtin", help="px4 waits for a PX4 SITL.")
-@click.option("--px4-port", type=_PORT, default=4560, help="Where it waits.")
+@click.option("--px4-port", type=common.PORT, default=4560, help="Where it waits.")
 @common.models
 def serve(
     scenario: str, port: int, seed: int, settings: tuple[str, ...], autopilot: str, px4_port: int, models: Path | None

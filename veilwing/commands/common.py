@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from anonymizer.methods import MethodOptions
 
 PATH = click.Path(path_type=Path)
+PORT = click.IntRange(0, 65535)
 SEED = click.IntRange(min=0)
 METHODS = "semantic, proxy, or a baseline: blur, pixelate, solid, blank, none."
 
@@ -53,6 +54,19 @@ anonymizer_options = together(
     click.option("--proxies", type=PATH, metavar="FILE", help="For `proxy`: a set from `veilwing proxies`."),
     weights,
     models,
+)
+token_file = click.option(
+    "--token-file", type=PATH, metavar="FILE", help="The companion's token. Default: $VEILWING_TOKEN, or your own."
+)
+rig_options = together(
+    click.option("--sim", type=click.Choice(["twin", "airsim"]), default="twin"),
+    click.option("--airsim", default="127.0.0.1:41451", metavar="HOST[:PORT]", help="Where AirSim listens."),
+    click.option("--autopilot", type=click.Choice(["builtin", "px4", "pixhawk"]), default="builtin"),
+    click.option("--px4", type=PATH, metavar="BUILD_DIR", help="The PX4 SITL to start. Default: $VEILWING_PX4."),
+    click.option("--px4-instance", type=click.IntRange(0, 9), help="Attach to this running PX4 instead."),
+    click.option("--device", metavar="PATH", help="HIL: the board's USB, such as /dev/ttyACM0."),
+    click.option("--onboard", metavar="HOST[:PORT]", help="HIL: where `veilwing onboard` runs."),
+    token_file,
 )
 slam_options = together(
     click.option("--slam", type=click.Choice(["orbslam3", "orbslam2"]), default="orbslam3"),

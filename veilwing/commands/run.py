@@ -1,4 +1,4 @@
-"""`veilwing run` and `veilwing list`."""
+"""`veilwing run`, `list` and `compare`."""
 
 from __future__ import annotations
 
@@ -17,15 +17,12 @@ from veilwing.commands import common
 @click.option("--seed", type=common.SEED, default=0, help="Decides the cast, their routes, noise and new faces.")
 @common.settings
 @click.option("--anonymizer", default="semantic", metavar="NAME", help=common.METHODS)
-@click.option("--sim", type=click.Choice(["twin", "airsim"]), default="twin")
-@click.option("--airsim", default="127.0.0.1:41451", metavar="HOST[:PORT]", help="Where AirSim listens.")
+@common.rig_options
 @click.option(
     "--actor", "actors", multiple=True, metavar="ASSET", help="AirSim: your blueprints, instead of our people."
 )
 @click.option("--own-level", is_flag=True, help="AirSim: fly in the level as it is, without our world.")
-@click.option("--autopilot", type=click.Choice(["builtin", "px4"]), default="builtin")
-@click.option("--px4", type=common.PATH, metavar="BUILD_DIR", help="The PX4 SITL to start. Default: $VEILWING_PX4.")
-@click.option("--px4-instance", type=click.IntRange(0, 9), help="Attach to this running PX4 instead.")
+@click.option("--station-flies", is_flag=True, help="HIL: leave the flying to the station, until it has landed.")
 @common.slam_options
 @click.option("--save-frames", is_flag=True, help="Keep the left eye as raw/NNNNNN.png and anonymized/NNNNNN.png.")
 @common.recognizers
@@ -54,3 +51,19 @@ def list_scenarios() -> None:
     scenarios = built_in_scenarios()
     for name, summary in scenarios.items():
         click.echo(f"{name:{max(map(len, scenarios))}}  {summary}")
+
+
+@click.command()
+@click.argument("baseline", type=common.PATH, metavar="BASELINE_DIR")
+@click.argument("other", type=common.PATH, metavar="RUN_DIR")
+def compare(baseline: Path, other: Path) -> None:
+    """Put two runs of one scenario side by side. It fails if the second fails a criterion that the first does not."""
+    from rich.console import Console
+
+    from scenarios.comparing import load_result, newly_failed, show_both
+
+    both = load_result(baseline), load_result(other)
+    failed = newly_failed(*both)
+    show_both(Console(), *both)
+    click.echo(f"Newly failed: {', '.join(failed)}." if failed else "No criterion has newly failed.")
+    sys.exit(1 if failed else 0)

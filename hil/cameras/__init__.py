@@ -1,0 +1,1 @@
+"""Real cameras: reading them, and making rectified pairs of what they give."""

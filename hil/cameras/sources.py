@@ -1,0 +1,80 @@
+"""The pictures of a V4L2 device, a GStreamer pipeline, a network stream or a file."""
+
+from __future__ import annotations
+
+import re
+import time
+from pathlib import Path
+from typing import Generator
+
+import av
+import cv2
+import numpy as np
+
+from anonymizer.footage.video import VideoReader
+from hil.config import CameraConfig
+from veilwing_core.errors import InputError, RigError
+
+_TIMEOUT_S = 5.0
+Pictures = Generator[np.ndarray, None, None]
+
+
+def pictures_of(camera: CameraConfig) -> Pictures:
+    """Raises RigError when the source cannot be opened or ends, and InputError if trying again is of no use."""
+    source = camera.source
+    if source.startswith("/dev/"):
+        yield from _captured(_device(camera), f"The camera {source}", "Check its cable, and the group video")
+    elif source.startswith("gst:"):
+        if not re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()):
+            raise InputError("This OpenCV was built without GStreamer. JetPack's and Debian's have it.")
+        pipeline = f"{source[4:]} ! videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1"
+        yield from _captured(cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER), "The pipeline", "Try it in gst-launch-1.0")
+    elif "://" in source:
+        yield from _streamed(source)
+    else:
+        yield from _played(Path(source))
+
+
+def _device(camera: CameraConfig) -> cv2.VideoCapture:
+    capture = cv2.VideoCapture(camera.source, cv2.CAP_V4L2)
+    capture.set(cv2.CAP_PROP_FRAME_WIDTH, camera.size[0])
+    capture.set(cv2.CAP_PROP_FRAME_HEIGHT, camera.size[1])
+    capture.set(cv2.CAP_PROP_FPS, camera.rate_hz)
+    given = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+    if capture.isOpened() and given != camera.size:
+        capture.release()
+        raise InputError(f"The camera {camera.source} has no size {list(camera.size)}. The nearest is {list(given)}.")
+    return capture
+
+
+def _captured(capture: cv2.VideoCapture, name: str, remedy: str) -> Pictures:
+    try:
+        while (read := capture.read())[0]:
+            yield read[1]
+    finally:
+        capture.release()
+    raise RigError(f"{name} gives no picture. {remedy}.")
+
+
+def _streamed(url: str) -> Pictures:
+    # Over UDP a lost packet smears a face so that the detector misses it, and a person does not.
+    options = {"rtsp_transport": "tcp", "flags": "low_delay", "analyzeduration": "500000"}
+    try:
+        with av.open(url, options=options, timeout=_TIMEOUT_S) as stream:
+            for frame in stream.decode(video=0) if stream.streams.video else ():
+                if not frame.is_corrupt:
+                    yield frame.to_ndarray(format="bgr24")
+        reason = "it has ended"
+    except av.FFmpegError as error:
+        reason = str(error.strerror)
+    raise RigError(f"The stream {re.sub('//.*@', '//', url)} gives no picture: {reason}.")  # without its password
+
+
+def _played(path: Path) -> Pictures:
+    """At its own pace, again and again."""
+    while True:
+        started = None
+        for frame in VideoReader(path):
+            started = started or time.monotonic() - frame.time_us / 1e6
+            time.sleep(max(started + frame.time_us / 1e6 - time.monotonic(), 0))
+            yield frame.images[0]

@@ -1,0 +1,149 @@
+"""Pre-flight checks. Each returns what it found, or raises an error that says how to mend it."""
+
+from __future__ import annotations
+
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Callable, Dict
+
+from anonymizer.detection import detector_named
+from anonymizer.hub import models_folder
+from anonymizer.methods import MethodOptions, method_named
+from anonymizer.providers import running_on
+from hil.cameras.optics import optics_of
+from hil.cameras.sources import pictures_of
+from hil.config import SIMULATOR, AnonymizerConfig, CameraConfig, OnboardConfig
+from hil.controls import Controls, Task
+from hil.crew import forbid_dumps, now_us
+from hil.links import SerialLink, link_at
+from hil.messages import Ping, Pong, Status
+from hil.vision import slam_system
+from hil.wire import dialled, link_token
+from slam_eval.camera import SlamCamera
+from slam_eval.systems import SlamSystem
+from veilwing_core.camera import CAMERAS
+from veilwing_core.errors import RigError
+from veilwing_core.px4 import HIL_MODE
+
+Checks = Dict[str, Callable[[], str]]
+
+_MOST_OFFSET_S = 1.0
+# For a HIL session: what each must be, and why.
+_HIL_PARAMETERS = {
+    HIL_MODE: ((1,), "so that it takes the simulator's sensors"),
+    "SYS_AUTOSTART": ((1001,), "the airframe HIL Quadcopter X"),
+    "COM_RC_IN_MODE": ((1, 3, 4), "so that it arms without a radio"),
+}
+
+
+def companion_checks(config: OnboardConfig) -> Checks:
+    """For the machine that is to run `veilwing onboard`, while that is stopped."""
+    forbid_dumps()
+    simulated = config.camera.source == SIMULATOR
+    checks: Checks = {
+        "models": partial(models, config.anonymizer.models, config.anonymizer.method, config.anonymizer.weights),
+        "GPU provider": partial(_provider, config.anonymizer),
+        "camera": partial(_camera, config.camera),
+        "SLAM": lambda: slam(slam_system(config.slam) if config.camera.stereo else None),
+        "token": lambda: f"{len(link_token(config.link.token_file))} characters",
+    }
+    if not (simulated and config.autopilot.link.startswith("udp")):  # the relay speaks only during a session
+        checks["autopilot"] = partial(board, config.autopilot.link, simulated)
+    return checks
+
+
+def models(folder: Path | None, method: str = "semantic", weights: Path | None = None) -> str:
+    detector = detector_named("yunet", models_folder(folder))
+    return f"{detector.name}; {method_named(method, MethodOptions(weights)).name.split(' (')[0]}"
+
+
+def slam(system: SlamSystem | None) -> str:
+    if system is None:
+        return "none is to run"
+    with TemporaryDirectory() as folder:
+        system.start(SlamCamera.of(CAMERAS["zed-vga"], 10), Path(folder, "slam.log")).close()
+    return system.described("stereo")
+
+
+def serial_port(device: str) -> str:
+    with closing(SerialLink(device)) as link:
+        if link.trouble:
+            raise RigError(link.trouble)
+    return f"{device} opens"
+
+
+def board(address: str, for_hil: bool) -> str:
+    with closing(link_at(address)) as link:
+        if isinstance(link, SerialLink) and link.trouble:
+            raise RigError(link.trouble)
+        controls = Controls(link)
+        controls.patience_s = 5
+        controls.tick(now_us())
+        try:
+            _carry_out(controls.connect(), controls)
+        except RigError:
+            raise RigError(
+                f"No autopilot answers at {address}. On TELEM2, cross TX and RX, and set MAV_1_CONFIG to 102, "
+                "MAV_1_MODE to 2 and SER_TEL2_BAUD to this link's rate."
+            ) from None
+        _carry_out(controls.read_parameters(_HIL_PARAMETERS), controls)
+    known = {name: value for name, value in controls.parameters.items() if name in _HIL_PARAMETERS}
+    wrong = [
+        f"Set {name} to {right[0]}, {why}: it is {known[name]}."
+        for name, (right, why) in _HIL_PARAMETERS.items()
+        if known.get(name, right[0]) not in right
+    ]
+    if for_hil and (wrong or not controls.in_hil()):
+        raise RigError(" ".join([*wrong, "Then reboot the board." if wrong else "Reboot the board into HIL mode."]))
+    if controls.in_hil() and not for_hil:
+        raise RigError("The board is in HIL mode, and the camera is real. Choose its own airframe, and reboot it.")
+    return ", ".join(f"{name} {value}" for name, value in known.items()) or "it answers"
+
+
+def companion(address: str, token_file: Path | None) -> str:
+    with dialled(address, "check", link_token(token_file)) as (wire, hello):
+        wire.send(Ping(0))
+        _, status = wire.receive(5), wire.receive(5)
+    assert isinstance(status, Status)
+    if not status.connected and not (hello.simulated and hello.relay_port):
+        raise RigError("It hears no autopilot. Stop `veilwing onboard` there, and run `veilwing doctor --config FILE`.")
+    return f"{hello.rig['companion']}, on {hello.rig['provider']}"
+
+
+def clock_offset(address: str, token_file: Path | None) -> str:
+    with dialled(address, "check", link_token(token_file)) as (wire, _):
+        asked_at = time.time()
+        wire.send(Ping(0))
+        pong, answered_at = wire.receive(5), time.time()
+    assert isinstance(pong, Pong)
+    offset_s = pong.unix_s - (asked_at + answered_at) / 2
+    if abs(offset_s) > _MOST_OFFSET_S:
+        raise RigError(f"The companion's clock is off by {offset_s:+.1f} s. Run `sudo timedatectl set-ntp true` there.")
+    return f"{1000 * offset_s:+.0f} ms, with a round trip of {1000 * (answered_at - asked_at):.0f} ms"
+
+
+def _provider(config: AnonymizerConfig) -> str:
+    with running_on(config.provider) as provider:
+        models(config.models, config.method, config.weights)
+    if provider == "cpu" and config.provider == "auto" and Path("/etc/nv_tegra_release").exists():
+        raise RigError("This Jetson would run on its CPU. Install NVIDIA's onnxruntime-gpu wheel for your JetPack.")
+    return provider
+
+
+def _camera(camera: CameraConfig) -> str:
+    if camera.source == SIMULATOR:
+        return "the simulator, in a HIL session"
+    with closing(pictures_of(camera)) as pictures:
+        picture = next(pictures)
+    stereo = optics_of(camera, picture).stereo
+    kind = f"a pair with f {stereo.lens[0]:.0f} px, {stereo.baseline_m:.3f} m apart" if stereo else "one eye"
+    return f"{picture.shape[1]}x{picture.shape[0]}, {kind}"
+
+
+def _carry_out(task: Task, controls: Controls) -> None:
+    for _ in task:
+        time.sleep(0.01)
+        controls.tick(now_us())

@@ -1,0 +1,154 @@
+"""The companion's TOML file. Its annotations are read at run time, on Python 3.8 too."""
+
+import os
+from pathlib import Path
+from typing import Any, List, Literal, Optional, Tuple
+
+import msgspec
+import numpy as np
+from typing_extensions import Annotated
+
+from hil.flight import LOWEST_TAKEOFF_M
+from veilwing_core.camera import MOUNT
+from veilwing_core.errors import InputError
+from veilwing_core.px4 import HOLD_ON_LOSS, LAND_ON_LOSS
+
+SIMULATOR = "simulator"
+LINK_PORT = 7460
+
+Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e6)]
+Metres = Annotated[float, msgspec.Meta(gt=-1e6, lt=1e6)]
+Point = Tuple[Metres, Metres, Metres]
+
+
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class CameraConfig(_Section, frozen=True):
+    source: str = SIMULATOR
+    size: Tuple[int, int] = (1344, 376)  # asked of a V4L2 device, for both eyes together
+    rate_hz: Positive = 15.0
+    calibration: Optional[Path] = None  # a ZED's SN*.conf
+    focal_px: Optional[Positive] = None  # of a side-by-side pair that is already rectified
+    baseline_m: Positive = 0.12
+    mount: Point = (float(MOUNT[0]), float(MOUNT[1]), float(MOUNT[2]))
+
+    def __post_init__(self) -> None:
+        if self.calibration and self.focal_px:
+            raise ValueError("Give calibration or focal_px, not both")
+
+    @property
+    def stereo(self) -> bool:
+        return bool(self.calibration or self.focal_px or self.source == SIMULATOR)
+
+
+class AnonymizerConfig(_Section, frozen=True):
+    method: str = "semantic"
+    region: str = "face"
+    provider: Literal["auto", "tensorrt", "cuda", "cpu"] = "auto"
+    budget_s: Positive = 0.2
+    models: Optional[Path] = None
+    weights: Optional[Path] = None
+
+    def __post_init__(self) -> None:
+        if self.method == "none":
+            raise ValueError("The method 'none' would send raw frames")
+
+
+class SlamConfig(_Section, frozen=True):
+    system: Literal["auto", "orbslam3", "orbslam2", "none"] = "auto"
+    orbslam2: Optional[Path] = None
+    vocabulary: Optional[Path] = None
+    map_mb: Positive = 1000  # ORB-SLAM never frees what it has mapped
+
+
+class AutopilotConfig(_Section, frozen=True):
+    link: str = "udp:127.0.0.1:14540"
+    position: Literal["gps", "slam"] = "gps"
+    vision_delay_s: Annotated[float, msgspec.Meta(gt=0, le=0.2)] = 0.2  # PX4's EKF2_DELAY_MAX
+
+
+class FailsafeConfig(_Section, frozen=True):
+    station_lost: Literal["land", "return", "hold"] = "land"
+    station_lost_s: Annotated[float, msgspec.Meta(ge=1, le=60)] = 3.0
+    onboard_lost: Literal["land", "hold"] = "land"
+
+    @property
+    def offboard_loss_action(self) -> int:
+        return LAND_ON_LOSS if self.onboard_lost == "land" else HOLD_ON_LOSS
+
+
+class Fence(_Section, frozen=True):
+    """A box, so that a straight line between two places in it stays in it."""
+
+    north: Tuple[Metres, Metres] = (-2.0, 2.0)
+    east: Tuple[Metres, Metres] = (-2.0, 2.0)
+    height: Tuple[Metres, Metres] = (0.5, 2.5)
+
+    def __post_init__(self) -> None:
+        if any(low >= high for low, high in (self.north, self.east, self.height)):
+            raise ValueError("Each side is [least, most]")
+        if self.height[0] < LOWEST_TAKEOFF_M:
+            raise ValueError(f"The least height is {LOWEST_TAKEOFF_M} m")
+
+    def breach(self, point: Point) -> Optional[str]:
+        for side, value in zip(("north", "east", "height"), point):
+            low, high = getattr(self, side)
+            if not low <= value <= high:
+                return f"{side} {value:.2f} m is outside the fence, which runs from {low:g} to {high:g} m"
+        return None
+
+    def nearest(self, point: Point) -> Point:
+        north, east, height = np.clip(point, *np.transpose([self.north, self.east, self.height])).tolist()
+        return north, east, height
+
+
+class LinkConfig(_Section, frozen=True):
+    host: str = "127.0.0.1"
+    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = LINK_PORT
+    token_file: Optional[Path] = None
+
+
+class PatrolConfig(_Section, frozen=True):
+    points: List[Point] = []
+
+
+class OnboardConfig(_Section, frozen=True):
+    camera: CameraConfig = CameraConfig()
+    anonymizer: AnonymizerConfig = AnonymizerConfig()
+    slam: SlamConfig = SlamConfig()
+    autopilot: AutopilotConfig = AutopilotConfig()
+    failsafe: FailsafeConfig = FailsafeConfig()
+    fence: Fence = Fence()
+    patrol: PatrolConfig = PatrolConfig()
+    link: LinkConfig = LinkConfig()
+
+    def __post_init__(self) -> None:
+        for breach in filter(None, map(self.fence.breach, self.patrol.points)):
+            raise ValueError(f"A patrol point's {breach}")
+        if self.autopilot.position == "slam" and (self.slam.system == "none" or not self.camera.stereo):
+            raise ValueError("position = 'slam' needs a SLAM system and a stereo camera")
+
+
+def load_config(path: Optional[Path]) -> OnboardConfig:
+    """Without a file, the defaults. Paths count from the file's folder."""
+    if path is None:
+        return OnboardConfig()
+
+    def beside(_: Any, name: Any) -> Path:
+        return path.absolute().parent / os.path.expanduser(name)  # noqa: PTH111
+
+    try:
+        config = msgspec.toml.decode(path.read_text("utf-8-sig"), type=OnboardConfig, dec_hook=beside)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be.") from error
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {str(error).replace('`$.', '`')}.") from error
+    source = config.camera.source
+    if source != SIMULATOR and not source.startswith("gst:") and "://" not in source:
+        camera = msgspec.structs.replace(config.camera, source=str(beside(Path, source)))
+        return msgspec.structs.replace(config, camera=camera)
+    return config

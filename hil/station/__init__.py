@@ -1,0 +1,1 @@
+"""The ground station. It is only ever sent anonymized frames."""

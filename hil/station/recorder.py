@@ -1,0 +1,60 @@
+"""Recording the downlink, a file for each take."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from datetime import datetime
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from anonymizer.footage.recording import live_recording
+from hil.mailbox import Mailbox
+from hil.messages import Video
+from hil.packing import frame_in
+from veilwing_core.frames import AnonymizedFrame
+
+_log = logging.getLogger(__name__)
+
+
+class Recorder:
+    def __init__(self, folder: Path, wanted: bool) -> None:
+        self.wanted = wanted
+        self.note = ""  # for the operator
+        self._folder, self._videos = folder, Mailbox[Video](64)
+
+    def offer(self, video: Video) -> None:
+        if self.wanted:
+            self._videos.put(video)
+
+    def run(self, stopping: threading.Event) -> None:
+        frame = None
+        while not stopping.is_set():
+            try:
+                if frame := frame or self._next():
+                    frame = self._take(frame, stopping)
+            except (OSError, av.FFmpegError) as error:  # a full disk must not cost the operator the vehicle
+                self.wanted, self.note, frame = False, f"Recording failed: {error.strerror}.", None
+                _log.warning("%s", self.note)
+
+    def _next(self) -> AnonymizedFrame | None:
+        return frame_in(video) if (video := self._videos.take(0.1)) else None
+
+    def _take(self, first: AnonymizedFrame, stopping: threading.Event) -> AnonymizedFrame | None:
+        """Returns a frame that does not belong in this file: one of another size, or of a restarted clock."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        path = self._folder / f"{datetime.now().strftime('%Y%m%d-%H%M%S-%f')[:-3]}.mp4"
+        frame: AnonymizedFrame | None = first
+        self.note = f"Recording {path.name}"
+        with live_recording(path, Fraction(15)) as record:
+            while frame or (self.wanted and not stopping.is_set()):
+                if frame and (frame.images[0].shape != first.images[0].shape or frame.time_us < first.time_us):
+                    break
+                if frame:
+                    record(AnonymizedFrame(frame.time_us - first.time_us, frame.images))
+                frame = self._next()
+        self.note = f"Saved {path}"
+        _log.info("%s", self.note)
+        return frame

@@ -1,0 +1,124 @@
+"""`veilwing station`: the web page, for one origin and one token."""
+
+from __future__ import annotations
+
+import secrets
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
+from pathlib import Path
+from typing import Callable
+from urllib.parse import parse_qs, urlsplit
+
+import msgspec
+from websockets.exceptions import ConnectionClosed
+from websockets.http11 import Request, Response
+from websockets.sync.server import ServerConnection
+
+from hil.crew import Crew
+from hil.mailbox import Mailbox
+from hil.messages import Answer, Video
+from hil.packing import frame_in
+from hil.station.recorder import Recorder
+from hil.station.uplink import Uplink
+from hil.station.views import Board, FromPage, Picture, Record
+from hil.wire import host_and_port, is_token, link_token, listening
+from slam_eval.keypoints import orb_features
+from veilwing_core.threads import one_thread_a_stage
+
+_PAGE = Path(__file__).with_name("page.html")
+_HEADERS = {
+    "Content-Type": "text/html; charset=utf-8",
+    "Content-Security-Policy": "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+    "img-src data:; connect-src 'self'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+_REFRESH_S = 0.1
+
+
+@dataclass(frozen=True)
+class StationOptions:
+    onboard: str
+    token_file: Path | None
+    host: str
+    port: int
+    recordings: Path
+    record: bool
+
+
+def serve(options: StationOptions, ready: Callable[[str], None]) -> None:
+    """Until Ctrl-C. `ready` gets the page's address, with a token that holds for this start only."""
+    host_and_port(options.onboard)
+    with ExitStack() as stack:
+        stack.enter_context(one_thread_a_stage())
+        crew = stack.enter_context(closing(Crew()))
+        uplink = Uplink(options.onboard, link_token(options.token_file), crew)
+        pages = _Pages(uplink, Recorder(options.recordings, options.record), crew)
+        server = stack.enter_context(listening(options.host, options.port, pages.converse, pages.check))
+        for work in (
+            server.serve_forever,
+            partial(uplink.run, pages.show, pages.tell),
+            partial(pages.recorder.run, crew.stopping),
+        ):
+            crew.start(work)
+        ready(f"http://{options.host}:{server.socket.getsockname()[1]}/?token={pages.token}")
+        crew.wait()
+
+
+class _Pages:
+    def __init__(self, uplink: Uplink, recorder: Recorder, crew: Crew) -> None:
+        self.token, self.recorder = secrets.token_urlsafe(18), recorder
+        self._uplink, self._crew = uplink, crew
+        self._open: dict[ServerConnection, tuple[Mailbox[Video], Mailbox[Answer]]] = {}
+
+    def show(self, video: Video) -> None:
+        self.recorder.offer(video)
+        for videos, _ in list(self._open.values()):
+            videos.put(video)
+
+    def tell(self, answer: Answer) -> None:
+        for _, answers in list(self._open.values()):
+            answers.put(answer)
+
+    def check(self, connection: ServerConnection, request: Request) -> Response | None:
+        address, headers = urlsplit(request.path), request.headers
+        if not is_token(parse_qs(address.query).get("token", [""])[0], self.token):
+            return connection.respond(HTTPStatus.FORBIDDEN, "Open the whole address that `veilwing station` printed.")
+        if address.path == "/live":
+            ours = [f"http://{host}" for host in headers.get_all("Host")]
+            foreign = set(headers.get_all("Origin")) - set(ours)
+            return connection.respond(HTTPStatus.FORBIDDEN, "Another origin may not command.") if foreign else None
+        page = connection.respond(HTTPStatus.OK, _PAGE.read_text("utf-8"))
+        del page.headers["Content-Type"]
+        page.headers.update(_HEADERS)
+        return page
+
+    def converse(self, page: ServerConnection) -> None:
+        videos, answers = self._open[page] = Mailbox[Video](), Mailbox[Answer](16)
+        self._crew.start(partial(self._refresh, page, videos, answers))
+        try:
+            with suppress(ConnectionClosed, msgspec.DecodeError):
+                for text in page:
+                    wish = msgspec.json.decode(text, type=FromPage)
+                    if isinstance(wish, Record):
+                        self.recorder.wanted = wish.on
+                    elif not self._uplink.command(wish):
+                        answers.put(Answer(wish.order, False, "Not sent: the companion is not connected."))
+        finally:
+            del self._open[page]
+
+    def _refresh(self, page: ServerConnection, videos: Mailbox[Video], answers: Mailbox[Answer]) -> None:
+        uplink, recorder = self._uplink, self.recorder
+        with suppress(ConnectionClosed):
+            while not self._crew.stopping.is_set():
+                video = videos.take(_REFRESH_S)
+                board = Board(uplink.hello, uplink.status, uplink.pace(), recorder.wanted, recorder.note)
+                for news in filter(None, (video and _picture(video), answers.take(), board)):
+                    page.send(msgspec.json.encode(news).decode())
+            page.close()
+
+
+def _picture(video: Video) -> Picture:
+    return Picture(video.jpeg, orb_features(frame_in(video).images[0])[0].round().astype(int).tolist())

@@ -1,0 +1,82 @@
+"""The station's side of the link, which calls again for as long as it runs."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections import deque
+from functools import partial
+from typing import Callable
+
+import numpy as np
+from msgspec.structs import replace
+
+from hil.crew import Crew, now_us
+from hil.messages import Answer, Command, Hello, Message, Ping, Pong, Seen, Status, Video
+from hil.wire import LinkDown, Wire, dialled
+
+_PING_S, _SILENCE_S, _RETRY_S = 0.25, 3.0, 0.5
+_WINDOW_US = 5_000_000
+_log = logging.getLogger(__name__)
+
+
+class Uplink:
+    def __init__(self, address: str, token: str, crew: Crew) -> None:
+        self.hello: Hello | None = None  # while it is connected
+        self.status: Status | None = None
+        self.arrivals: deque[tuple[int, float]] = deque(maxlen=1000)  # when each frame came, and its age in ms
+        self._address, self._token, self._crew = address, token, crew
+        self._wire: Wire | None = None
+        self._pongs: deque[tuple[int, int]] = deque(maxlen=40)  # a round trip, and the clocks' difference by it
+
+    def run(self, show: Callable[[Video], None], tell: Callable[[Answer], None]) -> None:
+        trouble = ""
+        while not self._crew.stopping.is_set():
+            try:
+                with dialled(self._address, "station", self._token) as (wire, self.hello):
+                    _log.info("Connected to the companion.")
+                    self._wire, trouble = wire, ""
+                    self._pongs.clear()
+                    self._crew.start(partial(_ping, wire, self._crew.stopping))
+                    while not self._crew.stopping.is_set():
+                        self._take(wire, wire.receive(_SILENCE_S), show, tell)
+            except LinkDown as error:
+                if str(error) != trouble:
+                    _log.warning("%s", trouble := str(error))
+            self.hello = self.status = None
+            self._crew.stopping.wait(_RETRY_S)
+
+    def command(self, command: Command) -> bool:
+        """False if it could not be sent. It is never kept for later."""
+        wire, pongs = self._wire, list(self._pongs)
+        if wire and wire.open and pongs:
+            wire.send(replace(command, given_us=now_us() + min(pongs)[1]))
+        return bool(wire and wire.open and pongs)
+
+    def pace(self) -> tuple[float, float | None, float | None]:
+        """Of the last few seconds: frames a second, and the median and 95th percentile of their latency in ms."""
+        ages = [age for at, age in list(self.arrivals) if now_us() - at < _WINDOW_US]
+        median, high = np.percentile(ages, (50, 95)).tolist() if ages else (None, None)
+        return len(ages) * 1e6 / _WINDOW_US, median, high
+
+    def _take(
+        self, wire: Wire, message: Message, show: Callable[[Video], None], tell: Callable[[Answer], None]
+    ) -> None:
+        now = now_us()
+        if isinstance(message, Video):
+            wire.send(Seen())
+            if self._pongs:  # the quickest round trip shows the difference best
+                self.arrivals.append((now, (now + min(self._pongs)[1] - message.taken_us) / 1000))
+            show(message)
+        elif isinstance(message, Pong):
+            self._pongs.append((now - message.sent_us, message.clock_us - (now + message.sent_us) // 2))
+        elif isinstance(message, Status):
+            self.status = message
+        elif isinstance(message, Answer):
+            tell(message)
+
+
+def _ping(wire: Wire, stopping: threading.Event) -> None:
+    while wire.open and not stopping.is_set():
+        wire.send(Ping(now_us()))
+        stopping.wait(_PING_S)

@@ -1,0 +1,55 @@
+"""What a rig needs of the desktop. Each check returns what it found, or raises an error that says how to mend it."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from anonymizer.hub import models_folder
+from anonymizer.privacy.recognisers import recognisers_at_hand
+from hil import checks
+from scenarios import worlds
+from scenarios.rigs import px4_of
+from scenarios.runner import RunOptions
+from sim.airsim.client import AirSim
+from sim.camera import StereoRig
+from slam_eval.systems import slam_named
+from veilwing_core.camera import CAMERAS
+
+
+def desktop_checks(options: RunOptions) -> checks.Checks:
+    found: checks.Checks = {
+        "GL": _gl,
+        "models": partial(checks.models, options.models),
+        "recognisers": lambda: ", ".join(each.name for each in recognisers_at_hand(models_folder(options.models), [])),
+        "SLAM": lambda: checks.slam(slam_named(options.slam, options.orbslam2, options.vocabulary)),
+    }
+    if options.sim == "airsim":
+        found["AirSim"] = partial(_airsim, options.airsim)
+    if options.autopilot == "px4":
+        found["PX4"] = partial(_px4, options)
+    if options.device and options.onboard:
+        found["serial port"] = partial(checks.serial_port, options.device)
+        found["board"] = partial(checks.board, str(Path(options.device).absolute()), True)
+        found["companion"] = partial(checks.companion, options.onboard, options.token_file)
+        found["clock offset"] = partial(checks.clock_offset, options.onboard, options.token_file)
+    return found
+
+
+def _gl() -> str:
+    with closing(StereoRig(CAMERAS["zed-vga"], worlds.lab(), np.random.default_rng(0))) as rig:
+        return rig.device
+
+
+def _airsim(address: str) -> str:
+    with closing(AirSim(address)) as airsim:
+        return f"it speaks as {airsim.dialect}, with {len(airsim.call('simListAssets'))} assets"
+
+
+def _px4(options: RunOptions) -> str:
+    with TemporaryDirectory() as logs, px4_of(options, Path(logs)) as flyer:
+        return flyer.description

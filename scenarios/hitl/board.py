@@ -1,0 +1,65 @@
+"""A board in HITL mode as a rig sees it: a vehicle that flies by itself, and a MAVLink endpoint."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from multiprocessing import Pipe
+
+import numpy as np
+
+from hil.links import SerialLink
+from scenarios.hitl.feeder import Order, State
+from veilwing_core.errors import RigError
+from veilwing_core.pose import Pose
+
+_STEP_S = 0.008
+
+
+class Board:
+    def __init__(self, device: str, relay: tuple[str, int] | None) -> None:
+        with closing(SerialLink(device)) as trial:
+            if trial.trouble:
+                raise RigError(trial.trouble)
+        self.time_us, self.pose, self.late_steps = 0, Pose(np.zeros(3), np.eye(3)), 0
+        self._device, self._relay, self._incoming, self._outgoing = device, relay, b"", b""
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self, rng: np.random.Generator, gps: bool) -> Board:
+        """Reboots the board, and starts to feed it. Raises RigError if it does not report HIL mode."""
+        self._feeder, theirs = Pipe()
+        with theirs:
+            command = [sys.executable, "-c", "from scenarios.hitl.feeder import main; main()"]
+            self._process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)  # out of Ctrl-C
+        self._feeder.send(Order(self._device, self._relay, rng, gps))
+        self.step()
+        return self
+
+    def step(self) -> None:
+        """Waits a little, and catches up with the vehicle."""
+        time.sleep(_STEP_S)
+        with suppress(ConnectionError):  # its last words are still there to be read
+            self._feeder.send(self._outgoing)
+        try:
+            state: State | RigError = self._feeder.recv()
+        except (EOFError, ConnectionError):
+            raise RigError("The process that feeds the board has died. Reboot the board.") from None
+        if isinstance(state, RigError):
+            raise state
+        self.time_us, self.pose, self.late_steps = state.time_us, state.pose, state.late_steps
+        self._incoming, self._outgoing = self._incoming[-65536:] + state.telemetry, b""
+
+    def write(self, data: bytes) -> None:
+        self._outgoing += data
+
+    def read(self) -> bytes:
+        data, self._incoming = self._incoming, b""
+        return data
+
+    def close(self) -> None:
+        """Returns once the vehicle is down and disarmed, and the board has its own parameters back."""
+        if self._process:
+            self._feeder.close()
+            self._process.wait()

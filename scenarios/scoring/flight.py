@@ -1,0 +1,90 @@
+"""The scorer of a flight, frame by frame, on whatever rig it is flown."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hil.flight import FlightPlan
+from hil.onboard import OnboardOutput
+from scenarios.report.film import Film
+from scenarios.rig import Truth
+from scenarios.scoring.estimates import Estimate
+from scenarios.scoring.navigation import NavigationLog
+from scenarios.scoring.privacy import PrivacyScorer, exposure_metrics
+from slam_eval.keypoints import keypoint_retention
+from slam_eval.worker import SlamWorker
+from veilwing_core.frames import RawFrame
+from veilwing_core.pose import Pose
+
+
+@dataclass(frozen=True)
+class Flown:
+    """What only the flight itself can tell."""
+
+    metrics: dict[str, Estimate]
+    failure: str | None  # why the plan was not flown to its end
+    slam_failure: str | None
+    problems: list[str]  # on board
+    description: dict[str, str] = field(default_factory=dict)  # of what ran on another machine
+
+
+class FlightLog:
+    def __init__(self, raw_slam: SlamWorker, film: Film, privacy: PrivacyScorer) -> None:
+        self.privacy, self.navigation, self.film, self.raw_slam = privacy, NavigationLog(), film, raw_slam
+        self._stage_seconds: dict[str, list[float]] = defaultdict(list)
+
+    def track_raw(self, raw: RawFrame) -> Pose | None:
+        with self.timed("SLAM, raw"):
+            return self.raw_slam.track(raw)
+
+    def add(
+        self, raw: RawFrame, truth: Truth, flying: bool, output: OnboardOutput | None, raw_pose: Pose | None
+    ) -> None:
+        """Without an output, the frame was dropped."""
+        self._add_poses(raw.time_us, truth, flying, output.pose if output else None, raw_pose)
+        if output is None:
+            self.navigation.add_keypoints(raw.time_us, keypoint_retention(raw.images[0], 0 * raw.images[0]))
+            self.film.skip()
+            return
+        anonymized = output.anonymized
+        self._stage_seconds["Detect and track"].append(anonymized.detect_seconds)
+        self._stage_seconds["Conceal"].append(anonymized.conceal_seconds)
+        self._stage_seconds["SLAM, anonymized"].append(output.slam_seconds)
+        with self.timed("Score and film"):
+            self.privacy.add(raw, anonymized, truth)
+            retention = keypoint_retention(raw.images[0], anonymized.frame.images[0])
+            self.navigation.add_keypoints(raw.time_us, retention)
+            self.film.add(raw, anonymized.frame, retention, sum(seen.mask.sum() for seen in truth.sightings[0]))
+
+    def skip(self, time_us: int, truth: Truth, flying: bool, raw_pose: Pose | None) -> None:
+        """For a frame that the anonymizer never got to. It is not tracked, and has no keypoints to lose."""
+        self._add_poses(time_us, truth, flying, None, raw_pose)
+        self.film.skip()
+
+    def metrics(self, plan: FlightPlan) -> dict[str, Estimate]:
+        return {**exposure_metrics(self.privacy.exposures), **self.navigation.metrics(plan.points())}
+
+    def problems(self, flown: Flown, gps: bool) -> list[str]:
+        lost = self.navigation.first_loss() if flown.failure and not gps else None
+        raw = self.raw_slam.failure and f"SLAM on raw frames {self.raw_slam.failure}."
+        return [each for each in (flown.failure, lost, *flown.problems, raw) if each]
+
+    def stage_ms(self) -> dict[str, float]:
+        return {stage: round(1000 * float(np.median(times)), 1) for stage, times in self._stage_seconds.items()}
+
+    @contextmanager
+    def timed(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._stage_seconds[stage].append(time.perf_counter() - started)
+
+    def _add_poses(self, time_us: int, truth: Truth, flying: bool, pose: Pose | None, raw_pose: Pose | None) -> None:
+        self.navigation.add(time_us, truth, pose, raw_pose)
+        if flying:
+            self.navigation.flown[time_us] = truth.body.position

@@ -1,0 +1,84 @@
+"""The built-in autopilot in the place of a board in HITL mode, with pseudo-terminals for USB and TELEM2."""
+
+from __future__ import annotations
+
+import os
+import select
+import time
+import tty
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pymavlink.dialects.v20 import common as mavlink
+
+from sim.drone import built_in_autopilot
+from sim.px4.hil_messages import readings_in
+from sim.sensors import Readings
+from sim.vehicle import GRAVITY, STEP_S, STEP_US
+from veilwing_core.px4 import HIL_MODE, integer_parameter
+
+_AT_REST = Readings(0, -GRAVITY, np.zeros(3), None, None, None)
+_UNFED_S = 1.0  # without sensors for this long, its clock runs by itself
+
+
+class _Port:
+    def __init__(self) -> None:
+        self._ours, self._theirs = os.openpty()  # theirs stays open, so that users may come and go
+        tty.setraw(self._theirs)
+        os.set_blocking(self._ours, False)
+        self.name = os.ttyname(self._theirs)
+        self.mav = mavlink.MAVLink(self, srcSystem=1, srcComponent=1)
+        self.mav.robust_parsing = True
+
+    def fileno(self) -> int:
+        return self._ours
+
+    def write(self, data: bytes) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._ours, data)
+
+    def messages(self) -> list[Any]:
+        return list(self.mav.parse_buffer(os.read(self._ours, 65536)) or [])
+
+
+class Board:
+    def __init__(self, hil: bool = True) -> None:
+        self._usb, self._telem2 = self._ports = _Port(), _Port()
+        self._boot({HIL_MODE: integer_parameter(int(hil))})
+
+    def serve(self, ready: Callable[[str, str], None]) -> None:
+        """Until Ctrl-C. `ready` gets the devices for USB and TELEM2."""
+        ready(self._usb.name, self._telem2.name)
+        idle_at, gps = 0.0, None
+        while True:
+            for port in select.select(self._ports, [], [], STEP_S)[0]:
+                for message in port.messages():
+                    kind = message.get_type()
+                    if kind == "HIL_GPS":
+                        gps = message
+                    elif kind == "HIL_SENSOR":
+                        self._step(readings_in(message, gps, 0))
+                        idle_at, gps = time.monotonic() + _UNFED_S, None
+                    elif kind == "COMMAND_LONG" and message.command == mavlink.MAV_CMD_PREFLIGHT_REBOOT_SHUTDOWN:
+                        port.mav.command_ack_send(message.command, mavlink.MAV_RESULT_ACCEPTED)
+                        self._boot(self._autopilot.parameters)
+                    elif kind != "BAD_DATA":
+                        self._link.write(message.get_msgbuf())
+            if time.monotonic() >= idle_at:
+                self._step(_AT_REST)
+                idle_at = max(idle_at, time.monotonic() - STEP_S) + STEP_S
+
+    def _boot(self, parameters: dict[str, float]) -> None:
+        (self._autopilot, self._link), self._time_us = built_in_autopilot(), 0
+        self._autopilot.parameters.update(parameters)
+
+    def _step(self, readings: Readings) -> None:
+        self._time_us += STEP_US
+        self._autopilot.sense(replace(readings, time_us=self._time_us))
+        self._usb.mav.hil_actuator_controls_send(self._time_us, [*self._autopilot.outputs(), *[0] * 12], 0, 0)
+        if telemetry := self._link.read():
+            for port in self._ports:
+                port.write(telemetry)

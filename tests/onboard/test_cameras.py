@@ -1,0 +1,63 @@
+import cv2
+import numpy as np
+import pytest
+
+from hil.cameras.optics import optics_of
+from hil.cameras.sources import pictures_of
+from hil.config import CameraConfig
+from veilwing_core.errors import InputError, RigError
+
+LENSES = {"LEFT": (349.9, 350.2, 323.7, 195.3, -0.172, 0.026), "RIGHT": (351.0, 350.8, 345.1, 184.2, -0.175, 0.028)}
+TURN = (-0.0066, 0.0047, 0.0058)
+CALIBRATION = "".join(
+    f"[{side}_CAM_VGA]\n"
+    + "".join(f"{key}={value}\n" for key, value in zip(("fx", "fy", "cx", "cy", "k1", "k2"), lens))
+    for side, lens in LENSES.items()
+) + "\n[STEREO]\nBaseLine=120.4\nRX_VGA={}\nCV_VGA={}\nRZ_VGA={}\n".format(*TURN)
+
+
+def photograph(point):
+    """What such a ZED gives for one bright spot, in the left lens's frame."""
+    eyes = []
+    for (fx, fy, cx, cy, *bend), turn, shift in zip(LENSES.values(), (np.zeros(3), np.array(TURN)), (0, -0.1204)):
+        matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+        seen = cv2.projectPoints(np.array([point]), turn, np.array([shift, 0, 0.0]), matrix, np.array([*bend, 0, 0]))
+        x, y = seen[0].ravel()
+        eyes.append(np.exp(-((np.arange(672) - x) ** 2 + (np.arange(376)[:, None] - y) ** 2) / 8))
+    return np.dstack([(255 * np.hstack(eyes)).round().astype(np.uint8)] * 3)
+
+
+def spot(eye):
+    moments = cv2.moments(eye[..., 0])
+    return np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+
+
+@pytest.mark.parametrize("point", [(0.0, 0.0, 1.0), (-1.2, 0.7, 2.0), (0.9, -0.5, 1.4)])
+def test_a_zeds_pair_is_rectified_so_that_rows_agree_and_disparity_gives_depth(tmp_path, point):
+    (tmp_path / "SN1.conf").write_bytes(CALIBRATION.replace("\n", "\r\n").encode("utf-8-sig"))
+    picture = photograph(point)
+    optics = optics_of(CameraConfig("/dev/video0", calibration=tmp_path / "SN1.conf"), picture)
+    left, right = map(spot, optics.eyes(picture))
+    focal, _, *centre = optics.stereo.lens
+    assert left[1] == pytest.approx(right[1], abs=0.1)
+    found = np.array([*(left - centre), focal]) * optics.stereo.baseline_m / (left[0] - right[0])
+    assert np.linalg.norm(found) == pytest.approx(np.linalg.norm(point), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("text", "size", "cause"),
+    [
+        (CALIBRATION, (720, 2560), "no 'LEFT_CAM_HD'"),
+        (CALIBRATION, (480, 640), "no eyes of"),
+        ("<html>", (376, 1344), "not a ZED"),
+    ],
+)
+def test_a_calibration_that_does_not_fit_is_named(tmp_path, text, size, cause):
+    (tmp_path / "SN1.conf").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        optics_of(CameraConfig("/dev/video0", calibration=tmp_path / "SN1.conf"), np.zeros((*size, 3), np.uint8))
+
+
+def test_a_missing_camera_is_something_to_wait_for():
+    with pytest.raises(RigError, match="/dev/video-none gives no picture"):
+        next(pictures_of(CameraConfig("/dev/video-none")))

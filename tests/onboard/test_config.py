@@ -1,0 +1,81 @@
+from pathlib import Path
+
+import onnxruntime
+import pytest
+
+from anonymizer.providers import running_on, wanted_providers
+from anonymizer.runtime import SHIPPED_WEIGHTS, open_network
+from hil.config import load_config
+from hil.wire import link_token
+from veilwing_core.errors import InputError, RigError
+
+EXAMPLE = Path(__file__).parents[2] / "deploy/onboard.toml"
+
+
+def test_a_file_from_windows_is_read_alike_and_its_paths_count_from_its_folder(tmp_path):
+    (tmp_path / "a.toml").write_text(EXAMPLE.read_text())
+    (tmp_path / "b.toml").write_bytes(EXAMPLE.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    config = load_config(tmp_path / "b.toml")
+    assert config == load_config(tmp_path / "a.toml")
+    assert (config.camera.source, config.camera.calibration) == ("/dev/video0", tmp_path / "SN12345.conf")
+
+
+@pytest.mark.parametrize(
+    ("toml", "cause"),
+    [
+        ("[camera]\nsorce = 1", "`sorce`"),
+        ("[camera", "line 1|end of document"),
+        ("[camera]\nrate_hz = nan", "camera.rate_hz"),
+        ("[camera]\ncalibration = 7", "camera.calibration"),
+        ("[anonymizer]\nmethod = 'none'", "raw frames"),
+        ("[failsafe]\nstation_lost = 'pray'", "failsafe.station_lost"),
+        ("[fence]\nnorth = [3, -3]", "least, most"),
+        ("[patrol]\npoints = [[0, 9, 1]]", "east 9.00 m is outside the fence"),
+        ("[autopilot]\nposition = 'slam'\n[camera]\nsource = '/dev/video0'", "stereo camera"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, toml, cause):
+    (tmp_path / "a.toml").write_text(toml)
+    with pytest.raises(InputError, match=cause):
+        load_config(tmp_path / "a.toml")
+
+
+def test_a_token_is_made_once_for_its_owner_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.delenv("VEILWING_TOKEN", raising=False)
+    assert link_token(None) == link_token(tmp_path / "veilwing/token")
+    assert (tmp_path / "veilwing/token").stat().st_mode & 0o777 == 0o600
+    (tmp_path / "empty").touch()
+    with pytest.raises(InputError, match="16 or more"):
+        link_token(tmp_path / "empty")
+
+
+@pytest.fixture
+def broken_gpu(monkeypatch):
+    """An onnxruntime that lists the GPU's providers, and then opens sessions on the CPU."""
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        pytest.skip("this machine has a GPU")
+    listed = ["TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"]
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
+
+
+def test_a_provider_that_onnxruntime_lacks_is_an_error(monkeypatch):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
+    with pytest.raises(RigError, match="has no tensorrt"), running_on("tensorrt"):
+        pass
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.parametrize("provider", ["auto", "cuda"])
+def test_a_silent_fall_back_to_the_cpu_is_an_error(broken_gpu, provider):
+    with pytest.raises(RigError, match="could not start"), running_on(provider):
+        open_network(SHIPPED_WEIGHTS / "detail.onnx")
+
+
+def test_tensorrt_is_asked_for_fp16_and_keeps_its_engines(broken_gpu, tmp_path, monkeypatch):
+    monkeypatch.setenv("VEILWING_CACHE", str(tmp_path))
+    with running_on("auto"):
+        (first, options), (second, _), _ = wanted_providers()
+    assert (first, second) == ("TensorrtExecutionProvider", "CUDAExecutionProvider")
+    assert options["trt_fp16_enable"] and options["trt_engine_cache_enable"]
+    assert list(tmp_path.iterdir()) == [Path(options["trt_engine_cache_path"])]

@@ -1,0 +1,53 @@
+import os
+import socket
+import time
+from contextlib import closing
+
+import pytest
+
+from hil import links
+from hil.links import link_at
+from veilwing_core.errors import InputError
+
+
+def first_of(read):
+    for _ in range(500):
+        if data := read():
+            return data
+        time.sleep(0.01)
+
+
+def test_a_serial_device_is_opened_again_when_it_comes_back(tmp_path):
+    device = tmp_path / "usb-PX4_FMU_v5.x_0-if00"
+    with closing(link_at(f"{device}:57600")) as link:
+        assert "no such device" in link.trouble
+        for word in (b"first boot", b"second boot"):
+            board, port = os.openpty()
+            device.symlink_to(os.ttyname(port))
+            first_of(lambda: link.read() or not link.trouble)
+            os.write(board, word)
+            assert first_of(link.read) == word
+            link.write(word.upper())
+            assert os.read(board, 99) == word.upper()
+            assert "another program" in link_at(str(device)).trouble
+            device.unlink()
+            os.close(board), os.close(port)
+            assert first_of(lambda: link.read() or link.trouble)
+
+
+def test_udp_keeps_its_partner_until_that_falls_silent(monkeypatch):
+    with closing(link_at("udp:127.0.0.1:0")) as link:
+        one, other = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
+        for sender, word in ((one, b"a"), (other, b"b"), (one, b"c")):
+            sender.sendto(word, ("127.0.0.1", link.port))
+        assert link.read() == b"ac"
+        monkeypatch.setattr(links, "_PARTNER_S", 0)
+        other.sendto(b"d", ("127.0.0.1", link.port))
+        assert link.read() == b"d"
+        link.write(b"e")
+        assert other.recv(9) == b"e"
+
+
+def test_an_address_of_no_known_kind_is_refused():
+    with pytest.raises(InputError, match="udp:HOST:PORT"):
+        link_at("tcp:somewhere")

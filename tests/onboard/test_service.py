@@ -1,0 +1,147 @@
+"""`veilwing onboard` as a process, on a clip and on a stream."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import tty
+from contextlib import closing
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pymavlink.dialects.v20 import common as mavlink
+
+from anonymizer.footage.recording import video_writer
+from anonymizer.privacy.exposure import raw_detail_share
+from hil import vision
+from hil.config import AnonymizerConfig, SlamConfig
+from hil.crew import now_us
+from hil.messages import Answer, Command, Ping, Seen, Status, Video
+from hil.packing import frame_in, video_of
+from hil.wire import Refused, dialled
+from slam_eval.camera import SlamCamera
+from slam_eval.protocol import READY
+from slam_eval.systems import SlamSystem
+from veilwing_core.camera import CAMERAS
+from veilwing_core.frames import AnonymizedFrame, RawFrame
+
+NO_AUTOPILOT = '[autopilot]\nlink = "udp:127.0.0.1:0"'
+FACE = np.pad(np.ones((60, 60), bool), ((90, 90), (130, 130)))
+
+
+@pytest.fixture
+def clip(face, tmp_path):
+    def write(name, eyes=1):
+        with video_writer(tmp_path / name, Fraction(10), quality=8) as add:
+            for number in range(20):
+                add(100_000 * number, np.hstack([face] * eyes))
+        return tmp_path / name
+
+    return write
+
+
+def next_of(wire, kind, wanted=lambda _: True):
+    for _ in range(2000):
+        wire.send(Ping(0))
+        for message in (wire.receive(20), wire.receive(20)):
+            if isinstance(message, Video):
+                wire.send(Seen())
+            if isinstance(message, kind) and wanted(message):
+                return message
+    raise AssertionError(f"no {kind.__name__} came")
+
+
+def test_only_anonymized_pairs_go_down_and_only_to_those_with_the_token(onboard, clip, face, token):
+    clip("pair é.mp4", eyes=2)
+    with onboard(f'[camera]\nsource = "pair é.mp4"\nfocal_px = 300\n{NO_AUTOPILOT}') as (address, process):
+        with pytest.raises(Refused, match="another token"), dialled(address, "station", token + "?"):
+            pass
+        with dialled(address, "station", token) as (wire, hello):
+            eyes = [eye for _ in range(4) for eye in frame_in(next_of(wire, Video)).images]
+            for age_s, why in ((0, "no autopilot answers"), (2, "it was too long on its way")):
+                wire.send(Command("arm", given_us=now_us() - age_s * 10**6))
+                assert next_of(wire, Answer).text == f"Refused on board: {why}."
+        assert not hello.simulated
+        assert re.search(r"core file size +0 +0", Path(f"/proc/{process.pid}/limits").read_text())
+    assert process.returncode == 0
+    as_sent = frame_in(video_of(AnonymizedFrame(0, (face,)), 0)).images[0]
+    assert len(eyes) == 8
+    assert max(raw_detail_share(face, eye, FACE) for eye in eyes) < 0.1 < 0.5 < raw_detail_share(face, as_sent, FACE)
+
+
+def test_a_raw_frame_neither_goes_down_nor_shows_in_a_log(face):
+    with pytest.raises(TypeError):
+        video_of(RawFrame(0, (face,)), 0)
+    assert repr(RawFrame(7, (face,))) == "RawFrame(time_us=7)"
+
+
+def test_heartbeats_go_on_while_vision_is_stuck_and_its_errors_are_not_quoted(onboard, clip, token):
+    board, port = os.openpty()
+    tty.setraw(port)
+    stuck = """
+import time
+from anonymizer.detection import Detector
+def fail_then_hang(_, image, calls=[]):
+    calls.append(1)
+    if len(calls) < 3:
+        raise ValueError(f"pixels {image}")
+    time.sleep(600)
+Detector.__call__ = fail_then_hang"""
+    toml = f'[camera]\nsource = "{clip("a.mp4")}"\n[autopilot]\nlink = "{os.ttyname(port)}"'
+    with onboard(toml, stuck) as (address, process), dialled(address, "station", token) as (wire, _):
+        problems = next_of(wire, Status, lambda status: len(status.problems) == 2).problems
+        assert problems == ["The anonymizer dropped 2 frames on ValueError.", "No frames come from the camera."]
+        os.read(board, 9999)
+        assert mavlink.MAVLink(None).parse_buffer(os.read(board, 9999))[0].get_type() == "HEARTBEAT"
+        process.kill()
+        assert "pixels" not in process.stderr.read()
+
+
+def test_a_stream_that_drops_out_is_taken_up_again(onboard, clip, token):
+    stream = clip("a.ts").read_bytes()
+    with socket.create_server(("127.0.0.1", 0)) as camera:
+        camera.settimeout(30)
+        toml = f'[camera]\nsource = "tcp://me:secret@127.0.0.1:{camera.getsockname()[1]}"\n{NO_AUTOPILOT}'
+        with onboard(toml) as (address, process):
+            for _ in range(2):
+                with dialled(address, "station", token) as (wire, _):
+                    with camera.accept()[0] as line:
+                        line.sendall(stream)
+                    assert frame_in(next_of(wire, Video)).images[0].shape == (240, 320, 3)
+                    next_of(wire, Status, lambda status: status.problems)
+            process.terminate()
+            log = process.stderr.read()
+    assert "The camera is back" in log and "secret" not in log
+
+
+def test_slam_that_fails_or_outgrows_its_memory_starts_afresh_where_that_is_allowed(monkeypatch, tmp_path):
+    (tmp_path / "slam.py").write_text(f"import os, time; os.write(0, {READY!r}); time.sleep(60)")
+    system = SlamSystem("idle", [sys.executable, str(tmp_path / "slam.py")], tmp_path, lambda _: "")
+    monkeypatch.setattr(vision, "slam_system", lambda _: system)
+    monkeypatch.setattr(vision, "_SHORTEST_LIFE_S", 0)
+    with closing(vision.Vision(AnonymizerConfig("blur"), SlamConfig(map_mb=50))) as running:
+        running.begin((672, 376), SlamCamera.of(CAMERAS["zed-vga"], 10))
+
+        def renewed(allowed=bool):
+            before = running.onboard.slam
+            running.renew_slam(allowed)
+            return running.onboard.slam is not before
+
+        assert not renewed()
+        running.onboard.slam.resident_mb = lambda: 100
+        assert not renewed(lambda _: False) and renewed() and not renewed()
+        running.onboard.slam.failure = "crashed"
+        assert renewed() and not running.problems()
+
+
+def test_the_doctor_says_what_is_wrong_with_a_companion(clip, tmp_path, token):
+    toml = f'[camera]\nsource = "{clip("a.mp4")}"\n[autopilot]\nlink = "{tmp_path}/ttyTHS0"'
+    (tmp_path / "a.toml").write_text(toml)
+    command = [sys.executable, "-m", "veilwing", "doctor", "--config", tmp_path / "a.toml"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 3, done.stderr
+    assert re.search(r"ok +camera +320x240, one eye", done.stdout)
+    assert re.findall(r"FAIL +(\w+).*no such device", done.stdout) == ["autopilot"]

@@ -1,0 +1,65 @@
+"""The ROS node, against a real roscore."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from bench import wait_for
+
+from anonymizer.privacy.exposure import raw_detail_share
+from scenarios.cast import Cast
+from sim.camera import StereoRig
+from sim.mesh import Part
+from veilwing import load_scenario
+from veilwing_core.camera import CAMERAS
+from veilwing_core.pose import Pose
+
+WITH_ROS = "import sys; sys.path.append('/usr/lib/python3/dist-packages')"
+
+
+@pytest.fixture
+def roscore(tmp_path, monkeypatch):
+    if not shutil.which("roscore"):
+        pytest.skip("needs ROS 1's roscore")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    for name, value in (("MASTER_URI", f"http://127.0.0.1:{port}"), ("IP", "127.0.0.1"), ("HOME", str(tmp_path))):
+        monkeypatch.setenv(f"ROS_{name}", value)
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(["roscore", "-p", str(port)], env=os.environ | {"PATH": "/usr/bin:/bin"}) as core:
+        try:
+            yield wait_for(listens)
+        finally:
+            core.terminate()
+
+
+def test_camera_topics_come_back_anonymized_with_their_stamps_a_pose_and_diagnostics(
+    roscore, bench, short_script, tmp_path
+):
+    node = bench.start("ros", "left/image_rect:=/zed/left", first=WITH_ROS)
+    scenario, rng = load_scenario(short_script), np.random.default_rng(0)
+    people, rig = Cast(scenario, rng, None).posed(), StereoRig(CAMERAS["zed-vga"], scenario.world, rng)
+    pairs = [
+        rig.capture(Pose(np.array([0.02, -0.04, -0.01]) * step + (0, 0, -1.4), np.eye(3)), people) for step in range(6)
+    ]
+    rig.close()
+    np.save(tmp_path / "sent.npy", [[view.colour for _, view in pair] for pair in pairs])
+    subprocess.run([sys.executable, Path(__file__).with_name("ros_peer.py"), tmp_path], check=True, timeout=120)
+    heard = np.load(tmp_path / "heard.npz")
+    for pair, eyes in zip(pairs, heard["eyes"], strict=True):
+        for (_, view), eye in zip(pair, eyes):
+            assert raw_detail_share(view.colour, eye, view.part >= Part.FACE.value) < 0.1
+            assert np.array_equal(view.colour[290:], eye[290:])
+    assert heard["position"] == pytest.approx([0.1, 0.2, 0.05], abs=0.02)  # forward, left and up
+    assert "semantic" in str(heard["diagnostics"])
+    node.terminate()
+    assert node.wait() == 0, bench.log("ros")

@@ -1,0 +1,110 @@
+"""`veilwing onboard`, `station`, `ros`, `board` and `doctor`."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Iterator
+
+import click
+from click.core import ParameterSource
+
+from veilwing.commands import common
+from veilwing_core.errors import InputError, RigError, VeilwingError
+
+
+@contextmanager
+def _as_a_service() -> Iterator[None]:
+    """Ctrl-C is the ordinary way to end one."""
+    log = logging.getLogger("hil")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    with suppress(KeyboardInterrupt):
+        yield
+
+
+@click.command()
+@click.argument("config", type=common.PATH, required=False)
+def onboard(config: Path | None) -> None:
+    """Run the companion computer by the TOML file CONFIG. Without one, it waits for a HIL session on this machine."""
+    from hil import service
+    from hil.config import load_config
+
+    with _as_a_service():
+        service.serve(load_config(config), lambda address: click.echo(f"On board, at {address}"))
+
+
+@click.command()
+@click.option("--onboard", default="127.0.0.1", metavar="HOST[:PORT]", help="Where `veilwing onboard` runs.")
+@common.token_file
+@click.option("--host", default="127.0.0.1", help="Where the page listens.")
+@click.option("--port", type=common.PORT, default=7461, help="0 takes a free one.")
+@click.option("--recordings", type=common.PATH, default="recordings", metavar="DIR", help="Where recordings go.")
+@click.option("--record", is_flag=True, help="Record from the start.")
+def station(**options: Any) -> None:
+    """Watch and command the drone from a web page."""
+    from hil.station import server
+
+    with _as_a_service():
+        server.serve(server.StationOptions(**options), lambda address: click.echo(f"Open {address}"))
+
+
+@click.command()
+@click.argument("remappings", nargs=-1, metavar="[FROM:=TO]...")
+@click.option("--config", type=common.PATH, metavar="FILE", help="Its [anonymizer] and [slam] are used.")
+@click.option("--mono", is_flag=True, help="Take the one topic `image`, and run no SLAM.")
+def ros(remappings: tuple[str, ...], config: Path | None, mono: bool) -> None:
+    """Anonymize camera topics as a ROS 1 node, and publish SLAM's pose."""
+    from hil.config import load_config
+
+    if stray := [word for word in remappings if ":=" not in word]:
+        raise InputError(f"A remapping is FROM:=TO, not '{stray[0]}'.")
+    try:
+        from hil import ros_node
+    except ModuleNotFoundError as error:
+        raise RigError(
+            f"ROS's {error.name} is not found. Source ROS's setup.bash, in a venv made with --system-site-packages."
+        ) from error
+    with _as_a_service():
+        ros_node.serve(load_config(config), mono, remappings)
+
+
+@click.command()
+def board() -> None:
+    """Stand in for a Pixhawk in a HIL rehearsal: the built-in autopilot, on pseudo-terminals."""
+    from sim.autopilot.board import Board
+
+    with _as_a_service():
+        Board().serve(lambda usb, telem2: click.echo(f"USB is {usb} and TELEM2 is {telem2}"))
+
+
+@click.command()
+@click.option("--config", type=common.PATH, metavar="FILE", help="Check this machine as the companion of that file.")
+@common.rig_options
+@common.slam_options
+@common.models
+@click.pass_context
+def doctor(context: click.Context, config: Path | None, **options: Any) -> None:
+    """Check what a rig needs, and say how to mend what is missing. It takes the options of `run`."""
+    if config:
+        from hil.checks import companion_checks
+        from hil.config import load_config
+
+        if any(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in options):
+            raise InputError("--config checks a companion by that file alone, and takes no other option.")
+        checks = companion_checks(load_config(config))
+    else:
+        from scenarios.checks import desktop_checks
+        from scenarios.runner import RunOptions
+
+        checks = desktop_checks(RunOptions(**options))
+    failures = 0
+    for name, check in checks.items():
+        try:
+            click.echo(f"{click.style('ok  ', 'green')}  {name:13} {check()}")
+        except VeilwingError as error:
+            click.echo(f"{click.style('FAIL', 'red')}  {name:13} {error}")
+            failures += 1
+    sys.exit(RigError.exit_code if failures else 0)
