@@ -18,12 +18,13 @@ demo: setup
 	.venv/bin/veilwing run lab-walk --out runs/demo
 
 test: setup test-tools
-	PATH="$$PATH:$(CURDIR)/.venv/python3.8/bin" .venv/bin/tox --skip-missing-interpreters $(if $(CI),false,true)
+	PATH="$$PATH:$(CURDIR)/.venv/python3.8/bin" .venv/bin/tox run-parallel --parallel-live \
+		--skip-missing-interpreters $(if $(CI),false,true)
 
 libraries:
 	$(call install,$(call missing,$(LIBRARIES)) $(shell $(PYTHON) -c 'import ensurepip' 2>/dev/null || echo $(notdir $(PYTHON))-venv))
 
-test-tools: setup
+test-tools: libraries
 	-$(call install,$(call missing,$(FOR_TESTS)),--no-install-recommends)
 	python3.8 -V 2>/dev/null || test -d .venv/python3.8 || ! command -v micromamba || \
 		micromamba create -q -y -p $(CURDIR)/.venv/python3.8 -c conda-forge python=3.8

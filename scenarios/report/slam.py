@@ -53,7 +53,9 @@ def _rows(result: SlamStudy) -> list[list[str]]:
             shown(each.raw.value),
             shown(each.anonymized.value),
             shown(each.difference.value, "+"),
-            "-" if each.difference.low is None else f"{each.difference.low:+.4f} to {each.difference.high:+.4f}",
+            "-"
+            if each.difference.low is None
+            else f"{_signed(each.difference.low)} to {_signed(each.difference.high)}",
             shown(each.raw_spread),
         ]
         for name, each in result.metrics.items()
@@ -68,3 +70,7 @@ def _finding(result: SlamStudy) -> str:
     if change.low <= 0 <= change.high:
         return f"{covered} The change in trajectory error cannot be told from SLAM's own spread in {change.n} runs."
     return f"{covered} Trajectory error is {'higher' if change.low > 0 else 'lower'} on anonymized frames."
+
+
+def _signed(value: float | None) -> str:
+    return f"{round(value or 0, 4) + 0:+.4f}"  # adding 0 takes the sign off a zero
