@@ -45,7 +45,7 @@ def show_study(console: Console, result: SlamStudy, folder: Path) -> None:
 
 def _rows(result: SlamStudy) -> list[list[str]]:
     def shown(value: float | None, sign: str = "") -> str:
-        return "-" if value is None else f"{value:{sign}.4f}"
+        return "-" if value is None else f"{round(value, 4) + 0:{sign}.4f}"  # adding 0 mends a -0.0
 
     return [
         [
@@ -55,7 +55,7 @@ def _rows(result: SlamStudy) -> list[list[str]]:
             shown(each.difference.value, "+"),
             "-"
             if each.difference.low is None
-            else f"{_signed(each.difference.low)} to {_signed(each.difference.high)}",
+            else " to ".join(shown(end, "+") for end in (each.difference.low, each.difference.high)),
             shown(each.raw_spread),
         ]
         for name, each in result.metrics.items()
@@ -70,7 +70,3 @@ def _finding(result: SlamStudy) -> str:
     if change.low <= 0 <= change.high:
         return f"{covered} The change in trajectory error cannot be told from SLAM's own spread in {change.n} runs."
     return f"{covered} Trajectory error is {'higher' if change.low > 0 else 'lower'} on anonymized frames."
-
-
-def _signed(value: float | None) -> str:
-    return f"{round(value or 0, 4) + 0:+.4f}"  # adding 0 takes the sign off a zero
