@@ -9,6 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Callable, Dict
 
+import numpy as np
+
 from anonymizer.detection import detector_named
 from anonymizer.hub import models_folder
 from anonymizer.methods import MethodOptions, method_named
@@ -17,8 +19,9 @@ from hil.cameras.optics import optics_of
 from hil.cameras.sources import pictures_of
 from hil.config import SIMULATOR, AnonymizerConfig, CameraConfig, OnboardConfig
 from hil.controls import Controls, Task
-from hil.crew import forbid_dumps, now_us
+from hil.crew import Crew, forbid_dumps, now_us
 from hil.links import SerialLink, link_at
+from hil.mailbox import Mailbox
 from hil.messages import Ping, Pong, Status
 from hil.vision import slam_system
 from hil.wire import dialled, link_token
@@ -31,6 +34,7 @@ from veilwing_core.px4 import HIL_MODE
 Checks = Dict[str, Callable[[], str]]
 
 _MOST_OFFSET_S = 1.0
+_CAMERA_S = 15.0
 # For a HIL session: what each must be, and why.
 _HIL_PARAMETERS = {
     HIL_MODE: ((1,), "so that it takes the simulator's sensors"),
@@ -136,8 +140,18 @@ def _provider(config: AnonymizerConfig) -> str:
 def _camera(camera: CameraConfig) -> str:
     if camera.source == SIMULATOR:
         return "the simulator, in a HIL session"
-    with closing(pictures_of(camera)) as pictures:
-        picture = next(pictures)
+    crew, first = Crew(), Mailbox[np.ndarray]()
+
+    def look() -> None:  # on a thread, since OpenCV can wait for ever on a pipeline or a device
+        with closing(pictures_of(camera)) as pictures:
+            first.put(next(pictures))
+        crew.stopping.set()
+
+    crew.start(look)
+    crew.stopping.wait(_CAMERA_S)
+    crew.check()
+    if (picture := first.take()) is None:
+        raise RigError(f"No picture came in {_CAMERA_S:g} s. Check camera.source.")
     stereo = optics_of(camera, picture).stereo
     kind = f"a pair with f {stereo.lens[0]:.0f} px, {stereo.baseline_m:.3f} m apart" if stereo else "one eye"
     return f"{picture.shape[1]}x{picture.shape[0]}, {kind}"

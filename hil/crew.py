@@ -41,6 +41,9 @@ class Crew:
     def wait(self) -> None:
         """Until Ctrl-C, or a failure, which it raises."""
         self.stopping.wait()
+        self.check()
+
+    def check(self) -> None:
         if self._failure:
             raise self._failure
 

@@ -52,8 +52,7 @@ class Companion:
         self._frames.put(frame)
 
     def check(self) -> None:
-        if self._crew.stopping.is_set():
-            self._crew.wait()
+        self._crew.check()
 
     def close(self) -> None:
         self._crew.close()
