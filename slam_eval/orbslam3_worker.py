@@ -5,9 +5,13 @@ It is a process of its own because ORB-SLAM3 is GPL, keeps its intrinsics in glo
 
 from __future__ import annotations
 
+import ctypes
 import os
+import signal
 import socket
 import sys
+import threading
+from pathlib import Path
 
 import numpy as np
 
@@ -21,6 +25,23 @@ _SENSORS: dict[str, tuple[str, str, list[np.dtype]]] = {
 }
 
 
+def newest_thread() -> int:
+    return int(list(Path("/proc/self/task").iterdir())[-1].name)
+
+
+def outlive(thread: int) -> object:
+    """If that thread aborts, it is left waiting and the rest go on. Keep the result alive."""
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_int)
+    def on_abort(_: int) -> None:
+        if threading.get_native_id() == thread:
+            print("Loop closing has aborted. Tracking goes on without it.", flush=True)
+            threading.Event().wait()
+
+    ctypes.CDLL(None).signal(signal.SIGABRT, on_abort)
+    return on_abort
+
+
 def main(vocabulary: str, settings: str, sensor: str) -> None:
     try:
         import pyorbslam3
@@ -30,6 +51,8 @@ def main(vocabulary: str, settings: str, sensor: str) -> None:
         sys.exit(f"{error}. Run: sudo apt-get install libegl1 libgl1 libopengl0 libsm6 libice6 libxext6")
     kind, method, pixel_types = _SENSORS[sensor]
     track = getattr(pyorbslam3.Slam(vocabulary, settings, getattr(pyorbslam3.Sensor, kind)), method)
+    # The last thread that it starts closes loops. Its Sim3 solver divides by zero where it finds no rotation at all.
+    _guard = outlive(newest_thread())
     channel = socket.socket(fileno=0)
     incoming = channel.makefile("rb")
     channel.sendall(READY)

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import cv2
@@ -76,3 +77,21 @@ def test_a_users_vocabulary_is_accepted_and_an_archive_is_not(tmp_path):
     (tmp_path / "ORBvoc.txt.tar.gz").write_bytes(b"\x1f\x8b\x08")
     with pytest.raises(InputError, match="Unpack"):
         vocabulary_file(tmp_path / "ORBvoc.txt.tar.gz")
+
+
+@pytest.mark.parametrize(("aborting", "status"), [("closer", 0), ("other", -6)])
+def test_a_worker_outlives_an_abort_of_loop_closing_and_no_other(aborting, status):
+    program = f"""
+import ctypes, os, threading
+from slam_eval.orbslam3_worker import newest_thread, outlive
+go = dict(other=threading.Event(), closer=threading.Event())
+for event in go.values():
+    threading.Thread(target=lambda event=event: (event.wait(), ctypes.CDLL(None).abort())).start()
+guard = outlive(newest_thread())
+go["{aborting}"].set()
+input()
+os._exit(0)"""
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        said = worker.stdout.readline()
+        worker.communicate(b"\n")
+    assert (worker.returncode, b"goes on" in said) == (status, not status)
