@@ -45,5 +45,6 @@ def onboard(tmp_path, token):
                 yield ready.split()[-1], process
             finally:
                 process.terminate()
+                process.communicate()  # its last words need somewhere to go
 
     return start
