@@ -161,7 +161,8 @@ class Controls:
 
     def arm(self) -> Task:
         yield from self.connect()
-        yield from self._have("arm", self.armed, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1)
+        if not self.armed():
+            yield from self._have("arm", self.armed, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1)
 
     def stop_motors(self) -> Task:
         """Even in the air."""

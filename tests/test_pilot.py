@@ -23,6 +23,15 @@ def test_a_plan_is_flown_and_ends_disarmed_on_the_ground():
     assert path[-1] == pytest.approx([1, 0, 0], abs=0.1)
 
 
+def test_arming_takes_no_time_when_it_is_armed():
+    autopilot, link = built_in_autopilot()
+    drone, controls = Drone(autopilot, np.random.default_rng(0)), Controls(link)
+    for _ in controls.arm():
+        drone.step()
+        controls.tick(drone.time_us)
+    assert controls.armed() and not list(controls.arm())
+
+
 def test_a_plan_never_jumps():
     plan = FlightPlan([Takeoff(1), GoTo(1, 1, heading=-170), Orbit((3, 0), 1, 9), Orbit((0, 0), 2, 14), Land()])
     steps = np.diff([plan.at(time) for time in np.arange(0, plan.seconds + 1, 0.05)], axis=0)
