@@ -40,7 +40,11 @@ def newly_failed(baseline: Result, run: Result) -> list[str]:
 
 def show_both(console: Console, baseline: Result, run: Result) -> None:
     both = baseline, run
-    figures, rigs = (Table(name, "Baseline", "Run", box=box.SIMPLE_HEAD) for name in ("Figure", "What differs"))
+    figures, rigs = (
+        Table(name, "Baseline", "Run", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for name in ("Figure", "What differs")
+    )
+    figures.columns[0].no_wrap = True
     for name in {**baseline.metrics, **run.metrics}:
         figures.add_row(Text(name), *(_figure(result, name) for result in both))
     for stage in {**baseline.stage_ms, **run.stage_ms}:
@@ -55,5 +59,5 @@ def show_both(console: Console, baseline: Result, run: Result) -> None:
 def _figure(result: Result, name: str) -> Text:
     estimate = result.metrics.get(name, Estimate())
     failed = any(verdict.metric == name and not verdict.passed for verdict in result.criteria)
-    spread = f" ({interval(estimate)})" if interval(estimate) else ""
+    spread = f" {interval(estimate).replace(' to ', '-')}" if interval(estimate) else ""
     return Text.assemble(number(estimate.value), (spread, "dim"), (" FAIL" * failed, "bold red"))

@@ -24,6 +24,10 @@ class Bench(ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.folder, self.processes = folder, {}
+        usual = os.getpriority(os.PRIO_PROCESS, 0)
+        with suppress(PermissionError):  # real time does not wait for the tests that run beside it
+            os.setpriority(os.PRIO_PROCESS, 0, usual - 6)
+            self.callback(os.setpriority, os.PRIO_PROCESS, 0, usual)
 
     def start(self, *words, first=""):
         """Runs the command line, after the Python in `first`."""

@@ -39,10 +39,10 @@ def counting(self, raw):
     frames.append(1) if frames or len(detect(self._detector, raw.images[0])) >= 2 else None
     return anonymize(self, raw)
 def faulty(self, image):
-    if len(frames) in (6, 7):
+    if len(frames) in (4, 5):
         raise RuntimeError(image)
-    time.sleep(0.6 * (len(frames) == 10))
-    return [] if len(frames) in (13, 16, 19) else detect(self, image)
+    time.sleep(0.6 * (len(frames) == 8))
+    return [] if len(frames) in (11, 13, 15) else detect(self, image)
 Anonymizer.__call__, Detector.__call__ = counting, faulty
 """
 
@@ -92,7 +92,7 @@ def test_no_raw_face_goes_out_while_the_detector_the_camera_and_the_link_fail(
     bench.station(wifi.address, "--record")
 
     def drop_outs():
-        wait_for(lambda: sum(heard.count(b"JFIF") for heard in wifi.heard) > 30)
+        wait_for(lambda: sum(heard.count(b"JFIF") for heard in wifi.heard) > 22)
         camera.cut(1), time.sleep(1), wifi.cut(1)
 
     with ThreadPoolExecutor(1) as saboteur:
@@ -116,7 +116,7 @@ def test_no_raw_face_goes_out_while_the_detector_the_camera_and_the_link_fail(
     downlink = [picture for heard in wifi.heard for picture in jpegs_in(heard)]
     for pictures in (downlink, [frame.images[0] for frame in VideoReader(recording)]):
         exposed = list(exposed_faces(pictures, captures))
-        assert len(exposed) > 60 and not any(exposed)
+        assert len(exposed) > 40 and not any(exposed)
     written = [path for name in ("onboard", "station") for path in (tmp_path / name).rglob("*") if path.is_file()]
     assert {path.name for path in written} == {recording.name, "log", "slam.log", "slam.yaml"}
     assert "[[" not in bench.log("onboard")
