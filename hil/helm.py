@@ -19,7 +19,7 @@ from veilwing_core.errors import RigError
 
 _ANSWER_S = 6.0  # the operator is waiting
 _TURN_FROM_M = 0.5  # for a longer way, it faces where it flies
-_ARRIVED_M = 0.3
+_ARRIVED_M, _SETTLING_S = 0.3, 10.0
 _log = logging.getLogger(__name__)
 
 
@@ -146,7 +146,10 @@ class Helm:
         heading = np.degrees(np.arctan2(east, north)) if np.hypot(north, east) > _TURN_FROM_M else None
         steering = yield from self._steer([GoTo(*point, heading)])
         steering.start()
-        while not (steering.arrived and np.linalg.norm(np.subtract(point, self.place)) < _ARRIVED_M):
+        while not steering.arrived:
+            yield
+        give_up_at = self._controls.now + _SETTLING_S  # a return must end in a landing, even beside the place
+        while np.linalg.norm(np.subtract(point, self.place)) > _ARRIVED_M and self._controls.now < give_up_at:
             yield
 
     def _steer(self, steps: Sequence[Step]) -> Generator[None, None, Steering]:

@@ -12,6 +12,8 @@ from veilwing_core.pose import Pose
 GRAVITY = np.array([0, 0, 9.80665])
 STEP_US = 4000  # PX4 answers every step of this length in lockstep
 STEP_S = STEP_US / 1e6
+# The legs spread a touchdown over a few steps. Past 16 g PX4's accelerometer overflows, and it takes off again.
+_MOST_FELT = 6 * GRAVITY[2]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Quadrotor:
         self.rotation, self.rates = np.eye(3), np.zeros(3)  # body to world; FRD, rad/s
         self.specific_force = -GRAVITY  # FRD: what an accelerometer feels
         self.motors = np.zeros(4)
+        self._shock = np.zeros(3)  # of a touchdown, still to be felt
         self._effect, self._inertia = airframe.effect(), np.array(airframe.inertia_kg_m2)
 
     @property
@@ -74,7 +77,9 @@ class Quadrotor:
             # The legs stop the fall without a bounce, grip the ground and right the body.
             velocity = np.append(0.8 * velocity[:2], -self.position[2] / STEP_S)
             self.rates = 25 * np.cross((0, 0, 1), self.rotation[2])
-        self.specific_force = ((velocity - self.velocity) / STEP_S - GRAVITY) @ self.rotation
+        felt = self._shock + (velocity - self.velocity) / STEP_S - GRAVITY
+        self._shock = felt - felt.clip(-_MOST_FELT, _MOST_FELT)
+        self.specific_force = (felt - self._shock) @ self.rotation
         self.velocity = velocity
         self.position = self.position + STEP_S * velocity
         self.rotation = self.rotation @ turned_by(STEP_S * self.rates)

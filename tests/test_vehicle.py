@@ -60,3 +60,13 @@ def test_sensors_come_at_their_rates_in_px4s_units_and_with_noise():
     assert np.mean(pressures) == pytest.approx(956, abs=0.1)
     assert np.mean(fixes, axis=0)[:2] == pytest.approx([47.397742, 8.545594], abs=1e-6)
     assert np.std([each.specific_force[0] for each in second]) == pytest.approx(0.05, rel=0.2)
+
+
+def test_a_touchdown_is_felt_in_full_and_within_an_accelerometers_range():
+    vehicle, felt = Quadrotor(Airframe()), []
+    vehicle.position[2] = -0.2
+    for _ in range(100):
+        vehicle.step(np.zeros(4))
+        felt.append(vehicle.specific_force[2])
+    assert np.abs(felt).max() < 16 * 9.8
+    assert np.mean(felt) == pytest.approx(-9.80665)  # it ends as it began, at rest
