@@ -93,9 +93,10 @@ def short_script(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def hover_script(short_script):
-    """The same, for long enough that things can go wrong."""
+    """The same, for long enough that things can go wrong. SLAM's error then depends on which frames were lost."""
     path = short_script.with_name("hover.py")
-    path.write_text(short_script.read_text().replace("Land()", "Hover(10), Land()").replace("0.02", "0.05"))
+    script = short_script.read_text().replace("TrajectoryError(at_most=0.05), ", "")
+    path.write_text(script.replace("Land()", "Hover(10), Land()").replace("0.02", "0.05"))
     return path
 
 

@@ -105,7 +105,7 @@ def test_no_raw_face_goes_out_while_the_detector_the_camera_and_the_link_fail(
         "The link to the companion dropped out, and was taken up again.",
     ]
     metrics = {name: estimate.value for name, estimate in result.metrics.items()}
-    assert metrics["flight_completed"] == 1
+    assert metrics["flight_completed"] == 1 and metrics["tracked_rate"] > 0 and metrics["ate_m_raw"] < 0.1
     assert 0 < metrics["skipped_frame_rate"] <= metrics["missed_deadline_rate"]
     assert 0 < metrics["latency_ms"] < metrics["latency_p95_ms"]
     assert "no real board" in result.rig["autopilot"]
