@@ -18,6 +18,8 @@ from veilwing_core.errors import unknown_name
 SURE = 0.6  # from this score up, a detection is taken for a face and not just covered in case
 CERTAIN = 0.85  # and from this one up, it needs no second look
 THRESHOLD = 0.3
+_THRESHOLD_AT_EDGE = 0.2
+_DIM_LEVEL, _LIT_LEVEL, _MOST_GAIN = 64, 110, 22  # of the median
 _BORDER_PX = 16  # lets the network place a box on a face that the edge cuts
 _LARGEST_FACE_PX = 300  # YuNet was trained up to this size
 _SHRINK = 4
@@ -49,7 +51,10 @@ class Detector:
 
     def __call__(self, image: np.ndarray) -> list[Detection]:
         """Every likely face, the surest first."""
-        return [detection(image, row) for row in distinct(self.rows(image, THRESHOLD)) if self.holds(image, row)]
+        rows = self.rows(image, _THRESHOLD_AT_EDGE)
+        is_cut = (rows[:, 1:3] < 0).any(axis=1) | (rows[:, 3:5] > image.shape[1::-1]).any(axis=1)
+        likely = distinct(rows[is_cut | (rows[:, 0] >= THRESHOLD)])
+        return [detection(image, row) for row in likely if self.holds(image, row)]
 
     def warm_up(self, size: tuple[int, int]) -> None:
         """Shows the network every size that frames this wide and high will need. TensorRT may take minutes for each."""
@@ -58,7 +63,12 @@ class Detector:
             self.network(np.zeros((side, side, 3), np.uint8), 1)
 
     def rows(self, image: np.ndarray, threshold: float) -> np.ndarray:
-        """The network's rows at full size, and at smaller ones for large faces."""
+        """The network's rows. It misses faces in the dark that anyone finds by turning up the brightness."""
+        rows, lit = self._at_every_size(image, threshold), _brightened(image)
+        return rows if lit is image else np.vstack([rows, self._at_every_size(lit, max(threshold, THRESHOLD))])
+
+    def _at_every_size(self, image: np.ndarray, threshold: float) -> np.ndarray:
+        """At full size, and at smaller ones for large faces."""
         passes = [self.one_pass(image, threshold)]
         while min(image.shape[:2]) > _LARGEST_FACE_PX:
             image = cv2.resize(image, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA)
@@ -95,8 +105,22 @@ class Detector:
     ) -> tuple[Crop, np.ndarray]:
         """A crop with the box in its middle, mirrored if `way` is -1, and the network's rows for that middle."""
         crop = Crop((row[1:3] + row[3:5]) / 2, 2 * max(row[3:5] - row[1:3]), size, roll)
-        again = self.network(crop.cut(image)[:, ::way], 0.03)
+        again = self.network(_brightened(crop.cut(image), image)[:, ::way], 0.03)
         return crop, again[overlaps(size * _MIDDLE, again[:, 1:5]) > 0.3]
+
+
+def _level(image: np.ndarray) -> float:
+    step = 1 + max(image.shape) // 48
+    return float(np.median(image[::step, ::step]))
+
+
+def _brightened(image: np.ndarray, whole: np.ndarray | None = None) -> np.ndarray:
+    """As it is, unless both it and any `whole` that it was cut from are dim. The noise that comes up is smoothed."""
+    level = _level(image) if whole is None else max(_level(whole), _level(image))
+    if level >= _DIM_LEVEL:
+        return image
+    gain = _LIT_LEVEL / max(level, _LIT_LEVEL / _MOST_GAIN)
+    return cv2.GaussianBlur(cv2.convertScaleAbs(image, alpha=gain), (0, 0), min(gain / 9, 1.3))
 
 
 def distinct(rows: np.ndarray) -> np.ndarray:

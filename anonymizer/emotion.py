@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Sequence
 
 import cv2
 import numpy as np
@@ -43,11 +44,12 @@ class EmotionNet:
     def __init__(self, path: Path) -> None:
         self._session = open_network(path)
 
-    def __call__(self, image: np.ndarray, points: np.ndarray, zoom: float = 1) -> Emotion:
-        return self.of_patch(emotion_crop(points, zoom).cut(image))
+    def __call__(self, image: np.ndarray, points: np.ndarray, zooms: Sequence[float] = (1,)) -> Emotion:
+        return self.of_patches(*(emotion_crop(points, zoom).cut(image) for zoom in zooms))
 
-    def of_patch(self, patch: np.ndarray) -> Emotion:
-        """The mean of the face and its mirror image, which is steadier than either."""
-        given = emotion_input(patch)
-        features, scores = self._session.run(None, {"input": np.array([given, given[..., ::-1]])})
-        return Emotion(features.mean(axis=0), scores.mean(axis=0))
+    def of_patches(self, *patches: np.ndarray) -> Emotion:
+        """The mean over views of one face and their mirror images, which is steadier than any of them."""
+        views = [emotion_input(patch)[None, ..., ::way] for patch in patches for way in (1, -1)]
+        # One at a time, since TensorRT's engines are built for one.
+        features, scores = zip(*(self._session.run(None, {"input": view})[:2] for view in views))
+        return Emotion(np.mean(features, axis=0)[0], np.mean(scores, axis=0)[0])

@@ -15,9 +15,9 @@ FILE_NAME = "fer2013_mini_XCEPTION.102-0.66.hdf5"
 
 
 def converted(weights: Path) -> Path:
-    """The network takes and gives what `anonymizer.emotion.EmotionNet` expects."""
+    """The network takes and gives what `anonymizer.emotion.EmotionNet` expects, and then each stage's output."""
     with h5py.File(weights) as stored:
-        return cached(f"mini-xception-{sha256(weights)[:12]}.onnx", _Builder(stored["model_weights"]).network)
+        return cached(f"mini-xception-stages-{sha256(weights)[:12]}.onnx", _Builder(stored["model_weights"]).network)
 
 
 class _Builder(Graph):
@@ -29,6 +29,7 @@ class _Builder(Graph):
         x = "input"
         for number in (1, 2):
             x = self.add("Relu", self._norm(self.add("Conv", x, *self._read(f"conv2d_{number}")), number))
+        stages = [x]
         for block in range(1, 5):
             shortcut = self._norm(self.add("Conv", x, *self._read(f"conv2d_{block + 2}"), strides=[2, 2]), 3 * block)
             x = self.add("Relu", self._norm(self._separable(x, 2 * block - 1), 3 * block + 1))
@@ -36,10 +37,10 @@ class _Builder(Graph):
             before = int(block == 3)  # Keras pads an even side after it only, and the third block's side is 15
             pooled = self.add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[before, before, 1, 1])
             x = self.add("Add", pooled, shortcut)
+            stages.append(x)
         scores = self.add("Conv", x, *self._read("conv2d_7"), pads=[1] * 4)
-        return self.model(
-            ["faces", 1, 64, 64], [self.add("Flatten", self.add("GlobalAveragePool", y)) for y in (x, scores)]
-        )
+        means = [self.add("Flatten", self.add("GlobalAveragePool", y)) for y in (x, scores)]
+        return self.model(["faces", 1, 64, 64], [*means, *stages])
 
     def _separable(self, x: str, number: int) -> str:
         depthwise, pointwise = self._read(f"separable_conv2d_{number}")

@@ -9,7 +9,7 @@ import numpy as np
 from anonymizer.emotion import EMOTIONS
 
 _NEUTRAL = EMOTIONS.index("neutral")
-_SMILE_EDGES = np.array([-2.0, -0.75, 3.0])  # in the lead of "happy" over the next emotion
+_SMILE_EDGES = np.array([-2.0, -0.2, 3.0])  # in the lead of "happy" over the next emotion
 _PLAIN_LEAD = 1.0  # many a resting face reads as a little sad or angry, and that is who they are, not how they feel
 _HOLD = 0.6
 

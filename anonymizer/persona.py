@@ -50,6 +50,7 @@ class Persona:
     paintings: int = 0  # how often it has been painted
     tone: Tone | None = None
     emotion: int | None = None
+    read_us: int | None = None  # when those two were last read
     proxies: tuple[int, int] | None = None  # the `proxy` method's first match and its latest
     memories: dict[int, Memory] = field(default_factory=lambda: defaultdict(Memory))  # by eye
     _expression: np.ndarray | None = None

@@ -43,8 +43,11 @@ class Anonymizer:
         started = time.perf_counter()
         faces = self._tracker.update(raw.time_us, [self._detector(image) for image in raw.images])
         detected = time.perf_counter()
-        deadline = started + self._budget_s
-        images = tuple(self._method.conceal(image, found, deadline) for image, found in zip(raw.images, faces))
+        images: list[np.ndarray] = []
+        for image, found in zip(raw.images, faces):  # the eyes share what is left of the budget
+            now = time.perf_counter()
+            share_s = (started + self._budget_s - now) / (len(faces) - len(images))
+            images.append(self._method.conceal(image, found, now + share_s))
         return Anonymized(
-            AnonymizedFrame(raw.time_us, images), faces, detected - started, time.perf_counter() - detected
+            AnonymizedFrame(raw.time_us, tuple(images)), faces, detected - started, time.perf_counter() - detected
         )

@@ -20,7 +20,7 @@ _SMALLEST_BOX_HEIGHT_PX = 22
 _MOST_DOUBT = 0.022
 # About 60 degrees in truth. The parser, like its teacher, understates large turns, and most when it is in doubt.
 _MOST_TURN_DEG, _DEG_A_DOUBT = 59, 850
-_EMOTION_ZOOM = 1.075  # in the teacher's own framing, our network reads more resting faces as smiling
+_EMOTION_ZOOMS = (1, 1.075)  # a slight smile is read differently in each framing
 
 EmotionLabel = Callable[[Emotion, Optional[int]], int]  # also given the track's last label
 
@@ -40,8 +40,10 @@ class Reader:
         pose, _ = self._space.read(landmarks)
         if parse.doubt > _MOST_DOUBT or pose.turn_deg + _DEG_A_DOUBT * parse.doubt > _MOST_TURN_DEG:
             return None
-        crop = face_crop(pose)
-        persona.tone = Tone.of(crop.cut(image), crop.to_crop(landmarks), persona.tone)
-        persona.emotion = self._label(self._emotion(image, five_points(landmarks), _EMOTION_ZOOM), persona.emotion)
+        if face.eye == 0 or persona.read_us != face.time_us:  # the second eye sees the same skin and the same mood
+            crop, emotion = face_crop(pose), self._emotion(image, five_points(landmarks), _EMOTION_ZOOMS)
+            persona.tone = Tone.of(crop.cut(image), crop.to_crop(landmarks), persona.tone)
+            persona.emotion, persona.read_us = self._label(emotion, persona.emotion), face.time_us
+        assert persona.tone is not None and persona.emotion is not None
         labels = self._segmenter(image, pose) if self._segmenter else None
         return FaceRecord(landmarks, persona.tone, persona.emotion, labels)

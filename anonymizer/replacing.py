@@ -29,6 +29,7 @@ class Painting:
 class Replacer(ABC):
     name: str
     cover_scale = 1.25  # of the detector's box, for a face that is not painted
+    _painting_s = 0.0  # what one face has lately taken
 
     @abstractmethod
     def read(self, image: np.ndarray, face: Face) -> FaceRecord | None:
@@ -39,21 +40,24 @@ class Replacer(ABC):
         """It is given no pixel."""
 
     def conceal(self, image: np.ndarray, faces: Sequence[Face], deadline: float = np.inf) -> np.ndarray:
+        """The time until `deadline` goes to the nearest faces."""
         regions: list[np.ndarray] = []
-        paintings = []
-        for face in sorted(faces, key=lambda face: face.box[3] - face.box[1]):  # far faces first
-            record = self.read(image, face) if time.perf_counter() < deadline else None
+        paintings: list[tuple[Painting, Face]] = []
+        for face in sorted(faces, key=lambda face: face.box[1] - face.box[3]):
+            in_time = time.perf_counter() + len(paintings) * self._painting_s < deadline
+            record = self.read(image, face) if in_time else None
             painting = None if record is None else self.plan(record, face)
             if painting and _share_inside(box_region(face.box, 0.85), painting.regions[0]) >= _LEAST_BOX_COVERED:
-                regions += painting.regions
-                paintings.append((painting, face.persona))
+                regions[:0] = painting.regions
+                paintings.append((painting, face))
             else:
-                regions.append(box_region(face.box, self.cover_scale))
+                regions.insert(0, box_region(face.box, self.cover_scale))
         result = covered(image, regions)
-        for painting, persona in paintings:
-            if time.perf_counter() < deadline:
-                painting.paint(result)
-                persona.paintings += 1
+        for painting, face in reversed(paintings):  # a near face hides a far one
+            started = time.perf_counter()
+            painting.paint(result)
+            face.persona.paintings += 1
+            self._painting_s += (time.perf_counter() - started - self._painting_s) / 8
         return result
 
 

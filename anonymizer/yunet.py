@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 
@@ -29,7 +30,7 @@ class YuNet:
 
     def __call__(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """Rows of score, x0, y0, x1, y1 and five points. The image's sides are multiples of 32."""
-        outputs = self._session.run(_OUTPUTS, {"input": image.transpose(2, 0, 1)[None].astype(np.float32, order="C")})
+        outputs = self._session.run(_OUTPUTS, {"input": np.array([cv2.split(image)], np.float32)})
         rows = []
         for level, stride in enumerate(_STRIDES):
             kind, presence, box, points = (output[0] for output in outputs[4 * level : 4 * level + 4])

@@ -22,8 +22,8 @@ from hil.controls import Controls, Task
 from hil.crew import Crew, forbid_dumps, now_us
 from hil.links import SerialLink, link_at
 from hil.mailbox import Mailbox
+from hil.maps import slam_system
 from hil.messages import Ping, Pong, Status
-from hil.vision import slam_system
 from hil.wire import dialled, link_token
 from slam_eval.camera import SlamCamera
 from slam_eval.systems import SlamSystem

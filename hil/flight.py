@@ -87,6 +87,19 @@ class Hover:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """Turn on the spot, clockwise for positive `degrees`, at up to `rate` degrees a second."""
+
+    degrees: float
+    rate: float = 30.0
+
+    def legs(self, start: np.ndarray) -> list[Leg]:
+        _require_positive(self, turn=abs(self.degrees), rate=self.rate)
+        change = np.array([0, 0, 0, np.radians(self.degrees)])
+        return [Leg(abs(self.degrees) / self.rate + _RAMP_S, lambda done: start + done * change)]
+
+
+@dataclass(frozen=True)
 class Orbit:
     """Join the circle at its nearest point, then go once around it clockwise, facing its centre."""
 
@@ -115,7 +128,7 @@ class Land:
         return []
 
 
-Step = Union[Takeoff, GoTo, Hover, Orbit, Land]
+Step = Union[Takeoff, GoTo, Hover, Turn, Orbit, Land]
 
 
 class Route:

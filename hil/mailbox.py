@@ -16,10 +16,13 @@ class Mailbox(Generic[Item]):
         self._items: deque[Item] = deque(maxlen=size)
         self._filled = threading.Condition()
 
-    def put(self, item: Item) -> None:
+    def put(self, item: Item) -> Item | None:
+        """Returns the item that had to make room, if any."""
         with self._filled:
+            oldest = self._items[0] if len(self._items) == self._items.maxlen else None
             self._items.append(item)
             self._filled.notify()
+        return oldest
 
     def take(self, timeout_s: float = 0) -> Item | None:
         """The oldest of them, or None if none comes in time."""

@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Callable
 
-from anonymizer.pipeline import Anonymized, Anonymizer
+from anonymizer.pipeline import Anonymized
 from slam_eval.worker import SlamWorker
-from veilwing_core.frames import AnonymizedFrame, RawFrame
+from veilwing_core.frames import RawFrame
 from veilwing_core.pose import Pose
 
 
@@ -17,11 +17,13 @@ from veilwing_core.pose import Pose
 class OnboardOutput:
     anonymized: Anonymized
     pose: Pose | None  # of the left eye in SLAM's own frame; None while it is not tracking
-    slam_seconds: float
+    slam_seconds: float  # 0 for a frame that SLAM was too busy for
 
 
 class Onboard:
-    def __init__(self, anonymizer: Anonymizer, slam: SlamWorker | None) -> None:
+    """Its two steps may run on a thread each."""
+
+    def __init__(self, anonymizer: Callable[[RawFrame], Anonymized], slam: SlamWorker | None) -> None:
         self.drops: Counter[str] = Counter()  # dropped frames, by the kind of error
         self._anonymizer, self.slam = anonymizer, slam
 
@@ -33,18 +35,19 @@ class Onboard:
         failure = [f"SLAM on anonymized frames {self.slam_failure}."] if self.slam_failure else []
         return failure + [f"The anonymizer dropped {n} frames on {why}." for why, n in list(self.drops.items())]
 
-    def process(self, raw: RawFrame, show: Callable[[AnonymizedFrame], None] | None = None) -> OnboardOutput | None:
-        """None if anything went wrong while anonymizing: the frame is dropped and the flight goes on.
+    def process(self, raw: RawFrame) -> OnboardOutput | None:
+        anonymized = self.anonymize(raw)
+        return None if anonymized is None else self.locate(anonymized)
 
-        `show` gets the frame before SLAM does.
-        """
+    def anonymize(self, raw: RawFrame) -> Anonymized | None:
+        """None if anything went wrong: the frame is dropped and the flight goes on."""
         try:
-            anonymized = self._anonymizer(raw)
+            return self._anonymizer(raw)
         except Exception as error:
             self.drops[type(error).__name__] += 1  # its message could quote raw pixels
             return None
-        if show:
-            show(anonymized.frame)
+
+    def locate(self, anonymized: Anonymized) -> OnboardOutput:
         started = time.perf_counter()
         pose = self.slam.track(anonymized.frame) if self.slam else None
         return OnboardOutput(anonymized, pose, time.perf_counter() - started)

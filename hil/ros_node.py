@@ -43,7 +43,7 @@ def serve(config: OnboardConfig, mono: bool, remappings: Sequence[str]) -> None:
         rospy.init_node("veilwing", ["veilwing", *remappings], disable_signals=True)
         rospy.on_shutdown(crew.stopping.set)
         node = _Node(vision, ["image"] if mono else ["left/image_rect", "right/image_rect"], config.camera.rate_hz)
-        crew.start(partial(vision.run, node.show, node.done, crew.stopping))
+        vision.start(crew, node.show, node.done, bool)
         crew.start(partial(node.diagnose, crew))
         try:
             crew.wait()
@@ -73,14 +73,14 @@ class _Node:
         self._frames, self._latency_ms = self._frames + 1, (now_us() - stamp.arrived_us) / 1000
 
     def done(self, stamp: Stamp, output: OnboardOutput | None) -> None:
-        self._tracking = bool(output and output.pose)
+        if output and output.slam_seconds:  # SLAM skips frames when it is busy
+            self._tracking = output.pose is not None
         if output and output.pose and (headers := self._headers.get(stamp.time_us)):
             pose, message = _FORWARD_LEFT_UP @ output.pose @ _FORWARD_LEFT_UP.inverse(), PoseStamped()
             message.header.stamp, message.header.frame_id = headers[0].stamp, "veilwing_map"
             message.pose.position = Point(*pose.position.tolist())
             message.pose.orientation = Quaternion(*np.roll(pose.quaternion, -1).tolist())
             self._poses.publish(message)
-        self._vision.renew_slam(bool)
 
     def diagnose(self, crew: Crew) -> None:
         counted = 0

@@ -60,7 +60,10 @@ class _Companion:
             link.port if isinstance(link, UdpLink) else None,
         )
         crew.start(partial(self._bridge.run, crew.stopping))
-        crew.start(partial(vision.run, self._downlink.show, self._done, crew.stopping))
+        # A session is scored on one map.
+        vision.start(
+            crew, self._downlink.show, self._done, None if self._hello.simulated else self._bridge.allows_new_map
+        )
         if not self._hello.simulated:
             crew.start(partial(feed, config.camera, vision, crew.stopping))
 
@@ -76,12 +79,9 @@ class _Companion:
                 wire.send(self._status())
 
     def _done(self, stamp: Stamp, output: OnboardOutput | None) -> None:
-        self._frame_us = stamp.arrived_us
+        self._frame_us = max(self._frame_us, stamp.arrived_us)
         self._bridge.see(stamp.arrived_us, output.pose if output else None)
-        if self._hello.simulated:  # a session is scored on one map
-            self._sessions.report(stamp, output)
-        else:
-            self._vision.renew_slam(self._bridge.allows_new_map)
+        self._sessions.report(stamp, output)
 
     def _status(self) -> Status:
         problems = self._vision.problems()

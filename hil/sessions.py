@@ -73,8 +73,8 @@ class Sessions:
                 self._bridge.end()
                 stereo = SlamCamera.of(begin.camera, begin.rate_hz)
                 self._vision.begin(stereo.size, stereo, begin.seed)
-                if self._vision.trouble:
-                    return self._vision.trouble
+                if self._vision.maps.trouble:
+                    return self._vision.maps.trouble
                 self._bridge.begin(FlightPlan(steps_in(begin.steps)) if begin.steps else None, begin.gps)
             except VeilwingError as error:
                 return str(error)

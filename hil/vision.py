@@ -1,32 +1,27 @@
-"""The onboard loop in real time: always on the newest frame."""
+"""The onboard loop in real time. The anonymizer and SLAM each take the newest frame, and neither waits."""
 
 from __future__ import annotations
 
 import logging
-import platform
 import threading
-import time
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Callable
 
 from anonymizer.detection import detector_named
 from anonymizer.hub import models_folder
 from anonymizer.methods import MethodOptions, method_named
-from anonymizer.pipeline import Anonymizer
+from anonymizer.pipeline import Anonymized, Anonymizer
 from anonymizer.providers import running_on
 from hil.config import AnonymizerConfig, SlamConfig
+from hil.crew import Crew
 from hil.mailbox import Mailbox
+from hil.maps import Maps
 from hil.onboard import Onboard, OnboardOutput
 from slam_eval.camera import SlamCamera
-from slam_eval.systems import SlamSystem, slam_named
-from veilwing_core.errors import RigError
 from veilwing_core.frames import AnonymizedFrame, RawFrame
 
-_SLAM_TIMEOUT_S = 5.0  # the next frame waits for it
-_SHORTEST_LIFE_S = 10.0
+_IDLE_S = 0.2
 _log = logging.getLogger(__name__)
 
 
@@ -36,92 +31,77 @@ class Stamp:
     arrived_us: int  # by this machine's clock
 
 
-def slam_system(config: SlamConfig) -> SlamSystem | None:
-    name = config.system
-    if name == "auto":
-        name = "orbslam3" if platform.machine() == "x86_64" and not config.orbslam2 else "orbslam2"
-    return None if name == "none" else slam_named(name, config.orbslam2, config.vocabulary)
+Show = Callable[[Stamp, AnonymizedFrame], None]
+Done = Callable[[Stamp, "OnboardOutput | None"], None]
 
 
 class Vision:
     def __init__(self, config: AnonymizerConfig, slam_config: SlamConfig | None) -> None:
-        slam = slam_system(slam_config) if slam_config else None
-        self._map_mb = slam_config.map_mb if slam_config else 0
+        self.maps = Maps(slam_config)
         with running_on(config.provider) as provider:
             self._detector = detector_named("yunet", models_folder(config.models))
             self._method = method_named(config.method, MethodOptions(config.weights, config.region))
-        self._budget_s, self._slam = config.budget_s, slam
         self.description = {
             "detector": self._detector.name,
             "anonymizer": self._method.name,
             "provider": provider,
-            "slam": slam.described("stereo") if slam else "none",
+            "slam": self.maps.description,
         }
-        self.onboard = Onboard(Anonymizer(self._detector, self._method), None)
-        self.trouble = ""  # why SLAM did not start
-        self._stereo: SlamCamera | None = None
-        self._started_at = self._most_mb = 0.0
-        self._newest: Mailbox[tuple[RawFrame, Stamp]] = Mailbox()
-        self._working, self._logs = threading.RLock(), TemporaryDirectory(prefix="veilwing-slam-")
+        self.onboard, self._budget_s = Onboard(Anonymizer(self._detector, self._method), None), config.budget_s
+        self._raw: Mailbox[tuple[Stamp, RawFrame]] = Mailbox()
+        self._anonymized: Mailbox[tuple[Stamp, Anonymized, Onboard]] = Mailbox()
+        self._anonymizing, self._locating = threading.Lock(), threading.Lock()
+        self._allows_new_map: Callable[[bool], bool] | None = None
+
+    def start(self, crew: Crew, show: Show, done: Done, allows_new_map: Callable[[bool], bool] | None) -> None:
+        """`show` gets each frame before SLAM does. Without `allows_new_map`, a stream of frames keeps its one map."""
+        self._allows_new_map = allows_new_map
+        crew.start(partial(self._anonymize, show, done, crew.stopping))
+        crew.start(partial(self._locate, done, crew.stopping))
 
     def begin(self, size: tuple[int, int], stereo: SlamCamera | None, seed: int | None = None) -> None:
         """For a new stream of frames, whose eyes have that width and height: no track and no map is kept."""
-        with self._working:
+        with self._anonymizing, self._locating:
             self._detector.warm_up(size)
-            self._stereo, baseline_m = stereo, stereo.baseline_m if stereo else 0
-            self._stop_slam()
-            self.onboard = Onboard(Anonymizer(self._detector, self._method, seed, baseline_m, self._budget_s), None)
-            self._start_slam()
-            self._newest.take()
-
-    def renew_slam(self, allowed: Callable[[bool], bool]) -> None:
-        """Starts it again if it has failed or its map has grown too large, as far as `allowed` agrees."""
-        slam = self.onboard.slam
-        if self._slam and self._stereo and time.monotonic() > self._started_at + _SHORTEST_LIFE_S:
-            with self._working:
-                if allowed(slam is None or bool(slam.failure) or slam.resident_mb() > self._most_mb):
-                    _log.info("SLAM starts a new map.")
-                    self._stop_slam()
-                    self._start_slam()
+            self.maps.begin(stereo, self._allows_new_map or bool)
+            baseline_m = stereo.baseline_m if stereo else 0
+            anonymizer = Anonymizer(self._detector, self._method, seed, baseline_m, self._budget_s)
+            self.onboard = Onboard(anonymizer, self.maps.worker)
+            self._raw.take()
 
     def problems(self) -> list[str]:
-        return [self.trouble] * bool(self.trouble) + self.onboard.problems()
+        return [self.maps.trouble] * bool(self.maps.trouble) + self.onboard.problems()
 
     def offer(self, frame: RawFrame, arrived_us: int) -> None:
-        self._newest.put((frame, Stamp(frame.time_us, arrived_us)))
-
-    def run(
-        self,
-        show: Callable[[Stamp, AnonymizedFrame], None],
-        done: Callable[[Stamp, OnboardOutput | None], None],
-        stopping: threading.Event,
-    ) -> None:
-        told: set[str] = set()
-        while not stopping.is_set():
-            if newest := self._newest.take(0.2):
-                frame, stamp = newest
-                with self._working:
-                    done(stamp, self.onboard.process(frame, partial(show, stamp)))
-            for error in set(self.onboard.drops) - told:
-                _log.warning("Frames are being dropped on %s.", error)
-                told.add(error)
+        self._raw.put((Stamp(frame.time_us, arrived_us), frame))
 
     def close(self) -> None:
-        self._stop_slam()
-        self._logs.cleanup()
+        self.maps.close()
 
-    def _start_slam(self) -> None:
-        """Video goes on without it."""
-        self.onboard.slam, self.trouble = None, ""
-        if self._slam and self._stereo:
-            try:
-                slam = self._slam.start(self._stereo, Path(self._logs.name, "slam.log"), _SLAM_TIMEOUT_S)
-                self.onboard.slam, self._most_mb = slam, slam.resident_mb() + self._map_mb
-            except RigError as error:
-                self.trouble = str(error)
-                _log.warning("%s", error)
-        self._started_at = time.monotonic()
+    def _anonymize(self, show: Show, done: Done, stopping: threading.Event) -> None:
+        told: set[str] = set()
+        while not stopping.is_set():
+            if not (newest := self._raw.take(_IDLE_S)):
+                continue
+            with self._anonymizing:
+                stamp, onboard = newest[0], self.onboard
+                anonymized = onboard.anonymize(newest[1])
+            if anonymized is None:
+                done(stamp, None)
+                for error in set(onboard.drops) - told:
+                    _log.warning("Frames are being dropped on %s.", error)
+                    told.add(error)
+                continue
+            show(stamp, anonymized.frame)
+            if overtaken := self._anonymized.put((stamp, anonymized, onboard)):  # it has gone out all the same
+                done(overtaken[0], OnboardOutput(overtaken[1], None, 0))
 
-    def _stop_slam(self) -> None:
-        if self.onboard.slam:
-            self.onboard.slam.close()
+    def _locate(self, done: Done, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            newest = self._anonymized.take(_IDLE_S)
+            with self._locating:
+                if newest and newest[2] is self.onboard:  # and not of an earlier stream
+                    done(newest[0], self.onboard.locate(newest[1]))
+                    if self._allows_new_map:
+                        self.maps.renew(self._allows_new_map)
+                        self.onboard.slam = self.maps.worker

@@ -22,6 +22,7 @@ from sim.airsim import settings
 from sim.airsim.assets import world_asset
 from sim.airsim.client import AirSim, Picture
 from sim.airsim.structs import ImageType, Struct
+from sim.drone import Drone
 from sim.people.portrait import Portrait
 from sim.px4.lockstep import SIMULATOR_PORT
 from sim.px4.relay import Relay
@@ -69,9 +70,11 @@ class AirSimRig:
                 link = links.enter_context(_simulator_link(airsim.host, vehicle.get("TcpPort", SIMULATOR_PORT)))
                 self._vehicle = Relay(link, flyer.lockstep, scenario.gps)
             self._undo = self._undo.pop_all()
+        self.drone = self._vehicle if isinstance(self._vehicle, Drone) else None
         self.description = {
             "sim": f"airsim ({stated.get('Server', f'a server that speaks as {airsim.dialect}')})",
             "physics": "the server's, in lockstep" if has_px4 else "the twin's",
+            "light and sensor": "the server's",
             "autopilot": flyer.description,
             **({"actors": ", ".join(actors)} if actors else {}),
         }

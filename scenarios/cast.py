@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from sim.camera import studio_pictures
 from sim.people.body import Body
 from sim.people.figure import Figure, PosedFigure
 from sim.people.portrait import Portrait, load_portraits
-from sim.people.walking import Person
+from sim.people.walking import ROOM_FOR_OTHERS_M, Person
 from veilwing_core.errors import InputError
 
 _PERIOD_US = 20_000
@@ -25,7 +26,15 @@ class Cast:
         choices = len(self.portraits if portraits is None else portraits)
         if choices < len(scenario.cast):
             raise InputError(f"The cast has {len(scenario.cast)} people, but there are only {choices} portraits.")
-        self.who: list[int] = rng.choice(choices, len(scenario.cast), replace=False).tolist()
+        names = [portrait.name for portrait in self.portraits]
+        for plan in scenario.cast:
+            if plan.who not in (None, *names):
+                raise InputError(f"No portrait is called {plan.who}. The names are such as {', '.join(names[:3])}.")
+        named = {plan.who for plan in scenario.cast}
+        drawn = (
+            who for who in rng.choice(choices, len(scenario.cast), replace=False).tolist() if names[who] not in named
+        )
+        self.who: list[int] = [names.index(plan.who) if plan.who else next(drawn) for plan in scenario.cast]
         self._body = Body.load()
         self.people = [
             Person(plan, Figure(self._body, self.portraits[who]), scenario.world, own)
@@ -43,8 +52,9 @@ class Cast:
     def move_on(self, time_us: int, drone: np.ndarray) -> None:
         while self._moved_us is not None and self._moved_us + _PERIOD_US <= time_us:
             self._moved_us += _PERIOD_US
-            for person in self.people:
-                others = [other.stance.position for other in self.people if other is not person]
+            near = np.linalg.norm(self.places[:, None] - self.places, axis=2) < 1.2 * ROOM_FOR_OTHERS_M
+            for person, row in zip(self.people, near):
+                others = [other.stance.position for other in compress(self.people, row) if other is not person]
                 person.step(_PERIOD_US / 1e6, drone, others)
 
     def posed(self) -> list[PosedFigure]:

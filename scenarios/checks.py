@@ -13,8 +13,8 @@ from anonymizer.hub import models_folder
 from anonymizer.privacy.recognisers import recognisers_at_hand
 from hil import checks
 from scenarios import worlds
+from scenarios.options import RunOptions
 from scenarios.rigs import px4_of
-from scenarios.runner import RunOptions
 from sim.airsim.client import AirSim
 from sim.camera import StereoRig
 from slam_eval.systems import slam_named

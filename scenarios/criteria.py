@@ -37,7 +37,7 @@ class Criterion:
             raise InputError(f"{type(self).__name__} needs a number for at_most or at_least.")
         if limits != sorted(limits):
             raise InputError(f"{type(self).__name__} has an at_least above its at_most.")
-        if not self.metric.endswith("_m") and not all(0 <= limit <= 1 for limit in limits):
+        if not self.metric.endswith(("_m", "_s")) and not all(0 <= limit <= 1 for limit in limits):
             raise InputError(f"{type(self).__name__} is a share from 0 to 1: write 10% as 0.1.")
 
     def judge(self, metrics: Mapping[str, Estimate], slam_failure: str | None = None, why_not: str = "") -> Verdict:
@@ -104,6 +104,13 @@ class TrackedRate(Criterion):
 class FlightError(Criterion):
     metric = "flight_error_m"
     if_unmeasured = "it never lifted off"
+
+
+class FailsafeLanding(Criterion):
+    """A scenario that expects it does not fail for leaving its plan."""
+
+    metric = "loss_to_landing_s"
+    if_unmeasured = "no landing followed a LinkLoss"
 
 
 class FlightCompleted(Criterion):

@@ -1,90 +1,93 @@
-"""A simulated flight: the pilot and the onboard loop on a rig whose clock waits for them."""
+"""A simulated flight: the pilot on a rig whose clock waits, with the scenario's faults."""
 
 from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 from hil.controls import Controls
 from hil.flight import FlightPlan
 from hil.odometry import Odometry
-from hil.onboard import Onboard, OnboardOutput
+from hil.onboard import OnboardOutput
 from hil.pilot import Pilot
-from scenarios.rig import Rig, Truth
+from scenarios.conveyor import Conveyor
+from scenarios.faults import DetectorOutage
+from scenarios.rig import Rig, Shot
 from scenarios.scenario import Scenario
-from scenarios.scoring.estimates import exact
-from scenarios.scoring.flight import FlightLog, Flown
-from veilwing_core.frames import RawFrame
-from veilwing_core.pose import Pose
+from scenarios.schedule import Schedule
+from scenarios.scoring.estimates import Estimate, exact
+from scenarios.scoring.flight import Flown
 
 _LANDING_S = 3.0  # for the progress bar
-_FRAMES_IN_HAND = 2
 _VISION_DELAY_US = 100_000  # from a frame to its pose
+_ON_THE_GROUND_M = 0.02
 
 
 class Flight:
-    def __init__(self, scenario: Scenario, rig: Rig, onboard: Onboard, log: FlightLog) -> None:
-        self._scenario, self._rig, self._onboard, self._log = scenario, rig, onboard, log
-        self._plan = FlightPlan(scenario.flight)
-        self._pilot = Pilot(Controls(rig.link), self._plan, None if scenario.gps else _VISION_DELAY_US)
+    def __init__(self, scenario: Scenario, rig: Rig, seed: int) -> None:
+        self._scenario, self._rig, self._plan = scenario, rig, FlightPlan(scenario.flight)
+        self._schedule = Schedule(scenario.faults, rig, seed)
+        self._pilot = Pilot(Controls(self._schedule), self._plan, None if scenario.gps else _VISION_DELAY_US)
         self._odometry = Odometry(rig.camera.eyes[0])
-        self._on_their_way: deque[tuple[int, Future[OnboardOutput | None]]] = deque()  # to the autopilot
-        self._airborne = False
+        self._poses: deque[tuple[int, int, Future[OnboardOutput | None]]] = deque()  # due, taken, and what is coming
 
-    def fly(self, progress: Callable[[float], None]) -> Flown:
-        """The camera runs while the pilot wants it. `progress` gets the share that is done.
-
-        While one frame is anonymized and tracked, the one before is scored and the rig renders the next.
-        """
-        rig, pilot, camera_hz = self._rig, self._pilot, self._scenario.camera_hz
-        while not pilot.wants_frames:
-            self._step()
+    def fly(self, conveyor: Conveyor, progress: Callable[[float], None]) -> Flown:
+        """`progress` gets the share that is done."""
+        rig, pilot, landed = self._rig, self._pilot, Estimate()
+        self._await_camera()
         started_us, started = rig.time_us, time.perf_counter()
-        frames = 0
-        in_hand: deque[Future[None]] = deque()
-        with ThreadPoolExecutor(1) as on_board, ThreadPoolExecutor(1) as control, ThreadPoolExecutor(1) as scorer:
-            while pilot.wants_frames:
-                if rig.time_us - started_us >= round(frames * 1e6 / camera_hz):
-                    frames += 1
-                    with self._log.timed("Render"):
-                        raw, truth = rig.capture()
-                    if len(in_hand) > _FRAMES_IN_HAND:
-                        in_hand.popleft().result()
-                    outputs = on_board.submit(self._onboard.process, raw), control.submit(self._log.track_raw, raw)
-                    in_hand.append(scorer.submit(self._score, raw, truth, pilot.flying, *outputs))
-                    if not self._scenario.gps:
-                        self._on_their_way.append((raw.time_us, outputs[0]))
-                    progress(pilot.completed * self._plan.seconds / (self._plan.seconds + _LANDING_S))
-                self._step()
-            for scoring in in_hand:
-                scoring.result()
+        for shot in self.shots(conveyor.log.timed):
+            output = conveyor.add(shot)
+            if output and not self._scenario.gps:
+                self._poses.append((rig.time_us + _VISION_DELAY_US, shot.raw.time_us, output))
+            cut_us = self._schedule.cut_us
+            if cut_us and not landed.n and shot.truth.body.position[2] > -_ON_THE_GROUND_M:
+                landed = exact((shot.raw.time_us - cut_us) / 1e6)
+            progress(pilot.completed * self._plan.seconds / (self._plan.seconds + _LANDING_S))
+        conveyor.drain()
         real_time_factor = (rig.time_us - started_us) / 1e6 / (time.perf_counter() - started)
         while not pilot.done:
             self._step()
         metrics = {"flight_completed": exact(pilot.completed), "real_time_factor": exact(real_time_factor)}
-        return Flown(metrics, pilot.failure, self._onboard.slam_failure, self._onboard.problems())
+        metrics |= {"loss_to_landing_s": landed} if landed.n else {}
+        return Flown(metrics, pilot.failure, conveyor.onboard.slam_failure, conveyor.problems())
+
+    def shots(self, timed: Callable[[str], AbstractContextManager[object]] = nullcontext) -> Iterator[Shot]:
+        """Flies for as long as the pilot wants the camera, and gives its frames in order."""
+        rig, pilot, frames = self._rig, self._pilot, 0
+        self._await_camera()
+        started_us, late = rig.time_us, deque[tuple[int, Shot]]()
+        while pilot.wants_frames:
+            if rig.time_us - started_us >= round(frames * 1e6 / self._scenario.camera_hz):
+                frames += 1
+                if (delay_us := self._schedule.frame_delay_us()) is not None:
+                    with timed("Render"):
+                        shot = Shot(*rig.capture(), pilot.flying, outage=self._schedule.now(DetectorOutage))
+                    late.append((rig.time_us + delay_us, shot))
+            while any(due_us <= rig.time_us for due_us, _ in late):
+                due_us, shot = late.popleft()
+                yield replace(shot, overtaken=due_us > rig.time_us)
+            self._step()
+        yield from (shot for _, shot in late)
+
+    def _await_camera(self) -> None:
+        while not self._pilot.wants_frames:
+            self._step()
 
     def _step(self) -> None:
         """The clock waits for SLAM where it must, so each pose arrives as late as the autopilot has been told."""
         rig = self._rig
-        while self._on_their_way and self._on_their_way[0][0] + _VISION_DELAY_US <= rig.time_us:
-            taken_us, coming = self._on_their_way.popleft()
+        while self._poses and self._poses[0][0] <= rig.time_us:
+            _, taken_us, coming = self._poses.popleft()
             if (output := coming.result()) and (body := self._odometry.body(taken_us, output.pose)):
                 self._pilot.see(taken_us, body)
+        self._schedule.step()
         rig.step()
         self._pilot.tick(rig.time_us)
-        if self._pilot.flying and not self._airborne:
-            self._airborne = True
+        if self._pilot.flying and self._schedule.lifted_us is None:
+            self._schedule.lifted_us = rig.time_us
             rig.set_off()
-
-    def _score(
-        self,
-        raw: RawFrame,
-        truth: Truth,
-        flying: bool,
-        on_board: Future[OnboardOutput | None],
-        raw_pose: Future[Pose | None],
-    ) -> None:
-        self._log.add(raw, truth, flying, on_board.result(), raw_pose.result())

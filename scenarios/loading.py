@@ -31,11 +31,7 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
     """A built-in scenario by name, or the variable `scenario` of a script."""
     from scenarios.scenario import Scenario  # slow to import, and not needed for listing
 
-    path = _scripts().get(str(name_or_path), Path(name_or_path))
-    if not path.is_file():
-        if path.suffix == ".py" or len(path.parts) > 1:
-            raise InputError(f"There is no scenario script at {path}.")
-        raise unknown_name("scenario", str(name_or_path), _scripts())
+    path = script_of(name_or_path)
     sys.path.insert(0, beside := str(path.parent.absolute()))  # as under `python script.py`
     try:
         scenario = runpy.run_path(str(path)).get("scenario")
@@ -52,6 +48,15 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
     if scenario.portraits is not None:  # relative to the script, wherever it is run from
         scenario = replace(scenario, portraits=path.parent / os.path.expanduser(scenario.portraits))  # noqa: PTH111
     return replace(scenario, name=_name(path)) if scenario.name == Scenario.name else scenario
+
+
+def script_of(name_or_path: str | Path) -> Path:
+    path = _scripts().get(str(name_or_path), Path(name_or_path))
+    if path.is_file():
+        return path
+    if path.suffix == ".py" or len(path.parts) > 1:
+        raise InputError(f"There is no scenario script at {path}.")
+    raise unknown_name("scenario", str(name_or_path), _scripts())
 
 
 def _scripts() -> dict[str, Path]:

@@ -12,10 +12,10 @@ from gymnasium import spaces
 
 from anonymizer.detection import detector_named
 from anonymizer.hub import models_folder
-from anonymizer.methods import method_named
-from anonymizer.pipeline import Anonymizer
+from anonymizer.methods import MethodOptions
 from hil.controls import Controls, Setpoint, Task
 from hil.flight import FlightPlan
+from scenarios.anonymizers import anonymizer_named
 from scenarios.loading import load_scenario
 from scenarios.portraits import own_portraits
 from scenarios.scenario import Scenario
@@ -51,8 +51,11 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
         )
         if not self._scenario.gps:
             raise InputError(f"{self._scenario.name} has no GPS, and the environment runs no SLAM to stand in for it.")
+        if self._scenario.faults:
+            raise InputError(f"{self._scenario.name} has faults, which the environment does not bring about.")
         self.render_mode, self.metadata = render_mode, {**self.metadata, "render_fps": self._scenario.camera_hz}
-        self._detector, self._method = detector_named("yunet", models_folder(None)), method_named(anonymizer)
+        self._detector = detector_named("yunet", models := models_folder(None))
+        self._choice = anonymizer_named(anonymizer, "yunet", MethodOptions(), models)
         self._portraits, self._seconds = own_portraits(self._scenario, None), FlightPlan(self._scenario.flight).seconds
         camera = camera_named(self._scenario.camera)
         eyes = {eye: spaces.Box(0, 255, (camera.height, camera.width, 3), np.uint8) for eye in ("left", "right")}
@@ -68,7 +71,7 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
         self.close()
         world_seed, face_seed = self.np_random.integers(2**63, size=2).tolist()
         self._rig = rig = TwinRig(self._scenario, world_seed, self._portraits)
-        self._anonymizer = Anonymizer(self._detector, self._method, face_seed, rig.camera.baseline_m)
+        self._anonymizer = self._choice.start(face_seed, rig.camera.baseline_m)
         self._controls = Controls(rig.link)
         for _ in self._take_off():
             self._tick(rig)

@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 
 from anonymizer.privacy.recognisers import FacePicture
+from scenarios.faults import DetectorOutage
+from sim.drone import Drone
 from veilwing_core.camera import StereoCamera
 from veilwing_core.frames import RawFrame
 from veilwing_core.pose import Pose
@@ -52,9 +54,21 @@ class Truth:
     people: np.ndarray  # (n, 2): where each stands
 
 
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """One frame of a flight, with all that scoring it needs."""
+
+    raw: RawFrame
+    truth: Truth
+    flying: bool
+    overtaken: bool = False  # it came so late that the onboard loop never gets it
+    outage: DetectorOutage | None = None
+
+
 class Rig(Protocol):
     camera: StereoCamera
     link: Link
+    drone: Drone | None  # where the physics are the twin's, and in this process
     description: dict[str, str]  # what really runs, for the report
     coarser: Mapping[str, str]  # the metrics that its ground truth supports only roughly, each with the reason
     unmeasured: Mapping[str, str]  # and those that it does not support

@@ -66,6 +66,10 @@ def open_rig(
     relay: tuple[str, int] | None = None,
 ) -> Iterator[Rig]:
     """`relay` is where a companion listens that has no line of its own to the board."""
+    if options.device and (scenario.faults or scenario.exposure_ms):
+        raise InputError(f"{scenario.name} has faults or motion blur, which a HIL session cannot bring about.")
+    if scenario.camera_pitch and (options.device or options.sim != "twin"):
+        raise InputError("A camera_pitch is only for --sim twin, and not for a HIL session.")
     with ExitStack() as stack:
         airsim = stack.enter_context(closing(AirSim(options.airsim))) if options.sim == "airsim" else None
         if options.autopilot == "px4":

@@ -12,16 +12,25 @@ import numpy as np
 
 from hil.flight import FlightPlan, Step
 from scenarios.criteria import Criterion
+from scenarios.faults import Fault
+from sim.optics import Sensor
 from sim.people.walking import Walker
 from sim.world.world import World
-from veilwing_core.camera import camera_named
-from veilwing_core.errors import InputError, unknown_name
+from veilwing_core.camera import StereoCamera, camera_named
+from veilwing_core.errors import InputError, require_within, unknown_name
 
 _MOST_PEOPLE = 60
 _LEAST_VISION_HZ = 8
-_SETTINGS: dict[str, Callable[[str], Any]] = {
+_RANGES = {
+    "camera_hz": (1, 100),
+    "camera_pitch": (-45, 90),
+    "exposure_ms": (0, 100),
+    "light": (0.01, 10),
+    "noise": (0, 30),
+}
+SETTINGS: dict[str, Callable[[str], Any]] = {
     "camera": str,
-    "camera_hz": float,
+    **dict.fromkeys(_RANGES, float),
     "portraits": os.path.expanduser,
 }
 
@@ -37,6 +46,11 @@ class Scenario:
     portraits: Path | str | None = None  # a folder with one picture a person, instead of the baked cast
     name: str = "scenario"  # a script's is its file name
     gps: bool = True  # without it, SLAM on the anonymized frames is the autopilot's only source of position
+    faults: Sequence[Fault] = ()
+    camera_pitch: float = 0.0  # degrees down
+    exposure_ms: float = 0.0  # over which the camera's turning blurs the picture
+    light: float = 1.0  # a multiple of the world's
+    noise: float = 2.0  # of the sensor: one sigma, in grey levels
 
     def __post_init__(self) -> None:
         if not isinstance(self.world, World):
@@ -46,11 +60,14 @@ class Scenario:
         _require_list("cast", self.cast, (Walker,), "walker(...) and *crowd(n)")
         _require_list("flight", self.flight, get_args(Step), "steps such as Takeoff(1.5) and Land()")
         _require_list("expect", self.expect, (Criterion,), "criteria such as Recall1(at_most=0.1)")
+        if any(type(each).__module__ != Criterion.__module__ for each in self.expect):
+            raise InputError("A scenario's criteria must be Veilwing's own. Check other things on the result.")
         if not self.expect:
             raise InputError("A scenario needs at least one criterion in expect.")
         camera_named(self.camera)
-        if not 1 <= self.camera_hz <= 100:
-            raise InputError(f"camera_hz is from 1 to 100, not {self.camera_hz:g}.")
+        _require_list("faults", self.faults, (Fault,), "faults such as Wind(speed=4) and GpsLoss(at=5)")
+        for name, (low, high) in _RANGES.items():
+            require_within(name, getattr(self, name), low, high)
         if not self.gps and self.camera_hz < _LEAST_VISION_HZ:
             raise InputError(
                 f"Without GPS camera_hz is {_LEAST_VISION_HZ} or more, or the autopilot gets too few poses."
@@ -61,17 +78,25 @@ class Scenario:
         for number, person in enumerate(self.cast, 1):
             self._require_open(f"The route of person {number}", np.reshape(person.route, (-1, 2)))
 
+    @property
+    def stereo(self) -> StereoCamera:
+        return replace(camera_named(self.camera), pitch=float(np.radians(self.camera_pitch)))
+
+    @property
+    def sensor(self) -> Sensor:
+        return Sensor(self.noise, self.exposure_ms / 1000)
+
     def with_settings(self, settings: Sequence[str]) -> Scenario:
         """A copy changed by `KEY=VALUE` words, as `--set` gives them."""
         changes = {}
         for setting in settings:
             key, _, value = (part.strip() for part in setting.partition("="))
-            if key not in _SETTINGS:
-                raise unknown_name("setting", key, _SETTINGS)
+            if key not in SETTINGS:
+                raise unknown_name("setting", key, SETTINGS)
             if not value:
                 raise InputError(f"The setting {key} needs a value: {key}=VALUE.")
             try:
-                changes[key] = _SETTINGS[key](value)
+                changes[key] = SETTINGS[key](value)
             except ValueError:
                 raise InputError(f"The setting {key} takes a number, not '{value}'.") from None
         return replace(self, **changes)
@@ -83,7 +108,8 @@ class Scenario:
             (south, west), (north, east) = world.open_floor
             raise InputError(
                 f"{what} leaves the {world.name}'s open space at north {blocked[0, 0]:.1f}, east {blocked[0, 1]:.1f}. "
-                f"Keep to north {south:g} to {north:g}, east {west:g} to {east:g}, and under {world.ceiling_m:g} m."
+                f"Keep to north {south:g} to {north:g}, east {west:g} to {east:g}, under {world.ceiling_m:g} m, "
+                "and clear of its props."
             )
 
 

@@ -12,11 +12,11 @@ from scenarios.cast import Cast
 from scenarios.rig import Sighting, Truth
 from scenarios.scenario import Scenario
 from sim.camera import StereoRig
+from sim.drone import Drone
 from sim.mesh import Part
 from sim.people.figure import PosedFigure
 from sim.people.portrait import Portrait
 from sim.render import View
-from veilwing_core.camera import camera_named
 from veilwing_core.frames import RawFrame
 from veilwing_core.pose import Pose
 
@@ -28,27 +28,28 @@ class TwinRig:
         casting, sensing, imaging = np.random.default_rng(seed).spawn(3)
         flyer = flyer or built_in()
         self._cast = Cast(scenario, casting, portraits)
-        self._drone = flyer.vehicle(sensing, scenario.gps)
-        self.camera, self.link = camera_named(scenario.camera), flyer.link
-        self._stereo = StereoRig(self.camera, scenario.world, imaging)
+        self._vehicle = flyer.vehicle(sensing, scenario.gps)
+        self.drone = self._vehicle if isinstance(self._vehicle, Drone) else None
+        self.camera, self.link = scenario.stereo, flyer.link
+        self._stereo = StereoRig(self.camera, scenario.world.lit(scenario.light), imaging, scenario.sensor)
         self.description = {"sim": "twin", "renderer": self._stereo.device, "autopilot": flyer.description}
         self.coarser: Mapping[str, str] = {}
         self.unmeasured: Mapping[str, str] = {}
 
     @property
     def time_us(self) -> int:
-        return self._drone.time_us
+        return self._vehicle.time_us
 
     def step(self) -> None:
-        self._drone.step()
-        self._cast.move_on(self.time_us, self._drone.pose.position)
+        self._vehicle.step()
+        self._cast.move_on(self.time_us, self._vehicle.pose.position)
 
     def set_off(self) -> None:
         self._cast.set_off(self.time_us)
 
     def capture(self) -> tuple[RawFrame, Truth]:
-        posed, body = self._cast.posed(), self._drone.pose
-        eyes = self._stereo.capture(body, posed)
+        posed, body = self._cast.posed(), self._vehicle.pose
+        eyes = self._stereo.capture(body, posed, self.drone.vehicle.rates if self.drone else np.zeros(3))
         sightings = [self._sightings(eye, view, posed) for eye, view in eyes]
         frame = RawFrame(self.time_us, tuple(view.colour for _, view in eyes))
         return frame, Truth(body, eyes[0][0], sightings, self._cast.places)

@@ -46,7 +46,8 @@ class Drone:
     def __init__(self, autopilot: Autopilot, rng: np.random.Generator, gps: bool = True) -> None:
         self.time_us = 0
         self.vehicle = Quadrotor(Airframe())
-        self._autopilot, self._rng, self._gps = autopilot, rng, gps
+        self.has_gps = gps
+        self._autopilot, self._rng = autopilot, rng
         self.readings = read_sensors(self.vehicle, 0, rng)  # the latest of each sensor
 
     @property
@@ -57,5 +58,5 @@ class Drone:
         self.vehicle.step(self._autopilot.outputs())
         self.time_us += STEP_US
         now = read_sensors(self.vehicle, self.time_us, self._rng)
-        self._autopilot.sense(now if self._gps else replace(now, gps=None))
+        self._autopilot.sense(now if self.has_gps else replace(now, gps=None))
         self.readings = replace(self.readings, **{name: each for name, each in vars(now).items() if each is not None})

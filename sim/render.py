@@ -87,11 +87,12 @@ class View:
     colour: np.ndarray
     person: np.ndarray  # 0 for nobody, else 1 + the person's place in the list that was drawn
     part: np.ndarray  # sim.mesh.Part
-    _depth_buffer: np.ndarray
+    _depth_buffer: np.ndarray | None
 
     @property
     def depth(self) -> np.ndarray:
-        """Metres along the optical axis."""
+        """Metres along the optical axis, in a view that was taken `with_depth`."""
+        assert self._depth_buffer is not None
         return _NEAR_M * _FAR_M / (_FAR_M - self._depth_buffer * (_FAR_M - _NEAR_M))
 
 
@@ -124,7 +125,7 @@ class Renderer:
         self._shadow = _Uploaded(gl, self._programs[2], blob)
         self._uploaded: dict[Mesh, _Uploaded] = {}
 
-    def view(self, eye: Pose, people: Sequence[Drawn]) -> View:
+    def view(self, eye: Pose, people: Sequence[Drawn], with_depth: bool = False) -> View:
         """What a camera at `eye` sees."""
         camera = self._camera
         with self._gl:
@@ -140,7 +141,7 @@ class Renderer:
                 np.frombuffer(self._labelled_target.read(components=count, attachment=index), np.uint8).reshape(shape)
                 for index, count in enumerate((4, 2))
             )
-            depth = np.frombuffer(self._depth.read(), np.float32).reshape(shape[:2])
+            depth = np.frombuffer(self._depth.read(), np.float32).reshape(shape[:2]) if with_depth else None
         person, part = cv2.split(labels)
         return View(cv2.cvtColor(colour, cv2.COLOR_BGRA2BGR), person, part, depth)
 

@@ -57,6 +57,7 @@ class Quadrotor:
         self.rotation, self.rates = np.eye(3), np.zeros(3)  # body to world; FRD, rad/s
         self.specific_force = -GRAVITY  # FRD: what an accelerometer feels
         self.motors = np.zeros(4)
+        self.wind = np.zeros(3)  # the air's velocity, NED
         self._shock = np.zeros(3)  # of a touchdown, still to be felt
         self._effect, self._inertia = airframe.effect(), np.array(airframe.inertia_kg_m2)
 
@@ -69,7 +70,7 @@ class Quadrotor:
         frame = self.airframe
         self.motors += (1 - np.exp(-STEP_S / frame.motor_lag_s)) * (outputs.clip(0, 1) - self.motors)
         thrust, *torque = self._effect @ self.motors
-        force = -thrust * self.rotation[:, 2] - frame.drag_n_s_m * self.velocity
+        force = -thrust * self.rotation[:, 2] - frame.drag_n_s_m * (self.velocity - self.wind)
         velocity = self.velocity + STEP_S * (force / frame.mass_kg + GRAVITY)
         gyroscopic = np.cross(self.rates, self._inertia * self.rates)
         self.rates = self.rates + STEP_S * (torque - gyroscopic) / self._inertia

@@ -13,6 +13,7 @@ from anonymizer.privacy.exposure import EXPOSED_SHARE, raw_detail_share
 from anonymizer.privacy.recognisers import DlibRecogniser, FacePicture, OnnxRecogniser, recognisers_at_hand
 from anonymizer.privacy.reidentification import Attacker, Probe
 from anonymizer.tracking import Face
+from scenarios.anonymizers import Ours
 from scenarios.criteria import KeypointRetention, Recall1, TrajectoryError
 from scenarios.scoring.estimates import Estimate, exact, grouped_rate, grouped_rms
 from veilwing_core.errors import InputError
@@ -77,7 +78,7 @@ def test_a_missed_face_counts_against_every_draw(gallery, detector, semantic):
     missed = Probe(1, gallery[1], gallery[1].image, [])
     found = [Face(detector(gallery[2].image)[0].box, False, Persona(0))]
     hidden = Probe(2, gallery[2], semantic.conceal(gallery[2].image, found), found)
-    result = Attacker([thumbnail], detector, detector, semantic).attack(
+    result = Attacker([thumbnail], detector, Ours(detector, semantic)).attack(
         gallery[:5], [missed, hidden], np.random.default_rng(0), print
     )
     assert result.fresh_draws >= 60

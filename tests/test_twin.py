@@ -32,7 +32,9 @@ def stereo():
 
 
 def test_depth_is_the_distance_to_the_wall_and_agrees_with_stereo_matching(stereo):
-    (eye, left), (_, right) = stereo()
+    (eye, _), (_, right) = stereo()
+    with closing(StereoRig(CAMERAS["zed-720"], lab(), np.random.default_rng(0))) as rig:
+        left = rig.view(eye, [], with_depth=True)
     assert left.depth[215, 640] == pytest.approx(6.8 - eye.position[0], abs=0.01)
     greys = [cv2.cvtColor(view.colour, cv2.COLOR_BGR2GRAY) for view in (left, right)]
     disparity = cv2.StereoBM.create(64, 15).compute(*greys) / 16

@@ -6,6 +6,9 @@ Only the raw faces' separation is chosen for; the anonymizer takes no part in th
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 from rich.progress import track
 
@@ -17,6 +20,7 @@ from anonymizer.runtime import SHIPPED_WEIGHTS
 from anonymizer.synthesis import Synthesizer
 from scenarios.portraits import portrait_of
 from sim.camera import studio_pictures
+from sim.mesh import Part
 from sim.people.body import Body
 from sim.people.figure import Figure
 from sim.people.portrait import BAKED_CAST, Portrait, save_portraits
@@ -38,6 +42,22 @@ def draw_portrait(synthesizer: Synthesizer, number: int) -> Portrait:
     return portrait_of(f"person-{number:03d}", image, face.landmarks)
 
 
+def varied(portraits: list[Portrait]) -> list[Portrait]:
+    """The smoothest faces are children's and the most lined are old people's. One in six wears glasses."""
+    ranks = np.argsort(np.argsort([_lines(portrait) for portrait in portraits])) / len(portraits)
+    return [
+        replace(portrait, age="child" if rank < 0.1 else "old" if rank > 0.82 else "adult", glasses=number % 6 == 5)
+        for number, (portrait, rank) in enumerate(zip(portraits, ranks))
+    ]
+
+
+def _lines(portrait: Portrait) -> float:
+    shade = np.log(portrait.texture[..., :3].mean(axis=2) + 10)
+    skin = cv2.erode((portrait.texture[..., 3] == Part.FACE).astype(np.uint8), np.ones((5, 5)))
+    skin[: int(portrait.anchors[0, 1]) + 4] = 0
+    return float(np.abs(shade - cv2.GaussianBlur(shade, (0, 0), 1.5))[skin > 0].mean())
+
+
 def main() -> None:
     synthesizer, recogniser, body = Synthesizer(SHIPPED_WEIGHTS), DlibRecogniser(), Body.load()
     portraits = [draw_portrait(synthesizer, number) for number in range(_CANDIDATES)]
@@ -49,7 +69,7 @@ def main() -> None:
         of_tone = np.arange(turn % len(_LIGHTNESS_STEPS), _CANDIDATES, len(_LIGHTNESS_STEPS))
         chosen.append(of_tone[np.argmax(nearest[of_tone])])
         nearest = np.minimum(nearest, np.linalg.norm(embeddings - embeddings[chosen[-1]], axis=1))
-    save_portraits(BAKED_CAST, [portraits[index] for index in sorted(chosen)])
+    save_portraits(BAKED_CAST, varied([portraits[index] for index in sorted(chosen)]))
 
 
 if __name__ == "__main__":

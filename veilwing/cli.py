@@ -12,7 +12,9 @@ from veilwing.commands.airsim import export, serve
 from veilwing.commands.anonymize import anonymize
 from veilwing.commands.evaluate import evaluate
 from veilwing.commands.hardware import board, doctor, onboard, ros, station
-from veilwing.commands.run import compare, list_scenarios, run
+from veilwing.commands.regression import baseline, compare
+from veilwing.commands.run import list_scenarios, replay, run
+from veilwing.commands.searches import hunt, sweep
 from veilwing.commands.slam import study
 from veilwing.commands.train import proxies, train
 from veilwing_core.errors import RigError, VeilwingError
@@ -20,7 +22,7 @@ from veilwing_core.errors import RigError, VeilwingError
 
 @click.group(
     commands=[
-        *(run, list_scenarios, compare, serve, export),
+        *(run, replay, list_scenarios, compare, baseline, sweep, hunt, serve, export),
         *(anonymize, evaluate, study, train, proxies),
         *(onboard, station, ros, board, doctor),
     ],

@@ -21,6 +21,7 @@ class StereoCamera:
     height: int
     focal_px: float
     baseline_m: float = 0.12
+    pitch: float = 0.0  # how far it looks down, in radians
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -30,7 +31,9 @@ class StereoCamera:
     @property
     def eyes(self) -> list[Pose]:
         """Where the left and the right eye sit on the body."""
-        return [Pose(MOUNT + (0, side * self.baseline_m / 2, 0), LOOKING_AHEAD) for side in (-1, 1)]
+        cos, sin = np.cos(self.pitch), np.sin(self.pitch)
+        looking = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]]) @ LOOKING_AHEAD
+        return [Pose(MOUNT + (0, side * self.baseline_m / 2, 0), looking) for side in (-1, 1)]
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Pixel positions (..., 2) of points (..., 3) in one eye's frame."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from difflib import get_close_matches
+from numbers import Real
 from typing import Iterable
 
 
@@ -26,3 +27,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(name, names, n=1)
     hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
     return InputError(f"Unknown {kind} '{name}'. {hint}Choose from: {', '.join(names)}.")
+
+
+def require_within(what: str, value: float, low: float, high: float) -> None:
+    if not isinstance(value, Real) or not low <= value <= high:
+        raise InputError(f"{what} is from {low:g} to {high:g}, not {value!r}.")

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Callable, Sequence
+from typing import Callable, Protocol, Sequence
 
 import numpy as np
 
 from anonymizer.detection import Detector
-from anonymizer.methods import Method
 from anonymizer.persona import Persona
-from anonymizer.pipeline import Anonymizer
+from anonymizer.pipeline import Anonymized
 from anonymizer.privacy.attacks import nearest, pooled
 from anonymizer.privacy.recognisers import FacePicture, Recogniser, found_again
 from anonymizer.tracking import Face
@@ -29,6 +28,7 @@ class Probe:
     raw: FacePicture
     anonymized: np.ndarray  # the same cut, as it left the anonymizer
     faces: Sequence[Face]  # what the anonymizer had found there, in the cut's pixels
+    exposed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +56,22 @@ class _Job:
     picture: Callable[[], np.ndarray]
 
 
+class Known(Protocol):
+    """An anonymizer, as the attacker runs it."""
+
+    def start(self, seed: int) -> Callable[[RawFrame], Anonymized]: ...
+
+    def again(self, image: np.ndarray, faces: Sequence[Face], seed: int) -> np.ndarray | None:
+        """Conceals what it had found in a cut of a frame, with other identities. None if it cannot."""
+
+
 @dataclass(frozen=True)
 class Attacker:
     """Knows the anonymizer, and has a clear picture of everyone."""
 
     recognisers: Sequence[Recogniser]
     aligner: Detector  # the attacker's own, which must give five points
-    detector: Detector
-    method: Method
+    anonymizer: Known
 
     def attack(
         self,
@@ -77,7 +85,7 @@ class Attacker:
         seeds = iter(rng.integers(2**63, size=len(draws) + len(gallery)).tolist())
         groups = [
             [_as_it_is(probe.raw, probe.anonymized) for probe in probes]
-            + [self._drawn_again(probes[index], seed) for draw, seed in zip(draws, seeds) for index in draw],
+            + [self._drawn(probes[index], seed) for draw, seed in zip(draws, seeds) for index in draw],
             [_as_it_is(probe.raw, probe.raw.image) for probe in probes],
             [_as_it_is(face, face.image) for face in gallery],
             [self._anonymized(face, seed) for face, seed in zip(gallery, seeds)],
@@ -96,24 +104,27 @@ class Attacker:
                     attacks.append(Attack(recogniser.name, name, is_pooled, who, nearest(seen, known) == who, raw_hits))
         return Reidentification(raw_people, len(draws), attacks)
 
-    def _look(self, job: _Job) -> list[np.ndarray]:
-        face, _ = found_again(self.aligner, job.picture(), job.raw.points)
+    def embedded(self, image: np.ndarray, points: np.ndarray) -> list[np.ndarray]:
+        """For each recogniser, of the face that is at `points`."""
+        face, _ = found_again(self.aligner, image, points)
         return [recogniser(face) for recogniser in self.recognisers]
 
-    def _drawn_again(self, probe: Probe, seed: int) -> _Job:
+    def drawn_again(self, probe: Probe, seed: int) -> np.ndarray:
         """The same finds with other identities, so a face that was missed stays missed."""
+        centre = np.tile(probe.raw.points.mean(axis=0), 2)
+        near_first = sorted(probe.faces, key=lambda face: np.abs(face.box - centre).sum())
+        faces = [replace(face, persona=Persona(seed + place)) for place, face in enumerate(near_first)]
+        drawn = None if probe.exposed and not faces else self.anonymizer.again(probe.raw.image, faces, seed)
+        return probe.anonymized if drawn is None else drawn
 
-        def anonymize() -> np.ndarray:
-            centre = np.tile(probe.raw.points.mean(axis=0), 2)
-            near_first = sorted(probe.faces, key=lambda face: np.abs(face.box - centre).sum())
-            faces = [replace(face, persona=Persona(seed + place)) for place, face in enumerate(near_first)]
-            return self.method.conceal(probe.raw.image, faces)
+    def _look(self, job: _Job) -> list[np.ndarray]:
+        return self.embedded(job.picture(), job.raw.points)
 
-        return _Job(probe.raw, anonymize)
+    def _drawn(self, probe: Probe, seed: int) -> _Job:
+        return _Job(probe.raw, lambda: self.drawn_again(probe, seed))
 
     def _anonymized(self, face: FacePicture, seed: int) -> _Job:
-        frame = RawFrame(0, (face.image,))
-        return _Job(face, lambda: Anonymizer(self.detector, self.method, seed)(frame).frame.images[0])
+        return _Job(face, lambda: self.anonymizer.start(seed)(RawFrame(0, (face.image,))).frame.images[0])
 
 
 def _as_it_is(raw: FacePicture, image: np.ndarray) -> _Job:

@@ -2,46 +2,49 @@
 
 from __future__ import annotations
 
-import cv2
+from pathlib import Path
+
 import numpy as np
 import torch
 
 from anonymizer.crop import Crop
-from anonymizer.emotion import SIZE, EmotionNet, emotion_crop, emotion_input
+from anonymizer.emotion import SIZE, emotion_crop, emotion_input
 from anonymizer.landmarks import five_points
+from anonymizer.runtime import open_network
 from anonymizer.training import losses
-from anonymizer.training.augment import damaged, relit
+from anonymizer.training.augment import damaged
 from anonymizer.training.faces import Face
 from anonymizer.training.loop import Lesson, descend
 from anonymizer.training.networks import EmotionStudent
 
-_BATCH = 32
+_BATCH = 8
+_SCORES_WEIGHT = 0.03
 
 
 class EmotionLesson(Lesson):
+    """Every stage is matched (Romero et al., 2015). The scores alone carry over badly to real faces."""
+
     name = "emotion"
     input_shapes = ((1, SIZE, SIZE),)
 
-    def __init__(self, faces: list[Face], teacher: EmotionNet) -> None:
-        super().__init__(EmotionStudent())
-        self.optimisers = [torch.optim.AdamW(self.network.parameters(), 3e-3, weight_decay=0.05)]
-        self._faces, self._teacher = faces, teacher
+    def __init__(self, faces: list[Face], teacher: Path) -> None:
+        super().__init__(student := EmotionStudent())
+        self.optimisers = [torch.optim.Adam(self.network.parameters(), 8e-3, betas=(0.9, 0.99))]
+        self._faces, self._teacher = faces, open_network(teacher)
+        self._each_stage, self._scores = student.each_stage, student.scores.forward
 
     def step(self, number: int, rng: np.random.Generator) -> dict[str, float]:
-        patches, features, scores = self.batch([self._sample(rng) for _ in range(_BATCH)])
-        our_features, our_scores = self.network(patches)
-        misses = losses.distance(our_features, features), losses.distance(our_scores, scores)
-        descend(self.optimisers[0], 2 * misses[0] + misses[1])
-        return {"features": misses[0].item(), "scores": misses[1].item()}
+        patches, _, scores, *stages = self.batch([self._sample(rng) for _ in range(_BATCH)])
+        ours = self._each_stage(patches)
+        inner = losses.mean(losses.distance(our, their) / their.std() for our, their in zip(ours, stages))
+        outer = losses.distance(self._scores(ours[-1]).mean(dim=(2, 3)), scores)
+        descend(self.optimisers[0], inner + _SCORES_WEIGHT * outer)
+        return {"stages": inner.item(), "scores": outer.item()}
 
     def _sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         patch = self._patch(rng)
-        if rng.random() < 0.4:  # two faces in one, since a few thousand are soon learnt by heart
-            share = rng.uniform(0.5, 1)
-            patch = cv2.addWeighted(patch, share, self._patch(rng), 1 - share, 0)
-        emotion = self._teacher.of_patch(patch)
-        seen = damaged(patch, rng) if rng.random() < 0.3 else relit(patch, rng, 1)
-        return emotion_input(seen), emotion.features, emotion.scores - emotion.scores.mean()
+        given = emotion_input(damaged(patch, rng) if rng.random() < 0.3 else patch)
+        return given, *(output[0] for output in self._teacher.run(None, {"input": given[None]}))
 
     def _patch(self, rng: np.random.Generator) -> np.ndarray:
         face = self._faces[rng.integers(len(self._faces))]

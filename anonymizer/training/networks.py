@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -52,22 +54,48 @@ class ParserNet(nn.Module):
         return landmarks.reshape(-1, COUNT, 3), self.doubt(features)[:, 0] - 4
 
 
+class _XceptionBlock(nn.Module):
+    """Halves the size. It is wider inside than Mini-Xception's, which makes it easier to fit to one."""
+
+    def __init__(self, inputs: int, outputs: int, odd_side: bool) -> None:
+        super().__init__()
+        inner = 2 * outputs
+        # As one strided convolution, its gradient crashes torch on the CPU.
+        self.shortcut = nn.Sequential(nn.MaxPool2d(1, 2), nn.Conv2d(inputs, outputs, 1))
+        self.body = nn.Sequential(
+            nn.Conv2d(inputs, inputs, 3, padding=1, groups=inputs, bias=False),
+            nn.Conv2d(inputs, inner, 1, bias=False),
+            nn.BatchNorm2d(inner),
+            nn.ReLU(),
+            nn.Conv2d(inner, inner, 3, padding=1, groups=inner, bias=False),
+            nn.Conv2d(inner, outputs, 1, bias=False),
+            nn.BatchNorm2d(outputs),
+            nn.MaxPool2d(3, 2, int(odd_side), ceil_mode=True),
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.body(x) + self.shortcut(x)
+
+
 class EmotionStudent(nn.Module):
-    """Returns Mini-Xception's 128 features and its scores. Plain convolutions train faster on a CPU than its own."""
+    """Laid out as Mini-Xception, and returns its 128 features and its scores."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.body = nn.Sequential(
-            _conv(1, 16, 2),
-            *(layer for a, b in ((16, 32), (32, 64), (64, 96)) for layer in (_conv(a, b, 2), _Residual(b))),
-            nn.Flatten(),
-            nn.Linear(96 * (emotion.SIZE // 16) ** 2, 160),
+        stem = nn.Sequential(
+            nn.Conv2d(1, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 8, 3), nn.BatchNorm2d(8), nn.ReLU()
         )
-        self.features, self.scores = nn.Linear(160, 128), nn.Linear(160, len(emotion.EMOTIONS))
+        self.stages = nn.ModuleList(
+            [stem, *(_XceptionBlock(width, 2 * width, width == 32) for width in (8, 16, 32, 64))]
+        )
+        self.scores = nn.Conv2d(128, len(emotion.EMOTIONS), 3, padding=1)
 
     def forward(self, patch: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        x = self.body(patch)
-        return self.features(x), self.scores(x)
+        *_, last = self.each_stage(patch)
+        return last.mean(dim=(2, 3)), self.scores(last).mean(dim=(2, 3))
+
+    def each_stage(self, patch: torch.Tensor) -> list[torch.Tensor]:
+        return list(accumulate(self.stages, lambda x, stage: stage(x), initial=patch))[1:]
 
 
 class _SpadeBlock(nn.Module):

@@ -40,7 +40,7 @@ from veilwing_core.files import written_whole
 VGG19 = HubFile("timm/vgg19.tv_in1k", "model.safetensors", None, "vgg19.safetensors")
 STEPS = {
     "parser": 9000,
-    "emotion": 7000,
+    "emotion": 8000,
     "generator": 15000,
     "detail": 1500,
     "segmenter": 1500,
@@ -80,9 +80,9 @@ def train(faces_folder: Path, out: Path, models: Path | None, preset: Fast | Pap
 
 def _fast(faces_folder: Path, out: Path, models: Path | None, preset: Fast, seed: int) -> None:
     folder = _with_teachers(models, mini_xception.FILE_NAME)
-    resnet, emotions = _found(RESNET18, models), EmotionNet(mini_xception.converted(folder / mini_xception.FILE_NAME))
+    resnet, emotions = _found(RESNET18, models), mini_xception.converted(folder / mini_xception.FILE_NAME)
     faces = _labelled(faces_folder, out, folder)
-    space, examples = fit_face_space(faces, emotions)
+    space, examples = fit_face_space(faces, EmotionNet(emotions))
     with written_whole(out / "face_space.npz") as partial:
         space.save(partial)
     print(f"{len(faces)} faces for the networks that read, {len(examples)} of them for those that paint")

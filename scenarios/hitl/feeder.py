@@ -118,8 +118,8 @@ class _Feeder:
 
     def _bring_down(self) -> Task:
         controls = self._controls
-        told_at = controls.now + 1.2  # a heartbeat later, in case it has only just been armed
-        yield from controls.until("answer", lambda: controls.armed() or controls.now > told_at)
+        if not controls.armed():
+            yield from controls.next_heartbeat()  # in case it has only just been armed
         if controls.armed():
             with suppress(RigError):
                 yield from controls.land()

@@ -15,6 +15,7 @@ TITLES = {
     "tracked_rate": "Frames tracked",
     "flight_error_m": "Distance from the plan (m)",
     "flight_completed": "Flight plan completed",
+    "loss_to_landing_s": "From losing the link to landing (s)",
     "latency_ms": "Median latency (ms)",
     "latency_p95_ms": "95th percentile of latency (ms)",
     "missed_deadline_rate": "Frames late or skipped",

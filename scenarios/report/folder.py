@@ -14,10 +14,13 @@ from veilwing_core.errors import InputError, RigError
 _OCCASIONAL = {
     "scenario": [
         *(f"{name}/{'[0-9]' * 6}.png" for name in ("raw", "anonymized")),
+        "made-from.txt",
         "px4.log",
+        "recording.zip",
         "px4.ulg",
         "slam-anonymized.*",
     ],
+    "hunt": ["case-[0-9].py"],
     "sequence": ["trajectory-raw-*.tum", "trajectory-anonymized-*.tum"],
 }
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from io import BytesIO
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scenarios.evaluation.scores import Scores
+from scenarios.report.drawing import BLUE, GREY, ORANGE, literal, plain, svg
 from scenarios.report.figures import TITLES
 from scenarios.scoring.estimates import Estimate
 from scenarios.scoring.navigation import NavigationLog
@@ -17,18 +16,17 @@ from scenarios.scoring.privacy import SIZE_BANDS, YAW_BANDS
 from scenarios.scoring.repeats import SlamRun, values_of
 from slam_eval.trajectory import FEWEST_POSES, Trajectory, aligned_positions, position_errors
 
-_BLUE, _ORANGE, _GREY = "#1f6fd0", "#e08a1e", "#8a929c"
 _PERCENTS = (0, 1, 2, 5, 10, 20, 50, 100)
 
 
 def trajectories(log: NavigationLog) -> bytes:
     figure = Figure((11, 4.2), layout="constrained")
-    above, error = (_plain(axes) for axes in figure.subplots(1, 2, width_ratios=(1, 1.25)))
+    above, error = (plain(axes) for axes in figure.subplots(1, 2, width_ratios=(1, 1.25)))
     for number, path in enumerate(np.transpose(log.people, (1, 0, 2))):
         above.plot(path[:, 1], path[:, 0], color="#cfd4da", linewidth=1, label=None if number else "People")
     true = np.array([pose.position for pose in log.truth.values()])
     above.plot(true[:, 1], true[:, 0], color="#22262b", linewidth=3.5, label="Truth")
-    for name, poses, colour in (("SLAM, raw", log.raw, _ORANGE), ("SLAM, anonymized", log.anonymized, _BLUE)):
+    for name, poses, colour in (("SLAM, raw", log.raw, ORANGE), ("SLAM, anonymized", log.anonymized, BLUE)):
         if len(poses) >= FEWEST_POSES:
             places = aligned_positions(poses, log.truth)
             above.plot(places[:, 1], places[:, 0], color=colour, linewidth=1.3, label=name)
@@ -43,16 +41,16 @@ def trajectories(log: NavigationLog) -> bytes:
         ylim=(0, None),
     )
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
-    return _svg(figure)
+    return svg(figure)
 
 
 def repeats(runs: Sequence[SlamRun], truth: Trajectory, tracks: Mapping[str, Sequence[Trajectory]]) -> bytes:
     figure = Figure((11, 4.2), layout="constrained")
-    paths, *errors = (_plain(axes) for axes in figure.subplots(1, 3, width_ratios=(2.2, 1, 1)))
+    paths, *errors = (plain(axes) for axes in figure.subplots(1, 3, width_ratios=(2.2, 1, 1)))
     true = np.reshape([pose.position for pose in truth.values()], (-1, 3))
     shown = np.sort(np.argsort(np.ptp(true, axis=0))[1:]) if len(true) else np.arange(2)  # its two longest axes
     paths.plot(*true[:, shown].T, color="#22262b", linewidth=3, label="Truth")
-    for place, (kind, colour) in enumerate((("raw", _ORANGE), ("anonymized", _BLUE))):
+    for place, (kind, colour) in enumerate((("raw", ORANGE), ("anonymized", BLUE))):
         for number, poses in enumerate(tracks[kind]):
             places = np.reshape([pose.position for pose in poses.values()], (-1, 3))
             paths.plot(*places[:, shown].T, color=colour, linewidth=0.8, label=None if number else f"SLAM, {kind}")
@@ -65,12 +63,12 @@ def repeats(runs: Sequence[SlamRun], truth: Trajectory, tracks: Mapping[str, Seq
     paths.set(xlabel=f"{'xyz'[shown[0]]} (m)", ylabel=f"{'xyz'[shown[1]]} (m)", title="After alignment")
     paths.set_aspect("equal", "datalim")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    return _svg(figure)
+    return svg(figure)
 
 
 def exposure(metrics: Mapping[str, Estimate]) -> bytes:
     figure = Figure((11, 2.9), layout="constrained")
-    by_size, by_yaw = (_plain(axes) for axes in figure.subplots(1, 2, sharey=True))
+    by_size, by_yaw = (plain(axes) for axes in figure.subplots(1, 2, sharey=True))
     for axes, bands, title in (
         (by_size, SIZE_BANDS, "By face width"),
         (by_yaw, YAW_BANDS, "By how far the face is turned"),
@@ -80,61 +78,50 @@ def exposure(metrics: Mapping[str, Estimate]) -> bytes:
             rate = metrics[f"exposed_face_rate_{band}"]
             labels.append(f"{band.replace('_', ' ')}\n{round((rate.value or 0) * rate.n)} of {rate.n}")
             if rate.value is not None and rate.low is not None and rate.high is not None:
-                axes.plot([place] * 2, [100 * rate.low, 100 * rate.high], color=_GREY, linewidth=1.2)
-                axes.plot(place, 100 * rate.value, "o", color=_BLUE, clip_on=False, zorder=3)
+                axes.plot([place] * 2, [100 * rate.low, 100 * rate.high], color=GREY, linewidth=1.2)
+                axes.plot(place, 100 * rate.value, "o", color=BLUE, clip_on=False, zorder=3)
         axes.set(xticks=range(len(labels)), xticklabels=labels, xlim=(-0.5, len(labels) - 0.5), title=title)
     by_size.set(ylabel="Exposed (%)", ylim=(0, None))
-    return _svg(figure)
+    return svg(figure)
 
 
 def stages(stage_ms: Mapping[str, float]) -> bytes:
     figure = Figure((11, 2.3), layout="constrained")
-    axes = _plain(figure.subplots())
-    bars = axes.barh(list(stage_ms), list(stage_ms.values()), color=_BLUE, height=0.6)
+    axes = plain(figure.subplots())
+    bars = axes.barh(list(stage_ms), list(stage_ms.values()), color=BLUE, height=0.6)
     axes.bar_label(bars, fmt="%.0f ms", padding=4)
     axes.invert_yaxis()
     axes.margins(x=0.1)
-    return _svg(figure)
+    return svg(figure)
 
 
 def privacy_against_utility(methods: Sequence[Scores]) -> bytes:
     figure = Figure((11, 4.2), layout="constrained")
     for axes, utility in zip(figure.subplots(1, 2, sharey=True), ("face_rate", "emotion_kept")):
         first = methods[0].metrics
-        axes.axhline(100 * (first["chance"].value or 0), color=_GREY, linestyle=":", label="chance")
+        axes.axhline(100 * (first["chance"].value or 0), color=GREY, linestyle=":", label="chance")
         axes.plot(100, 100 * (first["recall_at_1_raw"].value or 0), "s", color="#22262b", label="raw")
         for method in methods:
             x, y = (
                 100 * np.array([each.value, each.low, each.high], float)
                 for each in (method.metrics[utility], method.metrics["recall_at_1"])
             )
-            label = method.name.replace("$", r"\$").lstrip("_")  # which matplotlib would read as commands
+            label = literal(method.name)
             axes.errorbar(x[0], y[0], abs(y[1:, None] - y[0]), abs(x[1:, None] - x[0]), "o", elinewidth=1, label=label)
-        _plain(axes).set(xlabel=f"{TITLES[utility]} (%)", xlim=(-3, 103))
+        plain(axes).set(xlabel=f"{TITLES[utility]} (%)", xlim=(-3, 103))
         axes.set_yscale("symlog", linthresh=1, linscale=0.4)
         axes.set(ylim=(0, 125), yticks=_PERCENTS, yticklabels=_PERCENTS)
     figure.axes[0].set_ylabel("Recall@1 (%)")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False)
-    return _svg(figure)
+    return svg(figure)
 
 
 def elbow(rows: np.ndarray, chosen: int) -> bytes:
     figure = Figure((7, 4), layout="constrained")
-    axes = _plain(figure.subplots())
-    for column, name, colour in ((1, "LPP", _BLUE), (2, "PCA", _ORANGE)):
+    axes = plain(figure.subplots())
+    for column, name, colour in ((1, "LPP", BLUE), (2, "PCA", ORANGE)):
         axes.plot(rows[:, 0], rows[:, column], "o-", color=colour, markersize=4, label=name)
-    axes.axvline(chosen, color=_GREY, linestyle=":", label=f"K = {chosen}")
+    axes.axvline(chosen, color=GREY, linestyle=":", label=f"K = {chosen}")
     axes.set(xlabel="Emotion clusters", ylabel="Mean distance to the nearest centre")
     axes.legend(frameon=False)
-    return _svg(figure)
-
-
-def _plain(axes: Axes) -> Axes:
-    axes.spines[["top", "right"]].set_visible(False)
-    return axes
-
-
-def _svg(figure: Figure) -> bytes:
-    drawn = BytesIO()
-    figure.savefig(drawn, format="svg")
-    return drawn.getvalue()
+    return svg(figure)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hil.flight import FlightPlan
 from hil.onboard import OnboardOutput
 from scenarios.report.film import Film
 from scenarios.rig import Truth
@@ -21,6 +20,8 @@ from slam_eval.keypoints import keypoint_retention
 from slam_eval.worker import SlamWorker
 from veilwing_core.frames import RawFrame
 from veilwing_core.pose import Pose
+
+_FAIR_FACE_PIXELS = 2500  # several faces make a better still than one close-up
 
 
 @dataclass(frozen=True)
@@ -53,22 +54,27 @@ class FlightLog:
             self.film.skip()
             return
         anonymized = output.anonymized
-        self._stage_seconds["Detect and track"].append(anonymized.detect_seconds)
-        self._stage_seconds["Conceal"].append(anonymized.conceal_seconds)
-        self._stage_seconds["SLAM, anonymized"].append(output.slam_seconds)
+        for stage, seconds in (
+            ("Detect and track", anonymized.detect_seconds),
+            ("Conceal", anonymized.conceal_seconds),
+            ("SLAM, anonymized", output.slam_seconds),
+        ):
+            if seconds:
+                self._stage_seconds[stage].append(seconds)
         with self.timed("Score and film"):
             self.privacy.add(raw, anonymized, truth)
             retention = keypoint_retention(raw.images[0], anonymized.frame.images[0])
             self.navigation.add_keypoints(raw.time_us, retention)
-            self.film.add(raw, anonymized.frame, retention, sum(seen.mask.sum() for seen in truth.sightings[0]))
+            faces = sum(min(seen.mask.sum(), _FAIR_FACE_PIXELS) for seen in truth.sightings[0] if seen.yaw_deg < 50)
+            self.film.add(raw, anonymized.frame, retention, faces)
 
     def skip(self, time_us: int, truth: Truth, flying: bool, raw_pose: Pose | None) -> None:
         """For a frame that the anonymizer never got to. It is not tracked, and has no keypoints to lose."""
         self._add_poses(time_us, truth, flying, None, raw_pose)
         self.film.skip()
 
-    def metrics(self, plan: FlightPlan) -> dict[str, Estimate]:
-        return {**exposure_metrics(self.privacy.exposures), **self.navigation.metrics(plan.points())}
+    def metrics(self, planned: np.ndarray) -> dict[str, Estimate]:
+        return {**exposure_metrics(self.privacy.exposures), **self.navigation.metrics(planned)}
 
     def problems(self, flown: Flown, gps: bool) -> list[str]:
         lost = self.navigation.first_loss() if flown.failure and not gps else None

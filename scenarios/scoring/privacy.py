@@ -20,7 +20,7 @@ from veilwing_core.frames import RawFrame
 
 SIZE_BANDS = {"24_to_39_px": (24, 40), "40_to_63_px": (40, 64), "64_px_and_up": (64, np.inf)}
 YAW_BANDS = {"0_to_30_deg": (0, 30), "30_to_60_deg": (30, 60), "60_to_90_deg": (60, 90)}
-_SIGHTING_PX, _PROBE_PX, _MOST_YAW_DEG = 24, 40, 90
+SIGHTING_PX, PROBE_PX, _MOST_YAW_DEG = 24, 40, 90
 _PROBES_A_PERSON = 8
 
 
@@ -34,9 +34,9 @@ class Exposure:
 
 
 class PrivacyScorer:
-    def __init__(self, detector: Detector, rng: np.random.Generator) -> None:
+    def __init__(self, detector: Detector, rng: np.random.Generator, probe_px: int = PROBE_PX) -> None:
         self.exposures: list[Exposure] = []
-        self._detector, self._rng = detector, rng
+        self._detector, self._rng, self._probe_px = detector, rng, probe_px
         self._kept: dict[int, dict[int, Probe]] = defaultdict(dict)
         self._seen: Counter[int] = Counter()
 
@@ -49,14 +49,14 @@ class PrivacyScorer:
             raw.images, anonymized.frame.images, anonymized.faces, truth.sightings
         ):
             for seen in sightings:
-                if seen.width < _SIGHTING_PX or seen.yaw_deg >= _MOST_YAW_DEG:
+                if seen.width < SIGHTING_PX or seen.yaw_deg >= _MOST_YAW_DEG:
                     continue
                 area, corner = window(np.reshape(seen.box, (2, 2)), before.shape, 0.6 * max(seen.mask.shape))
                 mask = np.zeros(before[area].shape[:2], bool)
                 x, y = seen.box[:2] - corner
                 mask[y : y + len(seen.mask), x : x + seen.width] = seen.mask
                 exposed = raw_detail_share(before[area], after[area], mask) > EXPOSED_SHARE
-                is_probe = seen.width >= _PROBE_PX
+                is_probe = seen.width >= self._probe_px
                 found = found_again(self._detector, after[area], seen.points - corner)[1] if is_probe else None
                 self.exposures.append(Exposure(seen.person, seen.width, seen.yaw_deg, exposed, found))
                 if is_probe and (slot := self._slot(seen)) is not None:
@@ -65,7 +65,7 @@ class PrivacyScorer:
                         face for face in moved if (face.box[2:] > 0).all() and (face.box[:2] < mask.shape[::-1]).all()
                     ]
                     picture = FacePicture(before[area].copy(), seen.points - corner)
-                    self._kept[seen.person][slot] = Probe(seen.person, picture, after[area].copy(), near)
+                    self._kept[seen.person][slot] = Probe(seen.person, picture, after[area].copy(), near, exposed)
 
     def _slot(self, seen: Sighting) -> int | None:
         """Reservoir sampling: each of a person's wide sightings is as likely to be kept, in flat memory."""

@@ -85,7 +85,8 @@ class Stage:
             for portrait in self.cast.portraits
             for piece in (*PIECES, _WHOLE)
         }
-        self._stereo, self._meshes = StereoRig(self.camera, scenario.world, imaging), cache(_meshes)
+        self._stereo = StereoRig(self.camera, scenario.world.lit(scenario.light), imaging, scenario.sensor)
+        self._meshes = cache(_meshes)
 
     def spawn(self, name: str, asset: str, pose: Pose, scale: np.ndarray) -> str:
         if asset not in self.assets:
@@ -99,7 +100,7 @@ class Stage:
 
     def sight(self, eye: Pose) -> Sight:
         drawn = {name: each.drawn() for name, each in self.objects.items() if name != self.world}
-        return Sight(self._stereo.view(eye, list(drawn.values())), drawn)
+        return Sight(self._stereo.view(eye, list(drawn.values()), with_depth=True), drawn)
 
     def close(self) -> None:
         self._stereo.close()

@@ -24,7 +24,7 @@ _NECK_MIDDLE, _NECK_RADII = (-0.104, 0, 0.08), (0.056, 0.051, 0.11)  # from betw
 
 
 def world_asset(world: World) -> str:
-    return PREFIX + world.name
+    return PREFIX + world.name + f"_{zlib.crc32(repr(world.props).encode()):08x}" * bool(world.props)
 
 
 def person_asset(portrait_name: str, piece: str) -> str:

@@ -11,6 +11,7 @@ from scipy.interpolate import RBFInterpolator
 from sim.mesh import Mesh, vertex_normals
 from sim.people.body import EXPRESSIONS, JOINTS, Body
 from sim.people.clothes import clothes, clothes_mapping
+from sim.people.glasses import with_glasses
 from sim.people.hair import hair
 from sim.people.portrait import SIZE, Portrait
 from sim.people.skeleton import Stance, joint_poses
@@ -18,6 +19,7 @@ from sim.render import Drawn
 from veilwing_core.pose import Pose
 
 _HEAD = list(JOINTS).index("head")
+_HEIGHTS_M = {"child": 1.38, "adult": 1.64, "old": 1.6}  # the mean of women; men are taller
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +36,12 @@ class Figure:
         points, self._joints, anchors = (
             (1 - male) * both[0] + male * both[1] for both in (body.points, body.joints, body.anchors)
         )
-        self._scale = (rng.normal(1.64 + 0.13 * male, 0.045)) / -points[:, 2].min()
-        head_weight = body.weights[:, _HEAD]
+        child, head_weight = portrait.age == "child", body.weights[:, _HEAD]
+        height = _HEIGHTS_M[portrait.age] + 0.13 * male * (not child)
+        if child:  # whose head is nearly as large as an adult's
+            neck = self._joints[_HEAD]
+            points, anchors = points + 0.16 * head_weight[:, None] * (points - neck), anchors + 0.16 * (anchors - neck)
+        self._scale = rng.normal(height, 0.045) / -points[:, 2].min()
         points, self._anchors, face_uv = _fit_head(points, anchors, head_weight, portrait)
         self.eye_height = -self._scale * float(self._anchors[0, 2])
         normals = vertex_normals(points, body.triangles)
@@ -57,9 +63,12 @@ class Figure:
             self._weights.append(body.weights[used])
             self._expressions.append(body.expressions[:, used])
         long = bool(rng.random() > 0.15 + 0.85 * male)
-        self.meshes.append(
-            hair(points[head_weight > 0.3], self._anchors[:2].mean(axis=0), long, skin.mean() > 135, rng)
-        )
+        head, eyes = points[head_weight > 0.3], self._anchors[:2]
+        worn = hair(head, eyes.mean(axis=0), long, skin.mean() > 135, portrait.age == "old", rng)
+        if portrait.glasses:
+            temples = head[(np.abs(head - eyes.mean(axis=0)) < (0.06, 1, 0.012)).all(axis=1)]
+            worn = with_glasses(worn, eyes, np.ptp(temples[:, 1]) / 2 + 0.003, rng)
+        self.meshes.append(worn)
         count = len(self.meshes[-1].points)
         self._weights.append(np.eye(len(JOINTS))[[_HEAD] * count])
         self._expressions.append(np.zeros((len(EXPRESSIONS), count, 3)))

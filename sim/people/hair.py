@@ -10,10 +10,10 @@ from sim.mesh import Mesh, Part, grid_triangles, vertex_normals
 _ROWS, _COLUMNS = 14, 33
 _DARK = [(22, 20, 22), (26, 30, 40), (32, 44, 66)]
 _LIGHT = [(44, 68, 104), (88, 134, 172), (38, 66, 128)]
-_GREY = (150, 150, 152)
+_GREYS = [(104, 104, 108), (150, 150, 152), (196, 198, 200)]
 
 
-def hair(head: np.ndarray, eyes: np.ndarray, long: bool, fair: bool, rng: np.random.Generator) -> Mesh:
+def hair(head: np.ndarray, eyes: np.ndarray, long: bool, fair: bool, old: bool, rng: np.random.Generator) -> Mesh:
     """Hair for the points of a head whose eyes are midway at `eyes`."""
     centre = eyes + (-0.078, 0, -0.012)
     around = np.linspace(-np.pi, np.pi, _COLUMNS)  # 0 is the forehead
@@ -40,11 +40,11 @@ def hair(head: np.ndarray, eyes: np.ndarray, long: bool, fair: bool, rng: np.ran
     triangles = grid_triangles(_ROWS, _COLUMNS)
     mapping = np.dstack(np.broadcast_arrays(around / (2 * np.pi) + 0.5, along, 1)).reshape(-1, 3)
     both_sides = np.vstack([triangles, triangles[:, ::-1]])
-    return Mesh(points, vertex_normals(points, triangles), both_sides, mapping, _strands(fair, rng))
+    return Mesh(points, vertex_normals(points, triangles), both_sides, mapping, _strands(fair, old, rng))
 
 
-def _strands(fair: bool, rng: np.random.Generator) -> np.ndarray:
-    colours = [*_DARK, *_DARK[:2], *(_LIGHT if fair else []), _GREY]
+def _strands(fair: bool, old: bool, rng: np.random.Generator) -> np.ndarray:
+    colours = _GREYS if old else [*_DARK, *_DARK[:2], *(_LIGHT if fair else [])]
     streaks = cv2.resize(
         rng.standard_normal((int(rng.choice([5, 8, 40])), 160)), (256, 64), interpolation=cv2.INTER_CUBIC
     )

@@ -22,11 +22,14 @@ class Portrait:
     texture: np.ndarray  # (SIZE, SIZE, 4): BGR and a Part
     # (10, 2) pixels, each pair left first as seen: eyes, nose tip, mouth corners, chin, jaw, temples
     anchors: np.ndarray
+    age: str = "adult"  # or "child", or "old"
+    glasses: bool = False
 
 
 def load_portraits(path: Path = BAKED_CAST) -> list[Portrait]:
     with np.load(path) as stored:
-        return list(map(Portrait, stored["names"].tolist(), stored["textures"], stored["anchors"]))
+        names, ages, glasses = (stored[key].tolist() for key in ("names", "ages", "glasses"))
+        return list(map(Portrait, names, stored["textures"], stored["anchors"], ages, glasses))
 
 
 def save_portraits(path: Path, portraits: Sequence[Portrait]) -> None:
@@ -35,4 +38,6 @@ def save_portraits(path: Path, portraits: Sequence[Portrait]) -> None:
         names=[portrait.name for portrait in portraits],
         textures=[portrait.texture for portrait in portraits],
         anchors=[portrait.anchors for portrait in portraits],
+        ages=[portrait.age for portrait in portraits],
+        glasses=[portrait.glasses for portrait in portraits],
     )

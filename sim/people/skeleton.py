@@ -9,6 +9,8 @@ import numpy as np
 from sim.people.body import EXPRESSIONS, JOINTS
 from veilwing_core.pose import Pose
 
+_SEATED = {"arm": 0.55, "forearm": 1.7, "thigh": 1.52, "shin": 0.0}  # how far each limb is swung forward
+
 
 @dataclass
 class Stance:
@@ -21,6 +23,7 @@ class Stance:
     head_yaw: float = 0.0
     head_pitch: float = 0.0
     expression: np.ndarray = field(default_factory=lambda: np.zeros(len(EXPRESSIONS)))
+    seated: bool = False
 
 
 def joint_poses(joints: np.ndarray, stance: Stance) -> list[Pose]:
@@ -43,12 +46,14 @@ def joint_poses(joints: np.ndarray, stance: Stance) -> list[Pose]:
             ("shin", "foot", 0.0, 0.4 * swing - 0.7 * knee),
         ):
             hanging = _aligning(rest[f"{end}.{side}"] - rest[f"{limb}.{side}"], np.array([0, sign * outward, 1]))
-            turns[f"{limb}.{side}"] = _turn(0, forward) @ hanging
+            turns[f"{limb}.{side}"] = _turn(0, _SEATED[limb] if stance.seated else forward) @ hanging
         turns[f"hand.{side}"] = turns[f"forearm.{side}"]
         turns[f"foot.{side}"] = _turn(0, 0.25 * swing - 0.3 * knee)
 
     facing = _turn(stance.heading, 0)
     dip = 0.04 * (stance.stride * np.sin(stance.stride_phase)) ** 2
+    if stance.seated:
+        dip = 0.95 * np.linalg.norm(rest["shin.L"] - rest["thigh.L"])
     poses: dict[str | None, Pose] = {None: Pose(np.array([0, 0, dip]), facing)}
     for joint, parent in JOINTS.items():
         rotation = facing @ turns[joint]

@@ -12,11 +12,12 @@ from sim.people.body import EXPRESSIONS
 from sim.people.figure import Figure
 from sim.people.skeleton import Stance
 from sim.world.world import World
-from veilwing_core.errors import InputError, unknown_name
+from veilwing_core.errors import InputError, require_within, unknown_name
 
 _ROOM_FOR_DRONE_M = 1.7
-_ROOM_FOR_OTHERS_M = 1.0
+ROOM_FOR_OTHERS_M = 1.0
 _CLEAR_OF_START_M = 2.0
+_TURN_S = 6.0  # to one side, to the other, and back
 _STRIDE_M = 1.25  # two steps
 _NECK_LIMIT = np.radians(75)
 _MOODS = ("neutral", *EXPRESSIONS)
@@ -28,23 +29,46 @@ class Walker:
     speed: float
     expression: str | None
     watches: bool
+    facing: float | None = None
+    turns: float = 0
+    keeps_off: float = _ROOM_FOR_DRONE_M
+    seated: bool = False
+    waits: float = 0
+    who: str | None = None
 
 
 def walker(
-    route: Sequence[tuple[float, float]], speed: float = 0.8, expression: str | None = None, watches: bool = True
+    route: Sequence[tuple[float, float]],
+    speed: float = 0.8,
+    expression: str | None = None,
+    watches: bool = True,
+    *,
+    facing: float | None = None,
+    turns: float = 0,
+    keeps_off: float = _ROOM_FOR_DRONE_M,
+    seated: bool = False,
+    waits: float = 0,
+    who: str | None = None,
 ) -> Walker:
     """A person who walks there and back along `route` (north, east in metres), or stands at its one point.
 
     `expression` is neutral, smile, surprise or frown; without one it keeps changing.
     One who `watches` looks at the drone whenever their neck allows, with glances away.
+    `facing` is in degrees from north: where one who stands is turned, and where one who does not watch looks.
     """
     if expression is not None and expression not in _MOODS:
         raise unknown_name("expression", expression, _MOODS)
     if len(route) == 0 or any(np.shape(point) != (2,) for point in route):
         raise InputError(f"A walker's route is a list of (north, east) points, not {route!r}.")
-    if not 0 <= speed <= 3:
-        raise InputError(f"A walker's speed is from 0 to 3 m/s, not {speed}.")
-    return Walker(tuple((float(north), float(east)) for north, east in route), speed, expression, watches)
+    require_within("A walker's speed", speed, 0, 3)
+    require_within("A walker's facing", facing or 0, -360, 360)
+    require_within("A walker's turns", turns, 0, 180)
+    require_within("A walker's keeps_off", keeps_off, 0, 10)
+    require_within("A walker's waits", waits, 0, 3600)
+    if len(route) > 1 and (turns or seated):
+        raise InputError("turns and seated are for a person whose route is one point.")
+    points = tuple((float(north), float(east)) for north, east in route)
+    return Walker(points, speed, expression, watches, facing, turns, keeps_off, seated, waits, who)
 
 
 def crowd(count: int) -> list[Walker]:
@@ -62,13 +86,18 @@ class Person:
         self._stops = route + route[-2:0:-1]
         self._next = 1 % len(self._stops)
         ahead = self._stops[self._next] - route[0] if len(route) > 1 else -route[0]
-        self.stance = Stance(route[0].copy(), _bearing(ahead), rng.uniform(0, 2 * np.pi))
+        self._heading = _bearing(ahead) if plan.facing is None or len(route) > 1 else np.radians(plan.facing)
+        self.stance = Stance(route[0].copy(), self._heading, rng.uniform(0, 2 * np.pi), seated=plan.seated)
+        self._turn_phase = np.pi * round(self.stance.stride_phase / np.pi)  # to the left first, or to the right
         self._speed = plan.speed * rng.uniform(0.92, 1.08) * (len(route) > 1)
-        self._velocity = np.zeros(2)
+        self._velocity, self._waits_s = np.zeros(2), plan.waits
+        self._props = [(np.array(prop.place), prop.reach_m + 0.7) for prop in world.props if self._speed]
         self._whim_left_s, self._glance, self._mood = 0.0, np.zeros(2), "neutral"
 
     def step(self, seconds: float, drone: np.ndarray, others: Sequence[np.ndarray]) -> None:
-        self._walk(seconds, drone[:2], others)
+        self._waits_s -= seconds
+        if self._waits_s <= 0 and not self._plan.seated:
+            self._walk(seconds, drone[:2], others)
         self._whim_left_s -= seconds
         if self._whim_left_s <= 0:
             self._whim_left_s = self._rng.uniform(0.8, 2.5)
@@ -80,19 +109,25 @@ class Person:
         pitch = np.arctan2(-drone[2] - self.figure.eye_height, math.hypot(*to_drone))
         watching = self._plan.watches and abs(yaw) < _NECK_LIMIT + 0.4
         yaw, pitch = self._glance + ((yaw, 0.7 * pitch) if watching else 0)
+        if self._plan.facing is not None and not self._plan.watches:
+            yaw, pitch = _wrapped(np.radians(self._plan.facing) - stance.heading), 0
+        if self._plan.turns:  # the shoulders turn some of the way
+            self._turn_phase += 2 * np.pi * seconds / _TURN_S
+            turn = np.radians(self._plan.turns) * np.sin(self._turn_phase)
+            stance.heading, yaw = self._heading + 0.45 * turn, 0.55 * turn
         stance.head_yaw += ease * (min(max(yaw, -_NECK_LIMIT), _NECK_LIMIT) - stance.head_yaw)
         stance.head_pitch += ease * (min(max(pitch, -0.5), 0.5) - stance.head_pitch)
         stance.expression += ease * (np.array([name == self._mood for name in EXPRESSIONS]) - stance.expression)
 
     def _walk(self, seconds: float, drone: np.ndarray, others: Sequence[np.ndarray]) -> None:
         """A social force model (Helbing and Molnar, 1995), with a sidestep so that nobody deadlocks."""
-        stance = self.stance
+        stance, keeps_off = self.stance, self._plan.keeps_off
         to_stop = self._stops[self._next] - stance.position
-        blocked = math.dist(self._stops[self._next], drone) < _ROOM_FOR_DRONE_M
-        if math.hypot(*to_stop) < (_ROOM_FOR_DRONE_M if blocked else 0.5):
+        blocked = math.dist(self._stops[self._next], drone) < keeps_off
+        if math.hypot(*to_stop) < (max(keeps_off, 0.5) if blocked else 0.5):
             self._next = (self._next + 1) % len(self._stops)
         wish = self._speed * to_stop / max(math.hypot(*to_stop), 1e-6)
-        for place, room in [(drone, _ROOM_FOR_DRONE_M), *((other, _ROOM_FOR_OTHERS_M) for other in others)]:
+        for place, room in [(drone, keeps_off), *self._props, *((other, ROOM_FOR_OTHERS_M) for other in others)]:
             away = stance.position - place
             distance = max(math.hypot(*away), 1e-6)
             if distance < room:
@@ -109,7 +144,7 @@ class Person:
 def _random_route(world: World, rng: np.random.Generator) -> list[np.ndarray]:
     """Long crossings: each stop is the farthest of a few from the last, and the first is clear of the drone."""
     starts = rng.uniform(*world.open_floor, (50, 2))
-    route = [starts[np.argmax(np.linalg.norm(starts, axis=1) > _CLEAR_OF_START_M)]]
+    route = [starts[np.argmax((np.linalg.norm(starts, axis=1) > _CLEAR_OF_START_M) & world.is_open(starts))]]
     for _ in range(5):
         choices = rng.uniform(*world.open_floor, (3, 2))
         route.append(choices[np.argmax(np.linalg.norm(choices - route[-1], axis=1))])

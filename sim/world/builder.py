@@ -10,7 +10,6 @@ from sim.mesh import Mesh, grid_triangles
 
 _ATLAS_WIDTH = 4096
 _GUTTER_PX = 8  # keeps neighbours in the atlas from bleeding together in the distance
-_CELL_M = 0.7  # light is worked out at vertices
 DOWN = np.array([0, 0, 1.0])
 
 
@@ -30,7 +29,9 @@ class Wall:
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, cell_m: float = 0.7) -> None:
+        """Light is worked out at vertices, which are `cell_m` apart."""
+        self._cell_m = cell_m
         self._panels: list[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]] = []
 
     def panel(
@@ -58,8 +59,9 @@ class Builder:
         size: tuple[float, float, float],
         sides: np.ndarray,
         front: np.ndarray | None = None,
+        back: bool = False,
     ) -> None:
-        """A box from its bottom left back corner; `size` is width, height and depth."""
+        """A box from its bottom left back corner; `size` is width, height and depth. One at a wall needs no `back`."""
         right, down, out = size[0] * wall.along, size[1] * DOWN, size[2] * wall.out
         top = wall.at(*place) - down
         self.panel(top + out, right, down, sides if front is None else front)
@@ -67,6 +69,8 @@ class Builder:
         self.panel(top + out + right, -out, down, sides)
         self.panel(top, right, out, sides)
         self.panel(top + down + out, right, -out, sides)
+        if back:
+            self.panel(top + right, -right, down, sides)
 
     def mesh(self) -> Mesh:
         atlas, places = _packed([panel[3] for panel in self._panels])
@@ -76,7 +80,7 @@ class Builder:
         order = np.argsort([np.linalg.norm(np.cross(*panel[1:3])) for panel in self._panels], kind="stable")
         for index in order:
             corner, right, down, picture, shines = self._panels[index]
-            columns, rows = (2 + int(np.linalg.norm(edge) / _CELL_M) for edge in (right, down))
+            columns, rows = (2 + int(np.linalg.norm(edge) / self._cell_m) for edge in (right, down))
             grid = np.dstack(np.meshgrid(np.linspace(0, 1, columns), np.linspace(0, 1, rows))).reshape(-1, 2)
             normal = np.cross(down, right)
             points.append(corner + grid @ [right, down])
@@ -86,6 +90,19 @@ class Builder:
             triangles.append(count + grid_triangles(rows, columns))
             count += len(grid)
         return Mesh(np.vstack(points), np.vstack(normals), np.vstack(triangles), np.vstack(mapping), atlas)
+
+
+def joined(first: Mesh, second: Mesh) -> Mesh:
+    """Of two meshes that builders have made."""
+    upper, lower = len(first.texture), len(second.texture)
+    mapping = np.vstack([first.mapping * (1, upper, 1), second.mapping * (1, lower, 1) + (0, upper, 0)])
+    return Mesh(
+        np.vstack([first.points, second.points]),
+        np.vstack([first.normals, second.normals]),
+        np.vstack([first.triangles, len(first.points) + second.triangles]),
+        mapping / (1, upper + lower, 1),
+        np.vstack([first.texture, second.texture]),
+    )
 
 
 def _packed(pictures: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -48,6 +48,13 @@ def brick(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     return cv2.GaussianBlur(wall * (1 + 0.05 * clouds(shape, (3, 4), rng)), (0, 0), 0.5)
 
 
+def blocks(shape: tuple[int, int], unit: tuple[int, int], colour: Colour, rng: np.random.Generator) -> np.ndarray:
+    """Cut stone or paving, in blocks `unit` pixels high and wide."""
+    draws, joint = _courses(shape, unit, 0.382, rng)
+    stone = paint(shape, colour, rng) * (1 + 0.09 * draws[..., :1] + 0.015 * draws + 0.035 * clouds(shape, (3, 3), rng))
+    return stone * np.where(joint < 1, np.float32(0.62), 1)
+
+
 def planks(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     draws, joint = _courses(shape, (22, 130), 0.382, rng)
     boards = wood(shape, (112, 146, 176), rng) * (1 + 0.085 * draws[..., :1] + 0.01 * draws)

@@ -19,7 +19,7 @@ _INKS: list[Colour] = [
 _WORDS = ["stereo", "pose", "graph", "loop", "rotor", "thrust", "drift", "map", "filter", "bias", "depth", "gain"]
 
 
-def _ink(rng: np.random.Generator) -> Colour:
+def ink(rng: np.random.Generator) -> Colour:
     return _INKS[rng.integers(len(_INKS))]
 
 
@@ -39,18 +39,18 @@ def _figure(area: np.ndarray, rng: np.random.Generator) -> None:
     height, width = area.shape[:2]
     kind = rng.integers(4)
     if kind == 0:
-        ink = _ink(rng)
+        colour = ink(rng)
         for x in range(6, width - 12, 13):
-            cv2.rectangle(area, (x, int(rng.integers(4, height - 10))), (x + 8, height - 4), ink, -1)
+            cv2.rectangle(area, (x, int(rng.integers(4, height - 10))), (x + 8, height - 4), colour, -1)
     elif kind == 1:
         for _ in range(2):
             line = np.column_stack([np.linspace(5, width - 5, 9), rng.uniform(5, height - 8, 9)]).astype(np.int32)
-            cv2.polylines(area, [line], False, _ink(rng), 2, cv2.LINE_AA)
+            cv2.polylines(area, [line], False, ink(rng), 2, cv2.LINE_AA)
     elif kind == 2:
         nodes = rng.integers((14, 10), (width - 14, height - 10), (5, 2)).astype(np.int32)
         cv2.polylines(area, [nodes], False, _INKS[-1], 1, cv2.LINE_AA)
         for x, y in nodes.tolist():
-            cv2.rectangle(area, (x - 11, y - 6), (x + 11, y + 6), _ink(rng), -1)
+            cv2.rectangle(area, (x - 11, y - 6), (x + 11, y + 6), ink(rng), -1)
     else:
         for y in range(11, height, 12):
             _write(area, (2, y), 0.34, _INKS[-1], rng)
@@ -64,29 +64,29 @@ def _figures(area: np.ndarray, rows: int, columns: int, rng: np.random.Generator
             _figure(cell[5:-5, 6:-6], rng)
 
 
-def _framed(picture: np.ndarray, colour: Colour, width: int) -> np.ndarray:
+def framed(picture: np.ndarray, colour: Colour, width: int) -> np.ndarray:
     return cv2.rectangle(picture, (0, 0), (picture.shape[1] - 1, picture.shape[0] - 1), colour, 2 * width)
 
 
 def poster(rng: np.random.Generator) -> np.ndarray:
     picture = _sheet(220, 310, (238, 242, 244))
-    picture[:46] = _ink(rng)
+    picture[:46] = ink(rng)
     _write(picture, (10, 31), 0.65, (245, 245, 245), rng, 2)
     _figures(picture[50:], 3, 2, rng)
-    return _framed(picture, (60, 60, 60), 2)
+    return framed(picture, (60, 60, 60), 2)
 
 
 def whiteboard(rng: np.random.Generator) -> np.ndarray:
     picture = _sheet(480, 260, (244, 244, 240))
-    _write(picture, (20, 36), 0.75, _ink(rng), rng)
+    _write(picture, (20, 36), 0.75, ink(rng), rng)
     _figures(picture[46:-8, 8:-8], 2, 3, rng)
-    return _framed(picture, (160, 156, 152), 5)
+    return framed(picture, (160, 156, 152), 5)
 
 
 def screen(rng: np.random.Generator) -> np.ndarray:
     picture = _sheet(180, 110, (214, 204, 196))
     _figures(picture[4:-4, 4:-4], 1, 2, rng)
-    return _framed(picture, (24, 24, 24), 5)
+    return framed(picture, (24, 24, 24), 5)
 
 
 def books(width: int, height: int, rng: np.random.Generator) -> np.ndarray:
@@ -97,9 +97,7 @@ def books(width: int, height: int, rng: np.random.Generator) -> np.ndarray:
         is_box = rng.random() < 0.08
         wide = int(rng.integers(45, 65) if is_box else rng.integers(6, 15))
         top = int(height * rng.uniform(0.1, 0.45))
-        picture[top:, x : x + wide - 1] = (
-            (104, 144, 180) if is_box else np.multiply(_ink(rng), 0.7) + rng.uniform(0, 90)
-        )
+        picture[top:, x : x + wide - 1] = (104, 144, 180) if is_box else np.multiply(ink(rng), 0.7) + rng.uniform(0, 90)
         label = top + int(rng.integers(4, height // 3))
         picture[label : label + int(rng.integers(3, 12)), x + wide // 5 : x + wide * 3 // 4] = 222
         x += wide + int(rng.random() < 0.08) * 14
@@ -110,11 +108,11 @@ def drawers(rows: int, columns: int, colour: Colour, rng: np.random.Generator) -
     picture = _sheet(90 * columns, 44 * rows, colour)
     for band in np.split(picture, rows):
         for drawer in np.split(band, columns, axis=1):
-            _framed(drawer, (50, 50, 50), 1)
+            framed(drawer, (50, 50, 50), 1)
             drawer[10:14, 28:62] = 60
             left = int(rng.integers(8, 50))
             drawer[22:36, left : left + 32] = 236
-            _write(drawer[22:36, left : left + 32], (1, 10), 0.3, _ink(rng), rng, 1)
+            _write(drawer[22:36, left : left + 32], (1, 10), 0.3, ink(rng), rng, 1)
     return picture
 
 
@@ -141,4 +139,4 @@ def window(rng: np.random.Generator) -> np.ndarray:
         np.where(leaves, (70, 130, 88) * (1 + 0.18 * clouds(shape, (4, 4), rng)), picture).clip(0, 255).astype(np.uint8)
     )
     picture[:, 147:153] = picture[68:73] = (66, 62, 60)
-    return _framed(picture, (66, 62, 60), 8)
+    return framed(picture, (66, 62, 60), 8)

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sim.mesh import Mesh
+from sim.world.builder import Builder, joined
+from sim.world.props import Desk, Pillar, Prop
+from veilwing_core.errors import InputError
+
+_CLEARANCE_M = 0.15
 
 
 @dataclass(frozen=True)
@@ -18,18 +23,41 @@ class Lighting:
     lamps: tuple[tuple[float, float, float], ...] = ()
     daylight: tuple[float, float, float] = (0, 0, 0)
     brightness: float = 1.0
+    tint: tuple[float, float, float] = (1, 1, 1)  # BGR
+    glare: float = 0.0  # the share of bright light that the lens spreads over the picture
 
 
 @dataclass(frozen=True)
 class World:
     name: str
-    scenery: Callable[[], Mesh]  # built on demand, so that listing scenarios costs nothing
+    place: Callable[[], Mesh]  # built on demand, so that listing scenarios costs nothing
     lighting: Lighting
     open_floor: tuple[tuple[float, float], tuple[float, float]]  # south-west and north-east corners
     ceiling_m: float
+    props: tuple[Prop, ...] = ()
+
+    def with_props(self, *props: Prop) -> World:
+        """With these on its open floor."""
+        if not all(isinstance(prop, (Desk, Pillar)) for prop in props):
+            raise InputError("with_props takes Pillar(...) and Desk(...).")
+        return replace(self, props=(*self.props, *props))
+
+    def lit(self, share: float) -> World:
+        return replace(self, lighting=replace(self.lighting, brightness=share * self.lighting.brightness))
+
+    def scenery(self) -> Mesh:
+        if not self.props:
+            return self.place()
+        builder, rng = Builder(), np.random.default_rng(0)
+        for prop in self.props:
+            prop.build(builder, rng)
+        return joined(builder.mesh(), self.place())
 
     def is_open(self, points: np.ndarray) -> np.ndarray:
-        """Whether each point (n, 2) or (n, 3) is over the open floor, and under the ceiling."""
+        """Whether each point (n, 2) or (n, 3) is over the open floor, under the ceiling and clear of props."""
         low, high = self.open_floor
-        inside = ((points[:, :2] >= low) & (points[:, :2] <= high)).all(axis=1)
-        return np.logical_and(inside, (-points[:, 2:] < self.ceiling_m).all(axis=1))
+        is_open = ((points[:, :2] >= low) & (points[:, :2] <= high)).all(axis=1)
+        for prop in self.props:
+            beside = np.linalg.norm(points[:, :2] - prop.place, axis=1) > prop.reach_m + _CLEARANCE_M
+            is_open &= beside | (-points[:, 2:] > prop.height_m + _CLEARANCE_M).any(axis=1)
+        return np.logical_and(is_open, (-points[:, 2:] < self.ceiling_m).all(axis=1))

@@ -5,10 +5,13 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 import tty
 from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
+from queue import Queue
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,11 +19,12 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from anonymizer.footage.recording import video_writer
 from anonymizer.privacy.exposure import raw_detail_share
-from hil import vision
+from hil import maps
 from hil.config import AnonymizerConfig, SlamConfig
-from hil.crew import now_us
+from hil.crew import Crew, now_us
 from hil.messages import Answer, Command, Ping, Seen, Status, Video
 from hil.packing import frame_in, video_of
+from hil.vision import Vision
 from hil.wire import Refused, dialled
 from slam_eval.camera import SlamCamera
 from slam_eval.protocol import READY
@@ -120,21 +124,38 @@ def test_a_stream_that_drops_out_is_taken_up_again(onboard, clip, token):
 def test_slam_that_fails_or_outgrows_its_memory_starts_afresh_where_that_is_allowed(monkeypatch, tmp_path):
     (tmp_path / "slam.py").write_text(f"import os, time; os.write(0, {READY!r}); time.sleep(60)")
     system = SlamSystem("idle", [sys.executable, str(tmp_path / "slam.py")], tmp_path, lambda _: "")
-    monkeypatch.setattr(vision, "slam_system", lambda _: system)
-    monkeypatch.setattr(vision, "_SHORTEST_LIFE_S", 0)
-    with closing(vision.Vision(AnonymizerConfig("blur"), SlamConfig(map_mb=50))) as running:
-        running.begin((672, 376), SlamCamera.of(CAMERAS["zed-vga"], 10))
+    monkeypatch.setattr(maps, "slam_system", lambda _: system)
+    monkeypatch.setattr(maps, "_SHORTEST_LIFE_S", 0)
+    camera = SlamCamera.of(CAMERAS["zed-vga"], 10)
+    with closing(maps.Maps(SlamConfig(map_mb=50))) as running:
+        running.begin(camera, bool)
 
         def renewed(allowed=bool):
-            before = running.onboard.slam
-            running.renew_slam(allowed)
-            return running.onboard.slam is not before
+            before = running.worker
+            running.renew(allowed)
+            return running.worker is not before
 
         assert not renewed()
-        running.onboard.slam.resident_mb = lambda: 100
+        running.worker.resident_mb = lambda: 100
         assert not renewed(lambda _: False) and renewed() and not renewed()
-        running.onboard.slam.failure = "crashed"
-        assert renewed() and not running.problems()
+        running.worker.failure = "crashed"
+        assert renewed() and not running.worker.failure
+        running.begin(camera, lambda _: False)  # as when a camera comes back at another size in a flight by SLAM
+        assert running.worker is None and renewed()
+
+
+def test_video_does_not_wait_for_slam_and_what_slam_skips_is_still_reported(face):
+    busy, may_go_on, shown, done = threading.Event(), threading.Event(), Queue(), Queue()
+    with closing(Vision(AnonymizerConfig("blur"), None)) as vision, closing(Crew()) as crew:
+        vision.onboard.slam = SimpleNamespace(track=lambda _: busy.set() or (may_go_on.wait(30) and "a pose"))
+        vision.start(crew, lambda stamp, _: shown.put(stamp.time_us), lambda *both: done.put(both), None)
+        for time_us in range(4):
+            vision.offer(RawFrame(time_us, (face,)), 0)
+            assert shown.get(timeout=20) == time_us and busy.wait(20)
+        outcomes = [done.get(timeout=20) for _ in range(2)]
+        may_go_on.set()
+        outcomes += [done.get(timeout=20) for _ in range(2)]
+    assert [(stamp.time_us, bool(each.pose)) for stamp, each in outcomes] == [(1, 0), (2, 0), (0, 1), (3, 1)]
 
 
 def test_the_doctor_says_what_is_wrong_with_a_companion(clip, tmp_path, token):

@@ -18,6 +18,7 @@ PATH = click.Path(path_type=Path)
 PORT = click.IntRange(0, 65535)
 SEED = click.IntRange(min=0)
 METHODS = "semantic, proxy, or a baseline: blur, pixelate, solid, blank, none."
+SETTINGS = "camera, camera_hz, camera_pitch, exposure_ms, light, noise or portraits"
 
 Command = Callable[..., None]
 
@@ -28,8 +29,9 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 out = click.option("--out", type=PATH, metavar="DIR", help="Report folder. Default: a new one under runs/.")
 models = click.option("--models", type=PATH, metavar="DIR", help="Folder of model files. Default: $VEILWING_MODELS.")
-settings = click.option(
-    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change camera, camera_hz or portraits."
+settings = click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help=f"Change {SETTINGS}.")
+anonymizer = click.option(
+    "--anonymizer", default="semantic", metavar="NAME", help=f"{METHODS} Or your own, as module:object."
 )
 weights = click.option(
     "--weights", type=PATH, metavar="DIR", help="Weights from `veilwing train`, instead of the shipped ones."
@@ -54,6 +56,10 @@ anonymizer_options = together(
     click.option("--proxies", type=PATH, metavar="FILE", help="For `proxy`: a set from `veilwing proxies`."),
     weights,
     models,
+)
+engine_options = together(
+    click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Processes at a time."),
+    click.option("--ray", metavar="ADDRESS", help="Work on this Ray cluster instead."),
 )
 token_file = click.option(
     "--token-file", type=PATH, metavar="FILE", help="The companion's token. Default: $VEILWING_TOKEN, or your own."
@@ -81,8 +87,8 @@ def take_method_options(options: dict[str, Any]) -> MethodOptions:
     return MethodOptions(*(options.pop(name) for name in ("weights", "region", "geometry", "proxies")))
 
 
-def new_report_folder(name: str, seed: int) -> Path:
-    return Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}-seed{seed}")
+def new_report_folder(name: str, seed: int | None = None) -> Path:
+    return Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}" + f"-seed{seed}" * (seed is not None))
 
 
 def progress_bar() -> Progress:

@@ -97,7 +97,7 @@ def doctor(context: click.Context, config: Path | None, **options: Any) -> None:
         checks = companion_checks(load_config(config))
     else:
         from scenarios.checks import desktop_checks
-        from scenarios.runner import RunOptions
+        from scenarios.options import RunOptions
 
         checks = desktop_checks(RunOptions(**options))
     failures = 0

@@ -10,13 +10,17 @@ import click
 
 from veilwing.commands import common
 
+_save_frames = click.option(
+    "--save-frames", is_flag=True, help="Keep the left eye as raw/NNNNNN.png and anonymized/NNNNNN.png."
+)
+
 
 @click.command()
 @click.argument("scenario")
 @common.out
 @click.option("--seed", type=common.SEED, default=0, help="Decides the cast, their routes, noise and new faces.")
 @common.settings
-@click.option("--anonymizer", default="semantic", metavar="NAME", help=common.METHODS)
+@common.anonymizer
 @common.rig_options
 @click.option(
     "--actor", "actors", multiple=True, metavar="ASSET", help="AirSim: your blueprints, instead of our people."
@@ -24,7 +28,8 @@ from veilwing.commands import common
 @click.option("--own-level", is_flag=True, help="AirSim: fly in the level as it is, without our world.")
 @click.option("--station-flies", is_flag=True, help="HIL: leave the flying to the station, until it has landed.")
 @common.slam_options
-@click.option("--save-frames", is_flag=True, help="Keep the left eye as raw/NNNNNN.png and anonymized/NNNNNN.png.")
+@_save_frames
+@click.option("--record", is_flag=True, help="Keep the raw frames and ground truth, for `veilwing replay`.")
 @common.recognizers
 @common.anonymizer_options
 def run(scenario: str, out: Path | None, settings: tuple[str, ...], **options: Any) -> None:
@@ -33,12 +38,36 @@ def run(scenario: str, out: Path | None, settings: tuple[str, ...], **options: A
 
     from scenarios import runner
     from scenarios.loading import load_scenario
+    from scenarios.options import RunOptions
     from scenarios.report.terminal import show
 
     loaded = load_scenario(scenario).with_settings(settings)
     out = out or common.new_report_folder(loaded.name, options["seed"])
     with common.progress_bar() as progress:
-        result = runner.run(loaded, out, runner.RunOptions(**options), progress)
+        result = runner.run(loaded, out, RunOptions(**options), progress)
+    show(Console(), result, out)
+    sys.exit(0 if result.passed else 1)
+
+
+@click.command()
+@click.argument("recorded", type=common.PATH, metavar="RUN_DIR")
+@common.out
+@common.anonymizer
+@common.slam_options
+@_save_frames
+@common.recognizers
+@common.anonymizer_options
+def replay(recorded: Path, out: Path | None, **options: Any) -> None:
+    """Score a run that was flown with --record again, through another anonymizer or SLAM."""
+    from rich.console import Console
+
+    from scenarios import runner
+    from scenarios.options import RunOptions
+    from scenarios.report.terminal import show
+
+    out = out or common.new_report_folder("replay")
+    with common.progress_bar() as progress:
+        result = runner.replay(recorded, out, RunOptions(**options), progress)
     show(Console(), result, out)
     sys.exit(0 if result.passed else 1)
 
@@ -51,19 +80,3 @@ def list_scenarios() -> None:
     scenarios = built_in_scenarios()
     for name, summary in scenarios.items():
         click.echo(f"{name:{max(map(len, scenarios))}}  {summary}")
-
-
-@click.command()
-@click.argument("baseline", type=common.PATH, metavar="BASELINE_DIR")
-@click.argument("other", type=common.PATH, metavar="RUN_DIR")
-def compare(baseline: Path, other: Path) -> None:
-    """Put two runs of one scenario side by side. It fails if the second fails a criterion that the first does not."""
-    from rich.console import Console
-
-    from scenarios.comparing import load_result, newly_failed, show_both
-
-    both = load_result(baseline), load_result(other)
-    failed = newly_failed(*both)
-    show_both(Console(), *both)
-    click.echo(f"Newly failed: {', '.join(failed)}." if failed else "No criterion has newly failed.")
-    sys.exit(1 if failed else 0)

@@ -1,0 +1,51 @@
+"""Reading a run's result, and keeping it as a baseline: a report.json cut down to what a comparison reads."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import msgspec
+
+from scenarios.result import FORMAT, Result
+from veilwing_core.errors import InputError
+from veilwing_core.files import written_whole
+
+_DIGITS = 5
+
+
+def load_result(run: Path) -> Result:
+    """From a run's folder, its report.json, or a baseline."""
+    report = run / "report.json" if run.is_dir() else run
+    try:
+        result = msgspec.json.decode(report.read_text("utf-8-sig", "replace"), type=Result)
+    except OSError as error:
+        raise InputError(f"{report} cannot be read: {error.strerror}.") from error
+    except msgspec.DecodeError as error:
+        raise InputError(f"{report} is not the report of a run: {error}.") from error
+    if result.format > FORMAT:
+        raise InputError(f"{report} is from a later release of Veilwing.")
+    return result
+
+
+def save_baseline(result: Result, path: Path) -> None:
+    """One line a metric, so that an update reads well in a diff. It replaces only a baseline of this scenario."""
+    if path.is_dir() or (path.with_name("report.html").exists() and path.name == "report.json"):
+        raise InputError(f"{path} is a folder or a run's own report. Name a file such as {result.scenario}.json.")
+    if path.exists() and (other := load_result(path).scenario) != result.scenario:
+        raise InputError(f"{path} is the baseline of {other}, and not of {result.scenario}.")
+    whole = json.dumps(asdict(replace(result, attacks=[], stage_ms={})))
+    rounded = json.loads(whole, parse_float=lambda text: round(float(text), _DIGITS))
+    entries = ",\n".join(f"  {json.dumps(key)}: {_by_lines(value)}" for key, value in rounded.items())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with written_whole(path) as partial:
+        partial.write_text(f"{{\n{entries}\n}}\n")
+
+
+def _by_lines(value: object) -> str:
+    if not (value and isinstance(value, (dict, list))):
+        return json.dumps(value)
+    parts = [{key: each} for key, each in value.items()] if isinstance(value, dict) else [[each] for each in value]
+    lines, whole = ",\n".join(f"    {json.dumps(part)[1:-1]}" for part in parts), json.dumps(value)
+    return f"{whole[0]}\n{lines}\n  {whole[-1]}"

@@ -1,0 +1,70 @@
+"""Faults that a scenario can schedule. Each starts `at` seconds after lift-off, and lasts `seconds` or to the end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import inf
+
+from veilwing_core.errors import require_within
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    at: float = 0.0
+    seconds: float = inf
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in {"at": (0, 3600), "seconds": (0, inf), **self._limits()}.items():
+            require_within(f"{type(self).__name__}'s {name}", getattr(self, name), low, high)
+
+    def _limits(self) -> dict[str, tuple[float, float]]:
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wind(Fault):
+    speed: float  # m/s
+    bearing: float = 0.0  # where it comes from, in degrees clockwise from north
+    gusts: float = 0.0  # one sigma in m/s, along each level axis
+
+    def _limits(self) -> dict[str, tuple[float, float]]:
+        return {"speed": (0, 20), "bearing": (-360, 360), "gusts": (0, 10)}
+
+
+class GpsLoss(Fault):
+    """The receiver gives no fix."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DroppedFrames(Fault):
+    share: float = 1.0  # of the frames, at random
+
+    def _limits(self) -> dict[str, tuple[float, float]]:
+        return {"share": (0, 1)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LateFrames(Fault):
+    """They reach the onboard loop `delay` seconds late. It skips one that a newer frame has overtaken."""
+
+    delay: float
+
+    def _limits(self) -> dict[str, tuple[float, float]]:
+        return {"delay": (0, 2)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectorOutage(Fault):
+    """The face detector raises an error, or if it is `silent` finds nothing."""
+
+    silent: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkLoss(Fault):
+    """Nothing passes between the pilot and the autopilot. It must end, for the run to hear of the landing."""
+
+    seconds: float = 3.0
+
+    def _limits(self) -> dict[str, tuple[float, float]]:
+        return {"seconds": (0, 60)}

@@ -1,0 +1,123 @@
+"""Many independent jobs, in processes here or on a Ray cluster. One that fails, or dies, loses no other."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import socket
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
+
+from veilwing_core.errors import InputError, RigError, VeilwingError
+from veilwing_core.threads import cores
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+_RETRIES = 2  # on a cluster, of a job whose worker has died
+
+
+@dataclass(frozen=True)
+class Engine:
+    processes: int | None = None  # at a time, here
+    ray: str | None = None  # the cluster's address
+
+    def __post_init__(self) -> None:
+        if self.ray and self.processes:
+            raise InputError("--jobs is for this machine. On Ray, the cluster's cores decide.")
+        if self.processes is not None and self.processes < 1:
+            raise InputError(f"--jobs is 1 or more, not {self.processes}.")
+        if self.ray and not find_spec("ray"):
+            raise RigError("--ray needs Ray. Run: pip install 'veilwing[cluster]'")
+
+    def map(
+        self, work: Callable[[Job], Outcome], jobs: Sequence[Job], cores_a_job: int
+    ) -> Iterator[tuple[Job, Outcome | VeilwingError]]:
+        """As they finish. `work` must be a function of a module."""
+        if self.ray:
+            return _on_ray(work, jobs, self.ray, cores_a_job)
+        return _here(work, jobs, self.processes or max(1, cores() // cores_a_job))
+
+
+def _attempt(work: Callable[[Job], Outcome], job: Job) -> Outcome | VeilwingError:
+    try:
+        return work(job)
+    except VeilwingError as error:
+        return error
+    except Exception as error:
+        return RigError(f"{type(error).__name__}: {error}")
+
+
+def _answer(work: Callable[[Job], Outcome], job: Job, parent: Connection) -> None:
+    os.setpgrp()  # so that Ctrl-C reaches it once, from its parent, and its clean-up is not cut short
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt, BrokenPipeError):
+        parent.send(_attempt(work, job))
+
+
+def _here(
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], processes: int
+) -> Iterator[tuple[Job, Outcome | VeilwingError]]:
+    """A process for each job, since a pool would lose every job when one of its processes dies."""
+    context, waiting = multiprocessing.get_context("spawn"), deque(jobs)
+    running: dict[Any, tuple[Job, Any]] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < processes:
+                ours, theirs = context.Pipe(duplex=False)
+                with theirs:
+                    process = context.Process(target=_answer, args=(work, waiting[0], theirs))
+                    process.start()
+                running[ours] = waiting.popleft(), process
+            for ready in wait(list(running)):
+                job, process = running.pop(ready)
+                yield job, _outcome(ready, process)
+    finally:
+        for _, process in running.values():
+            process.terminate()
+        for _, process in running.values():
+            process.join()
+
+
+def _outcome(child: Any, process: Any) -> Any:
+    with child, suppress(EOFError, OSError):
+        outcome = child.recv()
+        process.join()
+        return outcome
+    process.join()
+    return RigError(f"Its process died, with exit status {process.exitcode}.")
+
+
+def _on_ray(
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], address: str, cores_a_job: int
+) -> Iterator[tuple[Job, Outcome | VeilwingError]]:
+    import ray
+
+    try:
+        if address != "auto":  # Ray itself tries for minutes
+            host, _, port = address.removeprefix("ray://").rpartition(":")
+            socket.create_connection((host, int(port)), 10).close()
+        ray.init(address, logging_level="error", log_to_driver=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise RigError(f"No Ray cluster answers at {address}, which should be HOST:PORT or auto: {error}") from error
+    try:
+        largest = max(int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"])
+        remote = ray.remote(num_cpus=min(cores_a_job, largest or cores_a_job), max_retries=_RETRIES, max_calls=1)(
+            _attempt
+        )
+        running = {remote.remote(work, job): job for job in jobs}
+        while running:
+            [done], _ = ray.wait(list(running))
+            try:
+                outcome = ray.get(done)
+            except ray.exceptions.RayError as error:
+                outcome = RigError(f"Ray could not finish it: {str(error).strip().splitlines()[-1]}")
+            yield running.pop(done), outcome
+    finally:
+        ray.shutdown()

@@ -1,0 +1,70 @@
+"""Whether a run is worse than its baseline by more than chance."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from scenarios.result import Result
+from scenarios.scoring.estimates import Estimate
+from veilwing_core.errors import InputError
+
+
+@dataclass(frozen=True)
+class _Rule:
+    worse: int  # 1 if higher is worse, else -1
+    least: float  # a smaller change never counts
+    repeats: bool = False  # whether the same frames give the same value
+
+
+_RULES = {
+    "recall_at_1": _Rule(1, 0.05),
+    "exposed_face_rate": _Rule(1, 0.005, repeats=True),
+    "face_rate": _Rule(-1, 0.03, repeats=True),
+    "keypoint_retention": _Rule(-1, 0.02, repeats=True),
+    "ate_m": _Rule(1, 0.03),  # its interval does not hold ORB-SLAM's spread from run to run
+    "tracked_rate": _Rule(-1, 0.03),
+    "flight_error_m": _Rule(1, 0.1),
+    "loss_to_landing_s": _Rule(1, 2),
+}
+_FRAMES = ("world", "camera", "cast", "faults", "sim", "autopilot", "position")
+
+
+@dataclass(frozen=True)
+class Regression:
+    metric: str
+    why: str
+
+
+def regressions(baseline: Result, run: Result) -> list[Regression]:
+    if baseline.scenario != run.scenario:
+        raise InputError(f"These are runs of two scenarios: {baseline.scenario} and {run.scenario}.")
+    failed_before = {verdict.metric for verdict in baseline.criteria if not verdict.passed}
+    found = {
+        verdict.metric: f"it no longer meets {verdict.expected}"
+        for verdict in run.criteria
+        if not verdict.passed and verdict.metric not in failed_before
+    }
+    for metric, rule in _RULES.items():
+        before, after = (result.metrics.get(metric, Estimate()) for result in (baseline, run))
+        if before.value is None or after.value is None:
+            continue
+        allowed = rule.least
+        if not (rule.repeats and same_frames(baseline, run)):
+            allowed = max(allowed, math.hypot(_reach(before, rule.worse), _reach(after, -rule.worse)))
+        if (change := rule.worse * (after.value - before.value)) > allowed:
+            found.setdefault(metric, f"it is worse by {change:.3f}, and chance explains {allowed:.3f}")
+    return [Regression(metric, why) for metric, why in found.items()]
+
+
+def same_frames(baseline: Result, run: Result) -> bool:
+    """Only the twin with its built-in autopilot and GPS repeats a flight."""
+    rig = run.rig
+    repeats = (rig.get("sim"), rig.get("autopilot"), rig.get("position")) == ("twin", "builtin", "GPS")
+    return repeats and baseline.seed == run.seed and all(baseline.rig.get(key) == rig.get(key) for key in _FRAMES)
+
+
+def _reach(estimate: Estimate, way: int) -> float:
+    """Of its interval, upward or downward. The two make Newcombe's interval for a difference."""
+    end = estimate.high if way > 0 else estimate.low
+    return 0 if end is None or estimate.value is None else abs(end - estimate.value)

@@ -1,0 +1,66 @@
+"""Two runs of one scenario side by side, in the terminal and as Markdown."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from scenarios.regression import Regression
+from scenarios.report.figures import TITLES, interval, number
+from scenarios.result import Result
+from scenarios.scoring.estimates import Estimate
+
+
+def show_both(console: Console, baseline: Result, run: Result) -> None:
+    both = baseline, run
+    figures, rigs = (
+        Table(name, "Baseline", "Run", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for name in ("Figure", "What differs")
+    )
+    figures.columns[0].no_wrap = True
+    for name in {**baseline.metrics, **run.metrics}:
+        figures.add_row(Text(name), *(_figure(result, name) for result in both))
+    for stage in {**baseline.stage_ms, **run.stage_ms}:
+        figures.add_row(Text(f"{stage} (ms)"), *(str(result.stage_ms.get(stage, "-")) for result in both))
+    for row in _differences(baseline, run):
+        rigs.add_row(*map(Text, row))
+    console.print(figures, *[rigs] * bool(rigs.rows))
+
+
+def finding(found: Sequence[Regression]) -> str:
+    return "\n".join(f"Regression in {each.metric}: {each.why}." for each in found) or "No regression."
+
+
+def markdown(baseline: Result, run: Result, found: Sequence[Regression]) -> str:
+    why = {each.metric: f"**Regression:** {_literal(each.why)}" for each in found}
+    lines = [f"### {_literal(run.scenario)}: {'regression' if found else 'no regression'}", ""]
+    lines += ["| Metric | Baseline | Run | |", "| --- | --- | --- | --- |"]
+    for name in {**baseline.metrics, **run.metrics}:
+        if name in TITLES or name in why:
+            cells = TITLES.get(name, name), *(_figure(result, name).plain for result in (baseline, run))
+            lines.append(f"| {' | '.join(map(_literal, cells))} | {why.get(name, '')} |")
+    if differences := _differences(baseline, run):
+        lines += ["", "| What differs | Baseline | Run |", "| --- | --- | --- |"]
+        lines += [f"| {' | '.join(map(_literal, row))} |" for row in differences]
+    return "\n".join(lines) + "\n\n"
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&#~$!:]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _differences(*both: Result) -> list[tuple[str, str, str]]:
+    old, new = ({"seed": str(each.seed), **each.rig, "problems": " ".join(each.problems)} for each in both)
+    return [(part, old.get(part) or "-", new.get(part) or "-") for part in old | new if old.get(part) != new.get(part)]
+
+
+def _figure(result: Result, name: str) -> Text:
+    estimate = result.metrics.get(name, Estimate())
+    failed = any(verdict.metric == name and not verdict.passed for verdict in result.criteria)
+    spread = f" {interval(estimate).replace(' to ', '-')}" if interval(estimate) else ""
+    return Text.assemble(number(estimate.value), (spread, "dim"), (" FAIL" * failed, "bold red"))

@@ -1,0 +1,75 @@
+"""A run as a test sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from scenarios.baselines import load_result, save_baseline
+from scenarios.loading import built_in_scenarios, load_scenario
+from scenarios.options import RunOptions
+from scenarios.regression import regressions
+from scenarios.report.comparison import finding
+from scenarios.report.figures import number
+from scenarios.result import Result
+from scenarios.runner import run
+from scenarios.scenario import Scenario
+from veilwing_core.errors import unknown_name
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SuiteRun(Result):
+    report: Path  # the page
+    _beside: Path
+    _updates_baselines: bool
+
+    def __repr__(self) -> str:
+        return f"<{self.scenario}, seed {self.seed}: {'passed' if self.passed else 'failed'}>"
+
+    def assert_passed(self) -> None:
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError(self.account())
+
+    def assert_no_regression(self, baseline: Path | str) -> None:
+        """The path counts from the test's file. With --veilwing-update-baselines it is written instead."""
+        __tracebackhide__ = True
+        path = self._beside / baseline
+        if self._updates_baselines:
+            save_baseline(Result(**{each.name: getattr(self, each.name) for each in fields(Result)}), path)
+        elif not path.exists():
+            raise AssertionError(f"There is no baseline {path}. Write it with --veilwing-update-baselines.")
+        elif found := regressions(load_result(path), self):
+            raise AssertionError(f"{finding(found)}\nBaseline: {path}\nReport: {self.report}")
+
+    def account(self) -> str:
+        missed = [verdict.metric for verdict in self.criteria if not verdict.passed]
+        rows = [
+            f"{'pass' if each.passed else 'FAIL'}  {each.metric:19} expected {each.expected:8} "
+            f"actual {number(each.actual)}  {each.note}".rstrip()
+            for each in self.criteria
+        ]
+        head = f"{self.scenario}, seed {self.seed}, {'failed ' + ', '.join(missed) if missed else 'passed'}"
+        return "\n".join([head, *rows, *self.problems, f"Report: {self.report}"])
+
+
+def run_for_test(
+    scenario: Scenario | str | Path,
+    settings: Sequence[str],
+    options: dict[str, Any],
+    beside: Path,
+    out: Path,
+    updates_baselines: bool,
+) -> SuiteRun:
+    known = [each.name for each in fields(RunOptions)]
+    for name in options.keys() - known:
+        raise unknown_name("option", name, known)
+    if not isinstance(scenario, Scenario):
+        is_near = scenario not in built_in_scenarios() and (beside / scenario).is_file()
+        scenario = load_scenario(beside / scenario if is_near else scenario)
+    result = run(
+        scenario.with_settings([settings] if isinstance(settings, str) else settings), out, RunOptions(**options)
+    )
+    return SuiteRun(**vars(result), report=out / "report.html", _beside=beside, _updates_baselines=updates_baselines)

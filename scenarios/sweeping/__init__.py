@@ -1,0 +1,1 @@
+"""Sweeps: one scenario over seeds and a grid of settings."""

@@ -1,0 +1,121 @@
+"""Making the runs of a sweep that are not yet made, and its report."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.progress import Progress
+
+from scenarios.baselines import load_result
+from scenarios.examining import Examiner
+from scenarios.jobs import Engine
+from scenarios.loading import built_in_scenarios, load_scenario, script_of
+from scenarios.options import RunOptions
+from scenarios.report.folder import report_folder
+from scenarios.report.sweep import write_sweep
+from scenarios.result import Result
+from scenarios.runner import run
+from scenarios.stages import stages_of
+from scenarios.sweeping.grid import Point, grid
+from scenarios.sweeping.result import FORMAT, Sweep, SweptRun, shared_rig
+from veilwing_core.errors import InputError, VeilwingError
+
+_STAMP = "made-from.txt"
+_CORES_A_RUN = 2
+
+
+@dataclass(frozen=True)
+class _Job:
+    scenario: str
+    point: Point
+    options: RunOptions
+    stamp: str  # of all that decides the run
+
+
+def sweep(
+    scenario: Path | str,
+    out: Path | str,
+    seeds: int,
+    settings: Sequence[str] = (),
+    options: RunOptions | None = None,
+    engine: Engine | None = None,
+    progress: Progress | None = None,
+) -> Sweep:
+    """`settings` are `KEY=A,B,C` words, and the seeds count up from that of `options`."""
+    out, options, engine = Path(out), _from_anywhere(options or RunOptions()), engine or Engine()
+    if options.sim != "twin" or options.device or options.px4_instance is not None:
+        if engine.ray or (engine.processes or 1) > 1:
+            raise InputError("An AirSim, a board or a running PX4 takes one run at a time. Leave out --jobs and --ray.")
+        engine = Engine(1)
+    jobs = _jobs(scenario, grid(settings, range(options.seed, options.seed + seeds)), options)
+    with report_folder(out, "sweep") as folder:
+        outcomes: dict[_Job, Result | Exception] = {job: made for job in jobs if (made := _made_earlier(job, out))}
+        waiting, advance = [job for job in jobs if job not in outcomes], stages_of(progress)("Sweeping")
+        advance(len(outcomes) / len(jobs))
+        for job, files in engine.map(_fly, waiting, _CORES_A_RUN) if waiting else ():
+            outcomes[job] = files if isinstance(files, VeilwingError) else _kept(files, job, out)
+            advance(len(outcomes) / len(jobs))
+        runs = [SweptRun.of(job.point.name, dict(job.point.values), job.point.seed, outcomes[job]) for job in jobs]
+        rig = shared_rig([outcome for job in jobs if isinstance(outcome := outcomes[job], Result)])
+        result = Sweep(FORMAT, load_scenario(scenario).name, rig, runs)
+        write_sweep(folder, result)
+    return result
+
+
+def _jobs(scenario: Path | str, points: Sequence[Point], shared: RunOptions) -> list[_Job]:
+    """Every point is set up once here, so that a mistake stops the sweep before it starts."""
+    loaded, script = load_scenario(scenario), script_of(scenario)
+    everywhere = str(scenario) if str(scenario) in built_in_scenarios() else str(script.absolute())
+    described = cache(lambda options: sorted(Examiner(options).description({}).items()))
+    jobs = []
+    for point in points:
+        loaded.with_settings(point.settings)
+        options = point.options(shared)
+        causes = script.read_bytes(), loaded.cast, loaded.flight, loaded.expect, loaded.faults, options
+        stamp = hashlib.sha256(ascii((causes, described(replace(options, seed=0)))).encode()).hexdigest()
+        jobs.append(_Job(everywhere, point, options, stamp))
+    return jobs
+
+
+def _from_anywhere(options: RunOptions) -> RunOptions:
+    """A cluster's workers have other working folders."""
+    values: dict = {each.name: getattr(options, each.name) for each in fields(options)}
+    values |= {name: value.absolute() for name, value in values.items() if isinstance(value, Path)}
+    values |= {
+        "recognizers": tuple(Path(each).absolute() for each in options.recognizers),
+        "actors": tuple(options.actors),
+    }
+    return RunOptions(**values)
+
+
+def _fly(job: _Job) -> dict[str, bytes]:
+    """The report's files come back by name, since a cluster may share no disk."""
+    with TemporaryDirectory(prefix="veilwing-") as scratch:
+        run(load_scenario(job.scenario).with_settings(job.point.settings), scratch, job.options)
+        return {path.name: path.read_bytes() for path in Path(scratch).iterdir() if path.is_file()}
+
+
+def _made_earlier(job: _Job, out: Path) -> Result | None:
+    with suppress(OSError, InputError):
+        if (out / job.point.name / _STAMP).read_text() == job.stamp:
+            return load_result(out / job.point.name)
+    return None
+
+
+def _kept(files: dict[str, bytes], job: _Job, out: Path) -> Result | InputError:
+    """The stamp goes last, so a run that has one is whole."""
+    folder = out / job.point.name
+    try:
+        with report_folder(folder, "scenario") as scratch:
+            for name, content in files.items():
+                (scratch / name).write_bytes(content)
+    except InputError as error:
+        return error
+    (folder / _STAMP).write_text(job.stamp)
+    return load_result(folder)
