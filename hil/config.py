@@ -47,7 +47,7 @@ class AnonymizerConfig(_Section, frozen=True):
     method: str = "semantic"
     region: str = "face"
     provider: Literal["auto", "tensorrt", "cuda", "cpu"] = "auto"
-    budget_s: Positive = 0.085
+    budget_s: Positive = 0.075
     models: Optional[Path] = None
     weights: Optional[Path] = None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import platform
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Callable
@@ -56,7 +57,9 @@ class Maps:
         _log.info("SLAM starts a new map.")
         self._stop()
         try:
-            self.worker = self._system.start(self._camera, Path(self._logs.name, "slam.log"), _TIMEOUT_S)
+            # Below the anonymizer, whose frames it would otherwise hold up.
+            system = replace(self._system, program=["nice", "-n", "5", *self._system.program])
+            self.worker = system.start(self._camera, Path(self._logs.name, "slam.log"), _TIMEOUT_S)
             self._most_mb = self.worker.resident_mb() + self._map_mb
         except RigError as error:
             self.trouble = str(error)

@@ -55,8 +55,10 @@ class Ours:
     @contextmanager
     def during(self, outage: DetectorOutage | None) -> Iterator[bool]:
         self._detector.outage = outage
-        yield True
-        self._detector.outage = None
+        try:
+            yield True
+        finally:
+            self._detector.outage = None
 
 
 class Theirs:

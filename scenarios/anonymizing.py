@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from rich.progress import Progress
 
-from anonymizer.detection import detector_named
+from anonymizer.detection import Detector, detector_named
 from anonymizer.footage.edits import read_edits
 from anonymizer.footage.files import Footage, FootageOptions, Summary
+from anonymizer.footage.kinds import PICTURE, kind_of
 from anonymizer.hub import models_folder
-from anonymizer.methods import MethodOptions, method_named
-from veilwing_core.errors import InputError
+from anonymizer.methods import Method, MethodOptions, method_named
+from scenarios.jobs import Engine
+from veilwing_core.errors import InputError, RigError, VeilwingError
 from veilwing_core.threads import one_thread_a_stage
+
+_PICTURES_A_JOB = 16  # since each job starts a process
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class AnonymizeOptions:
     detector: str = "yunet"
     method_options: MethodOptions | None = None
     models: Path | None = None
+    engine: Engine | None = None  # shares out a folder's files
 
 
 def anonymize(
@@ -37,10 +43,9 @@ def anonymize(
 ) -> Summary:
     """A bad file raises InputError. In a folder it is listed in the summary's `failures`, and the rest go on."""
     source, target, options = Path(source), Path(target), options or AnonymizeOptions()
-    edits = read_edits(Path(options.edits)) if options.edits else ()
-    method = method_named(options.method, options.method_options)
-    detector = detector_named(options.detector, models_folder(options.models))
-    chosen = FootageOptions(options.seed, options.keep_audio, options.stereo, tuple(options.drop_topics), edits)
+    if options.engine and options.review:
+        raise InputError("--review is made by one process. Leave out --jobs and --ray.")
+    detector, method, chosen = _parts(options)
     with one_thread_a_stage(), ExitStack() as stack:
         review = None
         if options.review:
@@ -51,4 +56,33 @@ def anonymize(
             review = stack.enter_context(
                 reviewing(Path(options.review), source.resolve().name, detector.name, method.name)
             )
-        return Footage(detector, method, chosen, progress or Progress(disable=True), review).anonymize(source, target)
+        worker = partial(_shared_out, options.engine, options) if options.engine else None
+        footage = Footage(detector, method, chosen, progress or Progress(disable=True), review)
+        return footage.anonymize(source, target, worker)
+
+
+def _parts(options: AnonymizeOptions) -> tuple[Detector, Method, FootageOptions]:
+    edits = read_edits(Path(options.edits)) if options.edits else ()
+    method = method_named(options.method, options.method_options)
+    detector = detector_named(options.detector, models_folder(options.models))
+    chosen = FootageOptions(options.seed, options.keep_audio, options.stereo, tuple(options.drop_topics), edits)
+    return detector, method, chosen
+
+
+def _shared_out(
+    engine: Engine, options: AnonymizeOptions, source: Path, target: Path, names: Sequence[str]
+) -> Iterator[tuple[str, Summary | VeilwingError]]:
+    pictures = [name for name in names if kind_of(source / name) == PICTURE]
+    batches = [[name] for name in sorted({*names} - {*pictures})]
+    batches += [pictures[first : first + _PICTURES_A_JOB] for first in range(0, len(pictures), _PICTURES_A_JOB)]
+    for batch, outcomes in engine.map(partial(_batch, options, source, target), batches, cores_a_job=1):
+        if isinstance(outcomes, VeilwingError):
+            outcomes = [(name, RigError(f"{source / name} was not done. {outcomes}")) for name in batch]
+        yield from outcomes
+
+
+def _batch(
+    options: AnonymizeOptions, source: Path, target: Path, names: list[str]
+) -> list[tuple[str, Summary | VeilwingError]]:
+    with one_thread_a_stage():
+        return list(Footage(*_parts(options), Progress(disable=True)).each(source, target, names))

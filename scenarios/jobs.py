@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any, TypeVar
 
 from veilwing_core.errors import InputError, RigError, VeilwingError
@@ -21,6 +22,7 @@ Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
 _RETRIES = 2  # on a cluster, of a job whose worker has died
+_SETTINGS = ("VEILWING_MODELS", "VEILWING_ORBSLAM2", "VEILWING_PX4")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,16 @@ def _attempt(work: Callable[[Job], Outcome], job: Job) -> Outcome | VeilwingErro
         return error
     except Exception as error:
         return RigError(f"{type(error).__name__}: {error}")
+
+
+def _attempt_as_there(
+    folder: str, settings: dict[str, str], work: Callable[[Job], Outcome], job: Job
+) -> Outcome | VeilwingError:
+    """A cluster's worker takes on the caller's settings, and its working folder if this machine has that."""
+    os.environ.update(settings)
+    with suppress(OSError):
+        os.chdir(folder)
+    return _attempt(work, job)
 
 
 def _answer(work: Callable[[Job], Outcome], job: Job, parent: Connection) -> None:
@@ -109,9 +121,10 @@ def _on_ray(
     try:
         largest = max(int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"])
         remote = ray.remote(num_cpus=min(cores_a_job, largest or cores_a_job), max_retries=_RETRIES, max_calls=1)(
-            _attempt
+            _attempt_as_there
         )
-        running = {remote.remote(work, job): job for job in jobs}
+        settings = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
+        running = {remote.remote(str(Path.cwd()), settings, work, job): job for job in jobs}
         while running:
             [done], _ = ray.wait(list(running))
             try:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from pathlib import Path
 import cv2
 import pytest
 from bench import Bench
+from playwright.sync_api import sync_playwright
 
 from anonymizer.detection import Detector
 from anonymizer.methods import method_named
@@ -98,6 +100,36 @@ def hover_script(short_script):
     script = short_script.read_text().replace("TrajectoryError(at_most=0.05), ", "")
     path.write_text(script.replace("Land()", "Hover(10), Land()").replace("0.02", "0.05"))
     return path
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        page, errors = browser.new_page(viewport={"width": 1380, "height": 860}), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+    assert not errors
+
+
+@pytest.fixture
+def check_page(request):
+    """Opens a report in Chromium. It must be light and dark, with whole pictures, and show `text` as it is."""
+
+    def check(path, text):
+        page = request.getfixturevalue("page")
+        page.goto(path.as_uri())
+        assert text in page.locator("body").inner_text()
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        for scheme, sign in (("light", 1), ("dark", -1)):
+            page.emulate_media(color_scheme=scheme)
+            style = page.evaluate("[(s = getComputedStyle(document.body)).backgroundColor, s.color]")
+            ground, ink = (int(colour.split(",")[1]) for colour in style)
+            assert sign * (ground - ink) > 150
+
+    return check
 
 
 @pytest.fixture

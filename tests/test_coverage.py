@@ -121,7 +121,7 @@ def test_a_stereo_pair_is_noticed_and_both_eyes_get_one_face(gallery, tmp_path):
     assert gap(None) == gap(True) < 0.6 * gap(False)
 
 
-def test_the_review_names_tracks_that_edits_exempt_and_added_boxes_are_covered(veilwing, gallery, tmp_path):
+def test_the_review_names_tracks_that_edits_exempt_and_added_boxes_are_covered(veilwing, gallery, tmp_path, check_page):
     clip, scene = tmp_path / "<i>é.mp4", placed(placed(wall(), gallery[0], 0), gallery[1], 280)
     scene[20:60:4, 220:260] = 0
     with video_writer(clip, Fraction(10)) as write:
@@ -129,7 +129,7 @@ def test_the_review_names_tracks_that_edits_exempt_and_added_boxes_are_covered(v
             write(number * 100_000, scene)
     words = ["anonymize", clip, "-o", tmp_path / "out.mp4", "--review", tmp_path / "review"]
     assert veilwing(*words).returncode == 0
-    assert "<i>" not in (tmp_path / "review/review.html").read_text()
+    check_page(tmp_path / "review/review.html", "<i>é.mp4")
     tracks = json.loads((tmp_path / "review/tracks.json").read_text())["tracks"]
     [left] = [track for track in tracks if track["score"] > 0.6 and track["box"][0] < 200]
     assert [row[0] for row in left["boxes"]] == list(range(6))

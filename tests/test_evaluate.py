@@ -31,7 +31,7 @@ def copied(people, target, edit=np.copy):
     return target
 
 
-def test_methods_and_another_tools_folder_are_scored_side_by_side(veilwing, people, tmp_path):
+def test_methods_and_another_tools_folder_are_scored_side_by_side(veilwing, people, tmp_path, check_page):
     idle = copied(people, tmp_path / "<i>$idle", lambda image: cv2.resize(image, (160, 160)))
     words = ["--method", "semantic", "--method", "solid", "--anonymized", idle, "--training-faces", people / "é 0"]
     done = veilwing("evaluate", people, *words, "--seeds", 2, "--out", tmp_path / "out")
@@ -48,7 +48,7 @@ def test_methods_and_another_tools_folder_are_scored_side_by_side(veilwing, peop
     assert least["raw and the nearest training face"] < 0.1 < least["semantic and the nearest training face"]
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;b&gt;people" in page
-    assert "<i>" not in page
+    check_page(tmp_path / "out/report.html", "<i>$idle")
 
 
 def test_bad_input_is_refused_before_any_work(people, tmp_path):

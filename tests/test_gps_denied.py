@@ -7,14 +7,12 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from anonymizer.methods import Baseline
 from hil.controls import Controls
 from hil.flight import FlightPlan, Hover, Land, Takeoff
 from hil.odometry import Odometry
 from hil.pilot import Pilot
-from scenarios import runner
 from sim.drone import Drone, built_in_autopilot
-from veilwing import InputError, load_scenario, run
+from veilwing import InputError, RunOptions, load_scenario, run
 from veilwing_core.camera import CAMERAS
 from veilwing_core.pose import Pose
 
@@ -63,10 +61,9 @@ def test_a_blind_landing_ends_even_if_the_last_pose_was_wrong(last_error_m):
 
 
 def test_without_a_first_pose_it_never_arms(tmp_path, monkeypatch):
-    blind = Baseline("blind", np.copy)
-    blind.conceal = lambda image, *_: 0 * image
-    monkeypatch.setattr(runner, "method_named", lambda *_: blind)
-    result = run(load_scenario("gps-denied"), tmp_path)
+    (tmp_path / "blind.py").write_text("def black(seed):\n    return lambda frame: [0 * each for each in frame.images]")
+    monkeypatch.syspath_prepend(tmp_path)
+    result = run(load_scenario("gps-denied"), tmp_path, RunOptions(anonymizer="blind:black"))
     assert not result.passed
     assert result.problems[0].startswith("It never armed")
     assert result.metrics["flight_error_m"].value is None

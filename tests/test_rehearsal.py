@@ -153,15 +153,18 @@ def test_a_dead_companion_ends_in_the_autopilots_failsafe(bench, hover_script, t
     assert not heard_on(usb).armed()
 
 
-def test_ctrl_c_lands_and_disarms_and_gives_the_board_its_parameters_back(bench, hover_script, veilwing):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_lands_and_disarms_and_gives_the_board_its_parameters_back(bench, hover_script, veilwing, stop):
     usb, telem2 = bench.board()
     onboard = bench.onboard(telem2, '[failsafe]\nonboard_lost = "hold"')
     wait_for(lambda: status_of(onboard).connected)
-    checked = veilwing("doctor", "--autopilot", "pixhawk", "--device", usb, "--onboard", onboard)
-    assert checked.returncode == 0 and "SYS_HITL 1" in checked.stdout, checked.stdout + checked.stderr
+    if stop == signal.SIGINT:
+        checked = veilwing("doctor", "--autopilot", "pixhawk", "--device", usb, "--onboard", onboard)
+        assert checked.returncode == 0 and "SYS_HITL 1" in checked.stdout, checked.stdout + checked.stderr
     process = flying(bench, hover_script, usb, onboard)
-    os.killpg(process.pid, signal.SIGINT)
-    assert process.wait() == 130, bench.log("run")
+    os.killpg(process.pid, stop)
+    process.stdout.read()  # which ends when the process that feeds the board does
+    assert process.wait() == {signal.SIGINT: 130, signal.SIGKILL: -9}[stop], bench.log("run")
     board = heard_on(usb)
     assert not board.armed() and board.place[2] == pytest.approx(0, abs=0.15)
     assert board.parameters["COM_OBL_RC_ACT"] == 0

@@ -46,12 +46,14 @@ def test_lab_walk_meets_its_figures(veilwing, tmp_path):
     truth = np.loadtxt(tmp_path / "trajectory-truth.tum")
     assert np.diff(truth[:, 0]) == pytest.approx(0.1)
     assert (truth[:, 3] < -1).sum() >= 150
+    compared = veilwing("compare", Path(__file__).parents[1] / "suite/baselines/lab-walk.json", tmp_path)
+    assert compared.returncode == 0, compared.stdout + compared.stderr
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "data:video/mp4" in page
     assert not re.search(r'(src|href|poster)="(?!data:)', page)
 
 
-def test_without_an_anonymizer_the_run_fails(veilwing, tmp_path):
+def test_without_an_anonymizer_the_run_fails(veilwing, tmp_path, check_page):
     (tmp_path / "short.py").write_text(SHORT, encoding="utf-8-sig", newline="\r\n")
     done = veilwing("run", tmp_path / "short.py", "--anonymizer", "none", "--save-frames", "--out", tmp_path)
     assert done.returncode == 1, done.stdout + done.stderr
@@ -61,7 +63,7 @@ def test_without_an_anonymizer_the_run_fails(veilwing, tmp_path):
     suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures"), len(suite.findall("testcase/failure"))) == ("3", "2", 2)
     assert "<i>[bold]short" in done.stdout
-    assert "<i>" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+    check_page(tmp_path / "report.html", "<i>[bold]short")
     assert cv2.imread(str(tmp_path / "raw/000000.png")).shape == (720, 1280, 3)
     assert len(list((tmp_path / "anonymized").iterdir())) == metrics["tracked_rate"]["n"]
 
@@ -158,7 +160,7 @@ def test_a_script_can_import_a_file_beside_it(tmp_path):
 
 
 def test_list_names_the_built_in_scenarios(veilwing):
-    assert veilwing("list").stdout.splitlines()[1].startswith("lab-walk    A loop")
+    assert re.search(r"^lab-walk +A loop", veilwing("list").stdout, re.M)
 
 
 def test_the_manuals_example_is_a_scenario(tmp_path):

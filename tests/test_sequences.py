@@ -203,7 +203,7 @@ def test_slam_follows_a_straight_line(request, rendered, tmp_path, slam, sensor)
     assert 0 < result.metrics["ate_m"].anonymized.value < 0.03
 
 
-def test_real_rgbd_frames_are_tracked_from_the_command_line(veilwing, data, tmp_path):
+def test_real_rgbd_frames_are_tracked_from_the_command_line(veilwing, data, tmp_path, check_page):
     folder = shutil.copytree(data / "tum_fr1_rpy", tmp_path / "<i>é", copy_function=shutil.copyfile)
     (folder / "rgb.txt").write_text("".join((folder / "rgb.txt").read_text().splitlines(True)[:23]))
     done = veilwing("slam", folder, "--runs", 2, "--out", tmp_path / "out")
@@ -212,7 +212,7 @@ def test_real_rgbd_frames_are_tracked_from_the_command_line(veilwing, data, tmp_
     assert 0 < metrics["ate_m"]["raw"]["value"] < 0.05
     assert metrics["rotation_error_deg"]["raw"]["value"] < 3
     assert metrics["keypoint_retention"]["anonymized"]["value"] > 0.9  # nobody is in view
-    assert "<i>" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    check_page(tmp_path / "out/report.html", "<i>é")
 
 
 def test_a_folder_that_is_no_orbslam2_build_is_refused(veilwing, rendered, tmp_path):

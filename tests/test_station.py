@@ -2,13 +2,12 @@
 
 import json
 import re
-import shutil
 import urllib.request
 from urllib.error import HTTPError
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -16,17 +15,6 @@ from anonymizer.footage.video import VideoReader
 
 pytestmark = pytest.mark.xdist_group("real time")
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page, errors = browser.new_page(viewport={"width": 1380, "height": 860}), []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-    assert not errors
 
 
 def press(page, button, answer):

@@ -10,7 +10,13 @@ import wrapt
 if TYPE_CHECKING:
     from veilwing.api import *  # noqa: F403
 
-_WITHOUT_SIMULATOR = ("anonymize", "AnonymizeOptions", "MethodOptions", "InputError")  # these also run on board
+_WITHOUT_SIMULATOR = (
+    "anonymize",
+    "AnonymizeOptions",
+    "Engine",
+    "MethodOptions",
+    "InputError",
+)  # these also run on board
 
 
 def _register(gymnasium: Any) -> None:

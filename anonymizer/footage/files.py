@@ -8,7 +8,7 @@ import zlib
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
-from typing import Sequence
+from typing import Callable, Iterator, Sequence, Tuple, Union
 
 import cv2
 import numpy as np
@@ -27,7 +27,7 @@ from anonymizer.footage.stills import Still
 from anonymizer.footage.streams import Streams
 from anonymizer.footage.video import VideoReader
 from anonymizer.methods import Method
-from veilwing_core.errors import InputError, RigError
+from veilwing_core.errors import InputError, RigError, VeilwingError
 from veilwing_core.files import written_whole
 from veilwing_core.frames import RawFrame
 
@@ -56,6 +56,15 @@ class Summary:
     detector: str = ""
     method: str = ""
 
+    def add(self, other: Summary) -> None:
+        self.files, self.frames = self.files + other.files, self.frames + other.frames
+        self.replaced, self.covered = self.replaced + other.replaced, self.covered + other.covered
+        self.dropped |= other.dropped
+
+
+# Anonymizes these names of one folder into another, and gives each with what came of it.
+Worker = Callable[[Path, Path, Sequence[str]], Iterator[Tuple[str, Union[Summary, VeilwingError]]]]
+
 
 class Footage:
     def __init__(
@@ -69,19 +78,27 @@ class Footage:
         self._detector, self._method, self._options = detector, method, options
         self._progress, self._review, self._summary = progress, review, Summary()
 
-    def anonymize(self, source: Path, target: Path) -> Summary:
+    def anonymize(self, source: Path, target: Path, worker: Worker | None = None) -> Summary:
         """In a folder, a bad file does not stop the rest, and a file that is not media is not copied."""
         self._summary = Summary(detector=self._detector.name, method=self._method.name)
         if not source.exists():
             raise InputError(f"{source} does not exist.")
         if source.is_dir() and not is_bag_folder(source):
-            self._folder(source, target)
+            self._folder(source, target, worker or self.each)
         else:
             self._check_edits([source.name], may_go_unnamed=True)
-            self._file(source, target / source.name if source.is_file() and target.is_dir() else target, source.name)
+            target = target / source.name if source.is_file() and target.is_dir() else target
+            self._summary.add(self._file(source, target, source.name))
         return self._summary
 
-    def _folder(self, source: Path, target: Path) -> None:
+    def each(self, source: Path, target: Path, names: Sequence[str]) -> Iterator[tuple[str, Summary | VeilwingError]]:
+        for name in names:
+            try:
+                yield name, self._file(source / name, target / name, name)
+            except InputError as error:
+                yield name, error
+
+    def _folder(self, source: Path, target: Path, worker: Worker) -> None:
         here, there, summary = source.resolve(), target.resolve(), self._summary
         if here == there or here in there.parents or there in here.parents or target.is_file():
             raise InputError(f"The output {target} must be a folder apart from the input {source}.")
@@ -94,15 +111,14 @@ class Footage:
         ledger = Ledger(
             target, repr((metadata.version("veilwing"), self._detector.name, self._method.name, self._options))
         )
-        for name, path in self._progress.track(names.items(), description=here.name):
-            if self._review is None and ledger.has(path, target / name):
-                summary.already_done += 1
-                continue
-            try:
-                self._file(path, target / name, name)
-                ledger.add(path, target / name)
-            except InputError as error:
-                summary.failures.append(str(error))
+        waiting = [name for name, path in names.items() if self._review or not ledger.has(path, target / name)]
+        summary.already_done = len(names) - len(waiting)
+        for name, outcome in self._progress.track(worker(source, target, waiting), len(waiting), description=here.name):
+            if isinstance(outcome, Summary):
+                summary.add(outcome)
+                ledger.add(names[name], target / name)
+            else:
+                summary.failures.append(str(outcome))
                 if self._review:
                     self._review.drop(name)
 
@@ -113,7 +129,7 @@ class Footage:
             if edit.file not in (None, *names):
                 raise InputError(f"An edit names {edit.file}, which is not in the input.")
 
-    def _file(self, source: Path, target: Path, name: str) -> None:
+    def _file(self, source: Path, target: Path, name: str) -> Summary:
         check_target(source, target)
         options, task = self._options, self._progress.add_task(name, total=None, visible=kind_of(source) != PICTURE)
         # By its name, so that a file's new faces do not depend on which others were done before it.
@@ -137,10 +153,8 @@ class Footage:
             raise (RigError if is_full else InputError)(message) from error
         finally:
             self._progress.remove_task(task)
-        summary, tally = self._summary, streams.tally
-        summary.files, summary.frames = summary.files + 1, summary.frames + tally.frames
-        summary.replaced, summary.covered = summary.replaced + tally.replaced, summary.covered + tally.covered
-        summary.dropped |= dropped
+        tally = streams.tally
+        return Summary(1, 0, tally.frames, tally.replaced, tally.covered, dropped)
 
     def _written(self, source: Path, target: Path, streams: Streams, task: TaskID) -> set[str]:
         """Returns what was dropped."""

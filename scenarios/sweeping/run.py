@@ -5,8 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +14,7 @@ from rich.progress import Progress
 from scenarios.baselines import load_result
 from scenarios.examining import Examiner
 from scenarios.jobs import Engine
-from scenarios.loading import built_in_scenarios, load_scenario, script_of
+from scenarios.loading import load_scenario, script_of
 from scenarios.options import RunOptions
 from scenarios.report.folder import report_folder
 from scenarios.report.sweep import write_sweep
@@ -34,7 +33,7 @@ _CORES_A_RUN = 2
 class _Job:
     scenario: str
     point: Point
-    options: RunOptions
+    options: RunOptions = field(compare=False)
     stamp: str  # of all that decides the run
 
 
@@ -48,7 +47,7 @@ def sweep(
     progress: Progress | None = None,
 ) -> Sweep:
     """`settings` are `KEY=A,B,C` words, and the seeds count up from that of `options`."""
-    out, options, engine = Path(out), _from_anywhere(options or RunOptions()), engine or Engine()
+    out, options, engine = Path(out), options or RunOptions(), engine or Engine()
     if options.sim != "twin" or options.device or options.px4_instance is not None:
         if engine.ray or (engine.processes or 1) > 1:
             raise InputError("An AirSim, a board or a running PX4 takes one run at a time. Leave out --jobs and --ray.")
@@ -71,27 +70,16 @@ def sweep(
 def _jobs(scenario: Path | str, points: Sequence[Point], shared: RunOptions) -> list[_Job]:
     """Every point is set up once here, so that a mistake stops the sweep before it starts."""
     loaded, script = load_scenario(scenario), script_of(scenario)
-    everywhere = str(scenario) if str(scenario) in built_in_scenarios() else str(script.absolute())
-    described = cache(lambda options: sorted(Examiner(options).description({}).items()))
+    described: dict[str, dict[str, str]] = {}  # by the options
     jobs = []
     for point in points:
         loaded.with_settings(point.settings)
         options = point.options(shared)
-        causes = script.read_bytes(), loaded.cast, loaded.flight, loaded.expect, loaded.faults, options
-        stamp = hashlib.sha256(ascii((causes, described(replace(options, seed=0)))).encode()).hexdigest()
-        jobs.append(_Job(everywhere, point, options, stamp))
+        if (key := repr(replace(options, seed=0))) not in described:
+            described[key] = Examiner(options).description({})
+        causes = script.read_bytes(), loaded.cast, loaded.flight, loaded.expect, loaded.faults, options, described[key]
+        jobs.append(_Job(str(scenario), point, options, hashlib.sha256(ascii(causes).encode()).hexdigest()))
     return jobs
-
-
-def _from_anywhere(options: RunOptions) -> RunOptions:
-    """A cluster's workers have other working folders."""
-    values: dict = {each.name: getattr(options, each.name) for each in fields(options)}
-    values |= {name: value.absolute() for name, value in values.items() if isinstance(value, Path)}
-    values |= {
-        "recognizers": tuple(Path(each).absolute() for each in options.recognizers),
-        "actors": tuple(options.actors),
-    }
-    return RunOptions(**values)
 
 
 def _fly(job: _Job) -> dict[str, bytes]:

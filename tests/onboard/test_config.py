@@ -3,11 +3,16 @@ from pathlib import Path
 import onnxruntime
 import pytest
 
+from anonymizer import runtime
+from anonymizer.detection import detector_named
+from anonymizer.methods import method_named
+from anonymizer.pipeline import Anonymizer
 from anonymizer.providers import running_on, wanted_providers
 from anonymizer.runtime import SHIPPED_WEIGHTS, open_network
 from hil.config import load_config
 from hil.wire import link_token
 from veilwing_core.errors import InputError, RigError
+from veilwing_core.frames import RawFrame
 
 EXAMPLE = Path(__file__).parents[2] / "deploy/onboard.toml"
 
@@ -79,3 +84,10 @@ def test_tensorrt_is_asked_for_fp16_and_keeps_its_engines(broken_gpu, tmp_path, 
     assert (first, second) == ("TensorrtExecutionProvider", "CUDAExecutionProvider")
     assert options["trt_fp16_enable"] and options["trt_engine_cache_enable"]
     assert list(tmp_path.iterdir()) == [Path(options["trt_engine_cache_path"])]
+
+
+@pytest.mark.parametrize("name", ["semantic", "proxy"])
+def test_every_network_runs_at_the_fixed_shapes_that_tensorrt_gets(monkeypatch, face, name):
+    monkeypatch.setattr(runtime, "builds_engines", lambda: True)
+    anonymizer = Anonymizer(detector_named("yunet", None), method_named(name))
+    assert anonymizer(RawFrame(0, (face,))).faces[0][0].persona.paintings == 1

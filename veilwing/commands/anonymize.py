@@ -24,12 +24,15 @@ from veilwing_core.errors import InputError
 @click.option("--edits", type=common.PATH, metavar="FILE", help="Regions to add, and tracks or regions to exempt.")
 @click.option("--stereo/--no-stereo", default=None, help="Side-by-side frames. Default: told from the first frame.")
 @click.option("--drop-topic", "drop_topics", multiple=True, metavar="TOPIC", help="Leave this topic out of a bag.")
+@common.engine_options
 @common.anonymizer_options
 def anonymize(source: Path, output: Path, **options: Any) -> None:
     """Replace the faces in a picture, a video, a ROS bag or a folder."""
     from scenarios import anonymizing
 
     method_options = common.take_method_options(options)
+    jobs, ray = options.pop("jobs"), options.pop("ray")
+    options["engine"] = anonymizing.Engine(jobs, ray) if jobs or ray else None
     with common.progress_bar() as progress:
         chosen = anonymizing.AnonymizeOptions(method_options=method_options, **options)
         summary = anonymizing.anonymize(source, output, chosen, progress)

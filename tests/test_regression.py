@@ -1,0 +1,65 @@
+"""`veilwing compare` and `baseline`, on the committed baseline of lab-walk."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from scenarios.baselines import load_result, save_baseline
+from scenarios.regression import regressions
+from scenarios.scoring.estimates import Estimate
+from veilwing import InputError
+
+BASELINES = Path(__file__).parents[1] / "suite/baselines"
+BASELINE = BASELINES / "lab-walk.json"
+
+
+def shifted(metric, by, **changes):
+    result = load_result(BASELINE)
+    old = result.metrics[metric]
+    new = Estimate(old.value + by, old.low + by, old.high + by, old.n)
+    return replace(result, metrics=result.metrics | {metric: new}, **changes)
+
+
+@pytest.mark.parametrize(
+    ("metric", "noise", "fault"),
+    [
+        ("recall_at_1", 0.03, 0.2),
+        ("exposed_face_rate", 0.002, 0.007),
+        ("face_rate", -0.01, -0.04),
+        ("keypoint_retention", -0.005, -0.03),
+        ("ate_m", 0.015, 0.035),
+        ("tracked_rate", -0.01, -0.2),
+    ],
+)
+def test_a_figure_must_be_worse_by_more_than_noise(metric, noise, fault):
+    found = [regressions(load_result(BASELINE), shifted(metric, by)) for by in (noise, fault, -fault)]
+    assert [[each.metric for each in some] for some in found] == [[], [metric], []]
+
+
+def test_another_seed_is_allowed_its_intervals():
+    assert not regressions(load_result(BASELINE), shifted("exposed_face_rate", 0.007, seed=1))
+    assert regressions(load_result(BASELINE), shifted("exposed_face_rate", 0.3, seed=1))
+
+
+def test_the_summary_is_added_to_and_holds_text_as_text(veilwing, tmp_path):
+    worse = shifted("face_rate", -0.05)
+    save_baseline(replace(worse, rig=worse.rig | {"anonymizer": "a|b <img src=x>\n# [c](d)"}), tmp_path / "run.json")
+    (tmp_path / "run.json").write_text((tmp_path / "run.json").read_text(), "utf-8-sig", newline="\r\n")
+    (summary := tmp_path / "summary.md").write_text("Earlier\n")
+    done = veilwing("compare", BASELINE, tmp_path / "run.json", GITHUB_STEP_SUMMARY=str(summary))
+    assert (done.returncode, done.stdout.splitlines()[-1].split(":")[0]) == (1, "Regression in face_rate")
+    assert summary.read_text().startswith("Earlier\n### lab-walk: regression\n")
+    assert r"| a\|b \<img src=x\> \# \[c\](d) |" in summary.read_text()
+
+
+def test_a_baseline_is_small_and_replaces_only_its_own_kind(veilwing, tmp_path):
+    assert veilwing("baseline", BASELINE, "-o", tmp_path / "new/a.json").returncode == 0
+    assert (tmp_path / "new/a.json").read_text() == BASELINE.read_text() and BASELINE.stat().st_size < 5000
+    (tmp_path / "notes.json").write_text(json.dumps({"mine": 1}))
+    for taken, said in (("new/a.json", "baseline of lab-walk"), ("notes.json", "not the report"), ("new", "a folder")):
+        with pytest.raises(InputError, match=said):
+            save_baseline(load_result(BASELINES / "desk.json"), tmp_path / taken)
+    with pytest.raises(InputError, match="two scenarios"):
+        regressions(load_result(BASELINE), load_result(BASELINES / "desk.json"))
