@@ -58,14 +58,18 @@ class Detector:
 
     def warm_up(self, size: tuple[int, int]) -> None:
         """Shows the network every size that frames this wide and high will need. TensorRT may take minutes for each."""
-        self.rows(np.zeros((*size[::-1], 3), np.uint8), 1)
+        self.rows(np.zeros((*size[::-1], 3), np.uint8), 1)  # which is dim
         for side, _ in _SECOND_LOOKS:
             self.network(np.zeros((side, side, 3), np.uint8), 1)
 
     def rows(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """The network's rows. It misses faces in the dark that anyone finds by turning up the brightness."""
-        rows, lit = self._at_every_size(image, threshold), _brightened(image)
-        return rows if lit is image else np.vstack([rows, self._at_every_size(lit, max(threshold, THRESHOLD))])
+        rows, lit = self._at_every_size(image, threshold), brightened(image)
+        if lit is image:
+            return rows
+        halved = self.one_pass(_halved(lit), threshold := max(threshold, THRESHOLD))  # near faces, with less noise
+        halved[:, 1:] *= 2
+        return np.vstack([rows, self._at_every_size(lit, threshold), halved])
 
     def _at_every_size(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """At full size, and at smaller ones for large faces."""
@@ -105,8 +109,12 @@ class Detector:
     ) -> tuple[Crop, np.ndarray]:
         """A crop with the box in its middle, mirrored if `way` is -1, and the network's rows for that middle."""
         crop = Crop((row[1:3] + row[3:5]) / 2, 2 * max(row[3:5] - row[1:3]), size, roll)
-        again = self.network(_brightened(crop.cut(image), image)[:, ::way], 0.03)
+        again = self.network(brightened(crop.cut(image), image, min(crop.zoom, 1))[:, ::way], 0.03)
         return crop, again[overlaps(size * _MIDDLE, again[:, 1:5]) > 0.3]
+
+
+def _halved(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, [(side + 1) // 2 for side in image.shape[1::-1]], interpolation=cv2.INTER_AREA)
 
 
 def _level(image: np.ndarray) -> float:
@@ -114,13 +122,13 @@ def _level(image: np.ndarray) -> float:
     return float(np.median(image[::step, ::step]))
 
 
-def _brightened(image: np.ndarray, whole: np.ndarray | None = None) -> np.ndarray:
+def brightened(image: np.ndarray, whole: np.ndarray | None = None, zoom: float = 1) -> np.ndarray:
     """As it is, unless both it and any `whole` that it was cut from are dim. The noise that comes up is smoothed."""
     level = _level(image) if whole is None else max(_level(whole), _level(image))
     if level >= _DIM_LEVEL:
         return image
     gain = _LIT_LEVEL / max(level, _LIT_LEVEL / _MOST_GAIN)
-    return cv2.GaussianBlur(cv2.convertScaleAbs(image, alpha=gain), (0, 0), min(gain / 9, 1.3))
+    return cv2.GaussianBlur(cv2.convertScaleAbs(image, alpha=gain), (0, 0), zoom * min(gain / 9, 1.3))
 
 
 def distinct(rows: np.ndarray) -> np.ndarray:

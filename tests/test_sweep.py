@@ -1,16 +1,14 @@
 """Sweeps and folders, in processes here and on a real Ray."""
 
 import json
-import os
+import secrets
 import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 
 import cv2
 import pytest
-from bench import wait_for
 
 from scenarios.sweeping.grid import grid
 from veilwing import InputError, sweep
@@ -53,29 +51,20 @@ def test_a_run_that_dies_loses_no_other_and_a_second_sweep_makes_only_that_one(v
 
 
 @pytest.fixture
-def cluster():
+def cluster(monkeypatch):
     pytest.importorskip("ray")
+    on_loopback_only = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    for name, value in {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(), **on_loopback_only}.items():
+        monkeypatch.setenv(name, value)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-
-    def answers():
-        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-            return True
-
-    words = (
-        "start --head --block --num-cpus=2 --include-dashboard=false --disable-usage-stats --node-ip-address=127.0.0.1"
-    )
     with tempfile.TemporaryDirectory() as short:  # its sockets' paths have a limit
-        command = [sys.executable, "-m", "ray.scripts.scripts", *words.split(), f"--port={port}", f"--temp-dir={short}"]
-        with subprocess.Popen(
-            [*command, "--object-store-memory=100000000"],
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"PYTHONUNBUFFERED": "1"},
-        ) as head:
+        words = f"start --head --block --port={port} --temp-dir={short} --num-cpus=2 --object-store-memory=100000000"
+        quiet = "--include-dashboard=false", "--disable-usage-stats"
+        command = [sys.executable, "-u", "-m", "ray.scripts.scripts", *words.split(), *quiet]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as head:
             try:
                 assert any("runtime started" in line for line in head.stdout)
-                wait_for(answers)
                 yield f"127.0.0.1:{port}"
             finally:
                 head.terminate()

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _CASES = 5
 _AT_RANDOM = 0.4  # the share of trials that are spread evenly first, so that the envelope is not only near leaks
+_PLAIN_VIEW = {"distance": 1.0, "yaw": 0, "pitch": 0, "light": 1.0, "speed": 0, "occlusion": 0}  # the first trial
 _IN_RATIOS = ("distance", "light")
 
 
@@ -77,7 +78,9 @@ def _study(seed: int, trials: int) -> Study:
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=seed % 2**32, n_startup_trials=round(_AT_RANDOM * trials))
-    return optuna.create_study(direction="maximize", sampler=sampler)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    study.enqueue_trial(_PLAIN_VIEW)
+    return study
 
 
 def _with_cases(

@@ -28,7 +28,9 @@ from veilwing import {names}
 scenario = Scenario(
     world=worlds.{world},
     cast=[
-        walker({person}),
+        walker(
+            {person}
+        ),
     ],
     flight=[Takeoff({height:.2f}), Hover({hover:.1f}), Land()],
     faults=[DroppedFrames(seconds={opens:.2f}), DroppedFrames(at={closes:.2f})],  # only the hover is seen
@@ -87,7 +89,7 @@ def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: 
     if trial.speed:  # they pass the middle of the picture in the middle of the frames
         route = f"[({north:.2f}, {-_RUN_UP_M_A_M_S * trial.speed:.2f}), ({north:.2f}, 3)]"
         pace = f", speed={trial.speed:.2f}, waits={opens + seen_s / 2 - _RUN_UP_S:.2f}"
-    person = f"route={route}{pace}, facing={180 - trial.yaw:.0f}, watches=False, keeps_off=0, who={trial.who!r}"
+    person = f"route={route}{pace},\n            facing={180 - trial.yaw:.0f}, watches=False, keeps_off=0, who={trial.who!r},"
     place = f"{world.name.removesuffix('_at_dusk')}({'dusk=True' * world.name.endswith('_at_dusk')})"
     names = ["DroppedFrames", "ExposedFaces", "Hover", "Land", "Scenario", "Takeoff", "walker", "worlds"]
     if trial.occlusion:

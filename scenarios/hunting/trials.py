@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from anonymizer.detection import brightened
 from anonymizer.privacy.attacks import nearest
 from anonymizer.privacy.recognisers import FacePicture
 from anonymizer.privacy.reidentification import Probe
@@ -66,23 +67,26 @@ class Trials:
             return Outcome(0, 0, False, False, 0), None
         shown, best = [probe for probe in probes if probe.exposed], probes[0]
         is_large = sum(each.width >= PROBE_PX for each in scorer.exposures) > len(scorer.exposures) / 2
+        named_when_raw = self._names([best], [best.raw.image])
         if shown:
             named = self._names(shown, [probe.anonymized for probe in shown])
         else:
-            named = is_large and self._names_through_new_faces(best)
+            named = is_large and named_when_raw and self._names_through_new_faces(best)
         surest = [max((face.found.score for face in probe.faces if face.found), default=0) for probe in probes]
         outcome = Outcome(
             len(scorer.exposures),
             sum(each.exposed for each in scorer.exposures),
             named,
-            self._names([best], [best.raw.image]),
+            named_when_raw,
             1 - min(surest),
         )
         return outcome, best
 
     def _names(self, probes: Sequence[Probe], images: Sequence[np.ndarray]) -> bool:
         """Pooled, since a guess for each would often be right by luck."""
-        seen = zip(*(self._attacker.embedded(image, probe.raw.points) for probe, image in zip(probes, images)))
+        seen = zip(
+            *(self._attacker.embedded(brightened(image), probe.raw.points) for probe, image in zip(probes, images))
+        )
         guesses = (nearest(np.mean(each, axis=0)[None], known)[0] for each, known in zip(seen, self._galleries))
         return probes[0].person in guesses
 

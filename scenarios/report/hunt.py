@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from anonymizer.detection import brightened
 from anonymizer.privacy.reidentification import Probe
 from scenarios.hunting.result import Hunt, Trial
 from scenarios.report.data import write_json
@@ -29,7 +28,7 @@ _MARKS = {"held": ("o", BLUE), "exposed": ("^", ORANGE), "named": ("X", RED), "u
 
 def write_hunt(folder: Path, hunt: Hunt, cases: Sequence[tuple[Trial, Probe]]) -> None:
     write_json(folder, hunt)
-    shown = [(trial, _brightened(probe.raw.image, probe.anonymized)) for trial, probe in cases]
+    shown = [(trial, [brightened(probe.raw.image), brightened(probe.anonymized)]) for trial, probe in cases]
     values = {"cases": shown, "axes": _AXES, "finding": finding(hunt), "plot": _envelope(hunt)}
     write_html(folder / "report.html", "hunt.html.jinja", result=hunt, **values)
 
@@ -40,10 +39,6 @@ def finding(hunt: Hunt) -> str:
         f"{hunt.count('exposed')}. The anonymizer held in {hunt.count('held')}, "
         f"and {hunt.count('unseen')} showed no face."
     )
-
-
-def _brightened(*pictures: np.ndarray) -> list[np.ndarray]:
-    return [cv2.convertScaleAbs(each, alpha=max(1, 110 / (pictures[0].mean() + 1))) for each in pictures]
 
 
 def _envelope(hunt: Hunt) -> bytes:
