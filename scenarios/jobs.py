@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import os
 import signal
 import socket
+import subprocess
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
+from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, TypeVar
@@ -66,27 +68,30 @@ def _attempt_as_there(
     return _attempt(work, job)
 
 
-def _answer(work: Callable[[Job], Outcome], job: Job, parent: Connection) -> None:
-    os.setpgrp()  # so that Ctrl-C reaches it once, from its parent, and its clean-up is not cut short
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt, BrokenPipeError):
-        parent.send(_attempt(work, job))
+def answer() -> None:
+    """The whole life of a job's process."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
+    with suppress(KeyboardInterrupt, ConnectionError, EOFError), Connection(os.dup(0)) as parent:
+        sys.path[:] = parent.recv()
+        parent.send(_attempt(*parent.recv()))
 
 
 def _here(
     work: Callable[[Job], Outcome], jobs: Sequence[Job], processes: int
 ) -> Iterator[tuple[Job, Outcome | VeilwingError]]:
     """A process for each job, since a pool would lose every job when one of its processes dies."""
-    context, waiting = multiprocessing.get_context("spawn"), deque(jobs)
-    running: dict[Any, tuple[Job, Any]] = {}
+    waiting, command = deque(jobs), [sys.executable, "-c", "from scenarios.jobs import answer; answer()"]
+    running: dict[Any, tuple[Job, subprocess.Popen[bytes]]] = {}
     try:
         while waiting or running:
             while waiting and len(running) < processes:
-                ours, theirs = context.Pipe(duplex=False)
-                with theirs:
-                    process = context.Process(target=_answer, args=(work, waiting[0], theirs))
-                    process.start()
-                running[ours] = waiting.popleft(), process
+                ours, theirs = Pipe()
+                with theirs:  # in a session of its own, so that Ctrl-C reaches it once, from here
+                    running[ours] = waiting[0], subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
+                with suppress(ConnectionError):
+                    ours.send(sys.path)
+                    ours.send((work, waiting[0]))
+                waiting.popleft()
             for ready in wait(list(running)):
                 job, process = running.pop(ready)
                 yield job, _outcome(ready, process)
@@ -94,16 +99,15 @@ def _here(
         for _, process in running.values():
             process.terminate()
         for _, process in running.values():
-            process.join()
+            process.wait()
 
 
-def _outcome(child: Any, process: Any) -> Any:
+def _outcome(child: Any, process: subprocess.Popen[bytes]) -> Any:
     with child, suppress(EOFError, OSError):
         outcome = child.recv()
-        process.join()
+        process.wait()
         return outcome
-    process.join()
-    return RigError(f"Its process died, with exit status {process.exitcode}.")
+    return RigError(f"Its process died, with exit status {process.wait()}.")
 
 
 def _on_ray(

@@ -29,7 +29,8 @@ scenario = Scenario(
     world=worlds.{world},
     cast=[
         walker(
-            {person}
+            route={route},
+            {looks},
         ),
     ],
     flight=[Takeoff({height:.2f}), Hover({hover:.1f}), Land()],
@@ -89,7 +90,7 @@ def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: 
     if trial.speed:  # they pass the middle of the picture in the middle of the frames
         route = f"[({north:.2f}, {-_RUN_UP_M_A_M_S * trial.speed:.2f}), ({north:.2f}, 3)]"
         pace = f", speed={trial.speed:.2f}, waits={opens + seen_s / 2 - _RUN_UP_S:.2f}"
-    person = f"route={route}{pace},\n            facing={180 - trial.yaw:.0f}, watches=False, keeps_off=0, who={trial.who!r},"
+    looks = f"facing={180 - trial.yaw:.0f}, watches=False, keeps_off=0, who={trial.who!r}"
     place = f"{world.name.removesuffix('_at_dusk')}({'dusk=True' * world.name.endswith('_at_dusk')})"
     names = ["DroppedFrames", "ExposedFaces", "Hover", "Land", "Scenario", "Takeoff", "walker", "worlds"]
     if trial.occlusion:
@@ -110,7 +111,8 @@ def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: 
         summary=f"A face {trial}.",
         names=", ".join(sorted(names + ["Recall1"] * by_recall)),
         world=place,
-        person=person,
+        route=route + pace,
+        looks=looks,
         height=height,
         hover=_SETTLING_S + seen_s + 0.5,
         opens=opens,
