@@ -48,7 +48,7 @@ class Vision:
             "slam": self.maps.description,
         }
         self.onboard, self._budget_s = Onboard(Anonymizer(self._detector, self._method), None), config.budget_s
-        self._raw: Mailbox[tuple[Stamp, RawFrame]] = Mailbox()
+        self._raw: Mailbox[tuple[Stamp, RawFrame, Onboard]] = Mailbox()
         self._anonymized: Mailbox[tuple[Stamp, Anonymized, Onboard]] = Mailbox()
         self._anonymizing, self._locating = threading.Lock(), threading.Lock()
         self._allows_new_map: Callable[[bool], bool] | None = None
@@ -67,13 +67,12 @@ class Vision:
             baseline_m = stereo.baseline_m if stereo else 0
             anonymizer = Anonymizer(self._detector, self._method, seed, baseline_m, self._budget_s)
             self.onboard = Onboard(anonymizer, self.maps.worker)
-            self._raw.take()
 
     def problems(self) -> list[str]:
         return [self.maps.trouble] * bool(self.maps.trouble) + self.onboard.problems()
 
     def offer(self, frame: RawFrame, arrived_us: int) -> None:
-        self._raw.put((Stamp(frame.time_us, arrived_us), frame))
+        self._raw.put((Stamp(frame.time_us, arrived_us), frame, self.onboard))
 
     def close(self) -> None:
         self.maps.close()
@@ -83,9 +82,11 @@ class Vision:
         while not stopping.is_set():
             if not (newest := self._raw.take(_IDLE_S)):
                 continue
+            stamp, frame, onboard = newest
             with self._anonymizing:
-                stamp, onboard = newest[0], self.onboard
-                anonymized = onboard.anonymize(newest[1])
+                if onboard is not self.onboard:  # it is of an earlier stream
+                    continue
+                anonymized = onboard.anonymize(frame)
             if anonymized is None:
                 done(stamp, None)
                 for error in set(onboard.drops) - told:
@@ -93,14 +94,15 @@ class Vision:
                     told.add(error)
                 continue
             show(stamp, anonymized.frame)
-            if overtaken := self._anonymized.put((stamp, anonymized, onboard)):  # it has gone out all the same
+            overtaken = self._anonymized.put((stamp, anonymized, onboard))
+            if overtaken and overtaken[2] is onboard:  # it has gone out all the same
                 done(overtaken[0], OnboardOutput(overtaken[1], None, 0))
 
     def _locate(self, done: Done, stopping: threading.Event) -> None:
         while not stopping.is_set():
             newest = self._anonymized.take(_IDLE_S)
             with self._locating:
-                if newest and newest[2] is self.onboard:  # and not of an earlier stream
+                if newest and newest[2] is self.onboard:
                     done(newest[0], self.onboard.locate(newest[1]))
                     if self._allows_new_map:
                         self.maps.renew(self._allows_new_map)

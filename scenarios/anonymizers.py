@@ -70,7 +70,8 @@ class Theirs:
             sys.path.append(str(Path.cwd()))
         try:
             self._plugin: AnonymizerPlugin = pkgutil.resolve_name(name)
-            self.start(0)(RawFrame(0, tuple(np.full((376, 672, 3), 128, np.uint8) for _ in range(2))))
+            for eyes, shape in ((2, (376, 672, 3)), (1, (192, 192, 3))):  # as in flight, and as for the gallery
+                self.start(0)(RawFrame(0, tuple(np.full(shape, 128, np.uint8) for _ in range(eyes))))
         except (Exception, SystemExit) as error:
             module = name.partition(":")[0].rpartition(".")[2]
             lines = [at for at in traceback.extract_tb(error.__traceback__) if Path(at.filename).stem == module]

@@ -110,7 +110,7 @@ class FailsafeLanding(Criterion):
     """A scenario that expects it does not fail for leaving its plan."""
 
     metric = "loss_to_landing_s"
-    if_unmeasured = "no landing followed a LinkLoss"
+    if_unmeasured = "no LinkLoss cut the flight short"
 
 
 class FlightCompleted(Criterion):

@@ -19,7 +19,7 @@ from scenarios.faults import DetectorOutage
 from scenarios.rig import Rig, Shot
 from scenarios.scenario import Scenario
 from scenarios.schedule import Schedule
-from scenarios.scoring.estimates import Estimate, exact
+from scenarios.scoring.estimates import exact
 from scenarios.scoring.flight import Flown
 
 _LANDING_S = 3.0  # for the progress bar
@@ -37,23 +37,24 @@ class Flight:
 
     def fly(self, conveyor: Conveyor, progress: Callable[[float], None]) -> Flown:
         """`progress` gets the share that is done."""
-        rig, pilot, landed = self._rig, self._pilot, Estimate()
+        rig, pilot, landed_us = self._rig, self._pilot, None
         self._await_camera()
         started_us, started = rig.time_us, time.perf_counter()
         for shot in self.shots(conveyor.log.timed):
             output = conveyor.add(shot)
             if output and not self._scenario.gps:
                 self._poses.append((rig.time_us + _VISION_DELAY_US, shot.raw.time_us, output))
-            cut_us = self._schedule.cut_us
-            if cut_us and not landed.n and shot.truth.body.position[2] > -_ON_THE_GROUND_M:
-                landed = exact((shot.raw.time_us - cut_us) / 1e6)
+            on_ground = shot.truth.body.position[2] > -_ON_THE_GROUND_M
+            landed_us = (landed_us or shot.raw.time_us) if on_ground else None
             progress(pilot.completed * self._plan.seconds / (self._plan.seconds + _LANDING_S))
         conveyor.drain()
         real_time_factor = (rig.time_us - started_us) / 1e6 / (time.perf_counter() - started)
         while not pilot.done:
             self._step()
         metrics = {"flight_completed": exact(pilot.completed), "real_time_factor": exact(real_time_factor)}
-        metrics |= {"loss_to_landing_s": landed} if landed.n else {}
+        cut_us = self._schedule.cut_us
+        if pilot.failure and cut_us and landed_us and landed_us > cut_us:
+            metrics["loss_to_landing_s"] = exact((landed_us - cut_us) / 1e6)
         return Flown(metrics, pilot.failure, conveyor.onboard.slam_failure, conveyor.problems())
 
     def shots(self, timed: Callable[[str], AbstractContextManager[object]] = nullcontext) -> Iterator[Shot]:

@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -18,7 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from veilwing_core.errors import InputError, RigError, VeilwingError
-from veilwing_core.threads import cores
+from veilwing_core.threads import cores, python_calling
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -72,7 +71,6 @@ def answer() -> None:
     """The whole life of a job's process."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     with suppress(KeyboardInterrupt, ConnectionError, EOFError), Connection(os.dup(0)) as parent:
-        sys.path[:] = parent.recv()
         parent.send(_attempt(*parent.recv()))
 
 
@@ -80,7 +78,7 @@ def _here(
     work: Callable[[Job], Outcome], jobs: Sequence[Job], processes: int
 ) -> Iterator[tuple[Job, Outcome | VeilwingError]]:
     """A process for each job, since a pool would lose every job when one of its processes dies."""
-    waiting, command = deque(jobs), [sys.executable, "-c", "from scenarios.jobs import answer; answer()"]
+    waiting, command = deque(jobs), python_calling("scenarios.jobs", "answer")
     running: dict[Any, tuple[Job, subprocess.Popen[bytes]]] = {}
     try:
         while waiting or running:
@@ -89,7 +87,6 @@ def _here(
                 with theirs:  # in a session of its own, so that Ctrl-C reaches it once, from here
                     running[ours] = waiting[0], subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
                 with suppress(ConnectionError):
-                    ours.send(sys.path)
                     ours.send((work, waiting[0]))
                 waiting.popleft()
             for ready in wait(list(running)):
@@ -117,7 +114,7 @@ def _on_ray(
 
     try:
         if address != "auto":  # Ray itself tries for minutes
-            host, _, port = address.removeprefix("ray://").rpartition(":")
+            host, _, port = address.rpartition("/")[2].rpartition(":")
             socket.create_connection((host, int(port)), 10).close()
         ray.init(address, logging_level="error", log_to_driver=False)
     except (OSError, ValueError, RuntimeError) as error:

@@ -14,20 +14,21 @@ from veilwing_core.errors import InputError
 class _Rule:
     worse: int  # 1 if higher is worse, else -1
     least: float  # a smaller change never counts
+    most: float  # a larger one always does, however wide a few people leave the intervals
     repeats: bool = False  # whether the same frames give the same value
 
 
 _RULES = {
-    "recall_at_1": _Rule(1, 0.05),
-    "exposed_face_rate": _Rule(1, 0.005, repeats=True),
-    "face_rate": _Rule(-1, 0.03, repeats=True),
-    "keypoint_retention": _Rule(-1, 0.02, repeats=True),
-    "ate_m": _Rule(1, 0.03),  # its interval does not hold ORB-SLAM's spread from run to run
-    "tracked_rate": _Rule(-1, 0.03),
-    "flight_error_m": _Rule(1, 0.1),
-    "loss_to_landing_s": _Rule(1, 2),
+    "recall_at_1": _Rule(1, 0.05, 0.2, repeats=True),
+    "exposed_face_rate": _Rule(1, 0.005, 0.05, repeats=True),
+    "face_rate": _Rule(-1, 0.03, 0.2, repeats=True),
+    "keypoint_retention": _Rule(-1, 0.02, 0.1, repeats=True),
+    "ate_m": _Rule(1, 0.03, 0.2),  # its interval does not hold ORB-SLAM's spread from run to run
+    "tracked_rate": _Rule(-1, 0.03, 0.2),
+    "flight_error_m": _Rule(1, 0.1, 0.5),
+    "loss_to_landing_s": _Rule(1, 2, 2),
 }
-_FRAMES = ("world", "camera", "cast", "faults", "sim", "autopilot", "position")
+_FRAMES = ("world", "camera", "cast", "faults", "sim", "renderer", "autopilot", "position")
 
 
 @dataclass(frozen=True)
@@ -45,23 +46,29 @@ def regressions(baseline: Result, run: Result) -> list[Regression]:
         for verdict in run.criteria
         if not verdict.passed and verdict.metric not in failed_before
     }
+    alike = _same_frames(baseline, run)
     for metric, rule in _RULES.items():
         before, after = (result.metrics.get(metric, Estimate()) for result in (baseline, run))
+        if before.value is not None and after.value is None and _same_set_up(baseline, run):
+            found.setdefault(metric, "it could no longer be measured")
         if before.value is None or after.value is None:
             continue
-        allowed = rule.least
-        if not (rule.repeats and same_frames(baseline, run)):
-            allowed = max(allowed, math.hypot(_reach(before, rule.worse), _reach(after, -rule.worse)))
+        spread = 0 if rule.repeats and alike else math.hypot(_reach(before, rule.worse), _reach(after, -rule.worse))
+        allowed = min(max(rule.least, spread), rule.most)
         if (change := rule.worse * (after.value - before.value)) > allowed:
             found.setdefault(metric, f"it is worse by {change:.3f}, and chance explains {allowed:.3f}")
     return [Regression(metric, why) for metric, why in found.items()]
 
 
-def same_frames(baseline: Result, run: Result) -> bool:
-    """Only the twin with its built-in autopilot and GPS repeats a flight."""
-    rig = run.rig
-    repeats = (rig.get("sim"), rig.get("autopilot"), rig.get("position")) == ("twin", "builtin", "GPS")
-    return repeats and baseline.seed == run.seed and all(baseline.rig.get(key) == rig.get(key) for key in _FRAMES)
+def _same_set_up(baseline: Result, run: Result) -> bool:
+    return baseline.seed == run.seed and all(baseline.rig.get(key) == run.rig.get(key) for key in _FRAMES)
+
+
+def _same_frames(baseline: Result, run: Result) -> bool:
+    """Only the twin with its built-in autopilot and GPS repeats a flight. An edited script changes the sightings."""
+    repeats = [run.rig.get(key) for key in ("sim", "autopilot", "position")] == ["twin", "builtin", "GPS"]
+    before, after = (result.metrics.get("exposed_face_rate", Estimate()).n for result in (baseline, run))
+    return repeats and before == after and _same_set_up(baseline, run)
 
 
 def _reach(estimate: Estimate, way: int) -> float:

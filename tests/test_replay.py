@@ -29,6 +29,9 @@ def one_image(seed):
 
 def broken(seed):
     return lambda frame: 1 / 0
+
+def only_pairs(seed):
+    return lambda frame: [frame.images[0], frame.images[1]]
 """
 
 
@@ -65,6 +68,7 @@ def test_a_replay_through_the_users_copy_of_an_anonymizer_gets_the_same_scores(s
         ("mien:solid", "No module named 'mien'"),
         ("mine:soild", "no attribute 'soild'"),
         ("mine:one_image", "must return a list with an image for each"),
+        ("mine:only_pairs", "IndexError"),
         ("mine:broken", "at line 20: ZeroDivisionError"),
     ],
 )

@@ -77,7 +77,7 @@ def test_a_run_outlives_its_slam_and_an_empty_room(tmp_path, monkeypatch):
         return track(worker, frame)
 
     monkeypatch.setattr(SlamWorker, "track", dying)
-    (tmp_path / "empty.py").write_text(re.sub(r"cast=.*", "cast=[],", SHORT))
+    (tmp_path / "empty.py").write_text(re.sub(r"cast=.*", "cast=[], camera='zed-vga',", SHORT))
     result = run(load_scenario(tmp_path / "empty.py"), tmp_path, RunOptions(anonymizer="solid"))
     assert [verdict.passed for verdict in result.criteria] == [False] * 3
     assert "SLAM on anonymized frames crashed" in result.problems[0]

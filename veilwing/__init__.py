@@ -27,6 +27,6 @@ wrapt.register_post_import_hook(_register, "gymnasium")  # now if it is loaded, 
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("api", "cli", "commands", "__main__") or (name.startswith("__") and name != "__all__"):
+    if name in ("api", "cli", "commands", "pytest_plugin", "__main__") or (name.startswith("__") and name != "__all__"):
         raise AttributeError(name)
     return getattr(import_module("scenarios.anonymizing" if name in _WITHOUT_SIMULATOR else "veilwing.api"), name)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Callable, Iterable, Iterator, Sequence, TypeVar
 
 import cv2
@@ -51,3 +53,9 @@ def one_thread_a_stage() -> Iterator[None]:
             yield
     finally:
         cv2.setNumThreads(threads)
+
+
+def python_calling(module: str, function: str) -> list[str]:
+    """The command for another process. It has this one's import path, which the working folder could shadow."""
+    path = [str(Path(each).absolute()) for each in sys.path]
+    return [sys.executable, "-c", f"import sys; sys.path[:] = {path!a}; from {module} import {function}; {function}()"]

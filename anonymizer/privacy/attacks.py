@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from sklearn.covariance import oas
 
 
 def nearest(probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
@@ -21,6 +20,8 @@ def retrained(probes: np.ndarray, people: np.ndarray, galleries: np.ndarray) -> 
     It learns what changes between pictures of one person from half of the people, and names the other half.
     `galleries` is (draws, people, embedding).
     """
+    from sklearn.covariance import oas  # slow to import, and no flight needs it
+
     known, guesses = galleries.mean(axis=0), np.zeros_like(people)
     examples = np.vstack([probes, *galleries])
     whose = np.concatenate([people, np.tile(np.arange(len(known)), len(galleries))])

@@ -13,6 +13,7 @@ from anonymizer.pipeline import Anonymized
 from anonymizer.privacy.attacks import nearest, pooled
 from anonymizer.privacy.recognisers import FacePicture, Recogniser, found_again
 from anonymizer.tracking import Face
+from veilwing_core.errors import InputError
 from veilwing_core.frames import RawFrame
 from veilwing_core.threads import on_all_cores
 
@@ -124,7 +125,15 @@ class Attacker:
         return _Job(probe.raw, lambda: self.drawn_again(probe, seed))
 
     def _anonymized(self, face: FacePicture, seed: int) -> _Job:
-        return _Job(face, lambda: self.anonymizer.start(seed)(RawFrame(0, (face.image,))).frame.images[0])
+        def anonymize() -> np.ndarray:
+            try:
+                return self.anonymizer.start(seed)(RawFrame(0, (face.image,))).frame.images[0]
+            except Exception as error:  # a user's own can raise anything
+                raise InputError(
+                    f"The anonymizer failed on a gallery picture: {type(error).__name__}: {error}"
+                ) from error
+
+        return _Job(face, anonymize)
 
 
 def _as_it_is(raw: FacePicture, image: np.ndarray) -> _Job:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import subprocess
-import sys
 import time
 from contextlib import closing, suppress
 from multiprocessing import Pipe
@@ -14,6 +13,7 @@ from hil.links import SerialLink
 from scenarios.hitl.feeder import Order, State
 from veilwing_core.errors import RigError
 from veilwing_core.pose import Pose
+from veilwing_core.threads import python_calling
 
 _STEP_S = 0.008
 
@@ -31,7 +31,7 @@ class Board:
         """Reboots the board, and starts to feed it. Raises RigError if it does not report HIL mode."""
         self._feeder, theirs = Pipe()
         with theirs:
-            command = [sys.executable, "-c", "from scenarios.hitl.feeder import main; main()"]
+            command = python_calling("scenarios.hitl.feeder", "main")
             self._process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)  # out of Ctrl-C
         self._feeder.send(Order(self._device, self._relay, rng, gps))
         self.step()

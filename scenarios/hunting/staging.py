@@ -103,7 +103,7 @@ def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: 
         "camera_hz": scenario.camera_hz,
         "camera_pitch": round(trial.pitch, 1),
         "exposure_ms": scenario.exposure_ms,
-        "light": round(trial.light, 3),
+        "light": round(min(max(trial.light * scenario.light * world.lighting.brightness, 0.01), 10), 3),
         "noise": scenario.noise,
         "portraits": scenario.portraits and str(Path(scenario.portraits).absolute()),
     }

@@ -20,6 +20,7 @@ from scenarios.loading import load_scenario
 from scenarios.scoring.privacy import PROBE_PX, SIGHTING_PX, PrivacyScorer
 from scenarios.twin_rig import TwinRig
 from sim.people.portrait import Portrait
+from veilwing_core.errors import InputError
 from veilwing_core.threads import in_order
 
 _OTHER_IDENTITIES = 12
@@ -60,8 +61,11 @@ class Trials:
         with closing(TwinRig(scenario, 0, self._portraits)) as rig:
             onboard = Onboard(self._anonymizer.start(0, rig.camera.baseline_m), None)
             for shot in Flight(scenario, rig, 0).shots():
-                if anonymized := onboard.anonymize(shot.raw):
-                    scorer.add(shot.raw, anonymized, shot.truth)
+                if not (anonymized := onboard.anonymize(shot.raw)):  # which must not pass for a trial that held
+                    raise InputError(
+                        f"The anonymizer raised {next(iter(onboard.drops))} in a trial, so the hunt proves nothing."
+                    )
+                scorer.add(shot.raw, anonymized, shot.truth)
         probes = sorted(scorer.probes, key=lambda probe: (not probe.exposed, -probe.raw.image.size))
         if not probes:
             return Outcome(0, 0, False, False, 0), None

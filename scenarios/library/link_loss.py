@@ -1,6 +1,6 @@
 """The detector fails, frames come late, and then the pilot loses the autopilot, which must land by itself."""
 
-from hil.flight import Hover, Land, Takeoff
+from hil.flight import GoTo, Hover, Land, Takeoff
 from scenarios import worlds
 from scenarios.criteria import ExposedFaces, FailsafeLanding, FlightError
 from scenarios.faults import DetectorOutage, LateFrames, LinkLoss
@@ -10,13 +10,13 @@ from sim.people.walking import walker
 scenario = Scenario(
     world=worlds.lab(),
     camera="zed-vga",
-    cast=[walker(route=[(1.75, -0.55)]), walker(route=[(1.75, 0.55)])],
-    flight=[Takeoff(1.2), Hover(20), Land()],
+    cast=[walker(route=[(3.1, east)], keeps_off=1) for east in (-0.55, 0.55)],
+    flight=[Takeoff(1.2), GoTo(1.5, 0, speed=1.5), Hover(20), Land()],
     faults=[
-        DetectorOutage(at=1.5, seconds=0.3),
-        DetectorOutage(at=2.2, seconds=0.3, silent=True),
-        LateFrames(at=3, seconds=0.5, delay=0.25),
-        LinkLoss(at=4),
+        DetectorOutage(at=4, seconds=0.3),
+        DetectorOutage(at=4.7, seconds=0.3, silent=True),
+        LateFrames(at=5.3, seconds=0.5, delay=0.25),
+        LinkLoss(at=6),
     ],
     expect=[FailsafeLanding(at_most=5), ExposedFaces(at_most=0.01), FlightError(at_most=0.15)],
 )

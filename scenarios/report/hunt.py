@@ -19,7 +19,7 @@ _AXES = {
     "distance": "Distance (m)",
     "yaw": "Face turned (degrees)",
     "pitch": "Camera looking down (degrees)",
-    "light": "Light (times the world's)",
+    "light": "Light (times the scenario's)",
     "speed": "Speed (m/s)",
     "occlusion": "Share behind a pillar",
 }

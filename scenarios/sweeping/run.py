@@ -11,6 +11,8 @@ from tempfile import TemporaryDirectory
 
 from rich.progress import Progress
 
+from anonymizer.footage.pictures import pictures_under
+from anonymizer.runtime import sha256
 from scenarios.baselines import load_result
 from scenarios.examining import Examiner
 from scenarios.jobs import Engine
@@ -20,6 +22,7 @@ from scenarios.report.folder import report_folder
 from scenarios.report.sweep import write_sweep
 from scenarios.result import Result
 from scenarios.runner import run
+from scenarios.scenario import Scenario
 from scenarios.stages import stages_of
 from scenarios.sweeping.grid import Point, grid
 from scenarios.sweeping.result import FORMAT, Sweep, SweptRun, shared_rig
@@ -73,13 +76,20 @@ def _jobs(scenario: Path | str, points: Sequence[Point], shared: RunOptions) -> 
     described: dict[str, dict[str, str]] = {}  # by the options
     jobs = []
     for point in points:
-        loaded.with_settings(point.settings)
+        settled = loaded.with_settings(point.settings)
         options = point.options(shared)
         if (key := repr(replace(options, seed=0))) not in described:
             described[key] = Examiner(options).description({})
-        causes = script.read_bytes(), loaded.cast, loaded.flight, loaded.expect, loaded.faults, options, described[key]
+        causes = script.read_bytes(), _all_of(settled), options, described[key]
         jobs.append(_Job(str(scenario), point, options, hashlib.sha256(ascii(causes).encode()).hexdigest()))
     return jobs
+
+
+def _all_of(scenario: Scenario) -> list[object]:
+    """Parts of it may come from other files than its script."""
+    world, portraits = scenario.world, pictures_under(Path(scenario.portraits)) if scenario.portraits else []
+    parts = [part for part in vars(scenario).values() if part is not world]
+    return [*parts, world.name, world.lighting, world.props, *((path.name, sha256(path)) for path in portraits)]
 
 
 def _fly(job: _Job) -> dict[str, bytes]:

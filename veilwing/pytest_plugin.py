@@ -1,4 +1,4 @@
-"""Veilwing's pytest plugin. Every pytest session loads it, so it imports the rest only when a test flies."""
+"""Veilwing's pytest plugin. Every pytest session loads it, so it imports `scenarios` only when a test flies."""
 
 from __future__ import annotations
 
