@@ -1,6 +1,6 @@
 """How often `veilwing compare` cries wolf, and whether it catches planted faults.
 
-python -m benchmarks.regressions SCENARIO RERUNS OUT_DIR
+python -m benchmarks.regressions SCENARIO RERUNS OUT_DIR [words for `veilwing run`]
 """
 
 from __future__ import annotations
@@ -13,10 +13,10 @@ from benchmarks.planted import FAULTS
 from veilwing_core.threads import in_order
 
 
-def main(scenario: str, reruns: str, out: str) -> None:
+def main(scenario: str, reruns: str, out: str, *words: str) -> None:
     def compared(trial: tuple[str, int]) -> tuple[str, int, list[str]]:
         fault, folder = trial[0], Path(out, f"{trial[0]}-{trial[1]}")
-        flown = _python("benchmarks.planted", fault, "run", scenario, "--out", folder)
+        flown = _python("benchmarks.planted", fault, "run", scenario, *words, "--out", folder)
         assert flown.returncode <= 1, flown.stderr
         done = _python("veilwing", "compare", Path(out, "none-0"), folder)
         return fault, done.returncode, [line for line in done.stdout.splitlines() if line.startswith("Regression")]
