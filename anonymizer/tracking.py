@@ -15,6 +15,7 @@ _COAST_US, _DOUBTFUL_COAST_US = 500_000, 150_000
 _LEAST_COAST_FRAMES = 1
 _GROWTH_A_SECOND = 1.0  # a predicted box widens, because the face may have moved
 _UNSEEN_GROWTH = 0.15
+_STOPPING = 1.0  # how far back its cover reaches, in half sizes
 # How far, in box heights, a detection may be from where its track is expected. Two faces are never
 # as near as the first; the second is for a track seen once, whose speed is not yet known.
 _NEAR, _FAR = 0.7, 1.5
@@ -85,7 +86,11 @@ class _Track:
             return Face(box, self.sure, self.persona, eye, time_us, self.matches[eye])
         growth = _UNSEEN_GROWTH + min(1, _GROWTH_A_SECOND * (time_us - self.seen_at) / 1e6)
         half = (1 + growth) * (box[2:] - box[:2]) / 2
-        return Face(np.concatenate([_centre(box) - half, _centre(box) + half]), False, self.persona, eye, time_us)
+        # It may also have stopped, as it does when the drone brakes.
+        gone = self.sure * self.velocity * (time_us - self.seen_at) / 1e6
+        centres = _centre(box), _centre(box) - gone.clip(-_STOPPING * half, _STOPPING * half)
+        cover = np.concatenate([np.min(centres, axis=0) - half, np.max(centres, axis=0) + half])
+        return Face(cover, False, self.persona, eye, time_us)
 
 
 class Tracker:

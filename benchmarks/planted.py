@@ -24,5 +24,5 @@ FAULTS = {
 
 if __name__ == "__main__":
     for change in FAULTS[sys.argv.pop(1)]:
-        change.start()  # type: ignore[attr-defined]
+        change.start()
     main()

@@ -117,7 +117,7 @@ def test_a_track_covers_a_moving_face_through_missed_frames_and_then_ends():
         faces.update(frame * 100_000, [[detection(20 * frame)]])
     for frame in range(4, 8):
         [[face]], true = faces.update(frame * 100_000, [[]]), detection(20 * frame).box
-        assert (face.box[:2] <= true[:2]).all()
+        assert (face.box[:2] <= true[:2] - (16, 0)).all()  # in case it has slowed down
         assert (face.box[2:] >= true[2:]).all()
     assert faces.update(2_000_000, [[]]) == [[]]
 

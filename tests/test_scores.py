@@ -58,6 +58,13 @@ def test_a_tint_or_noise_is_not_cover(gallery, edit, exposed):
     assert (raw_detail_share(raw, edit(raw), face) > EXPOSED_SHARE) == exposed
 
 
+def test_the_hair_around_a_small_face_does_not_make_a_covered_one_count_as_exposed():
+    face = cv2.ellipse(np.zeros((64, 64), np.uint8), (32, 32), (12, 14), 0, 0, 360, 1, -1) > 0
+    raw = noisy(np.where(face, 140, 20).astype(np.uint8)[..., None].repeat(3, axis=2), 2)
+    assert raw_detail_share(raw, np.where(face[..., None], np.uint8(120), raw), face) == 0
+    assert raw_detail_share(raw, raw, face) == 1
+
+
 def test_criteria_fail_when_unmeasured_inconclusive_or_cut_short():
     metrics = defaultdict(Estimate, recall_at_1=exact(0.0), recall_at_1_raw=exact(0.7), ate_m=exact(0.01))
     assert Recall1(at_most=0.1).judge(metrics).passed

@@ -15,12 +15,15 @@ _BANDS = ((0.3, 1.0, 1.5, 0.96), (1.2, 2.5, 4.0, 0.965))
 def raw_detail_share(raw: np.ndarray, anonymized: np.ndarray, face: np.ndarray) -> float:
     """The share of the `face` mask where the two pictures' detail is locally correlated.
 
-    Correlation ignores a tint, a change of contrast and a negative.
+    Correlation ignores a tint, a change of contrast and a negative. Only the face's own pixels take part, or the
+    unchanged edge of the hair would make a small new face correlate.
     """
-    greys = [image.mean(axis=2, dtype=np.float32) for image in (raw, anonymized)]
+    inside = face.astype(np.float32)
+    greys = [inside * image.mean(axis=2, dtype=np.float32) for image in (raw, anonymized)]
     same = np.zeros_like(face)
     for fine, coarse, window, least in _BANDS:
-        a, b = (_blur(grey, fine) - _blur(grey, coarse) for grey in greys)
+        near, far = (inside / _blur(inside, sigma).clip(1e-6) for sigma in (fine, coarse))
+        a, b = (near * _blur(grey, fine) - far * _blur(grey, coarse) for grey in greys)
         same |= np.abs(_blur(a * b, window)) > least * np.sqrt(_blur(a * a, window) * _blur(b * b, window)) + 1e-4
     return float(same[face].mean())
 
