@@ -71,6 +71,7 @@ class AirSimRig:
                 self._vehicle = Relay(link, flyer.lockstep, scenario.gps)
             self._undo = self._undo.pop_all()
         self.drone = self._vehicle if isinstance(self._vehicle, Drone) else None
+        self.gallery_size = len(self._cast.portraits) + len(self._people.actor_pictures)
         self.description = {
             "sim": f"airsim ({stated.get('Server', f'a server that speaks as {airsim.dialect}')})",
             "physics": "the server's, in lockstep" if has_px4 else "the twin's",

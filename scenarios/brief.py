@@ -23,6 +23,7 @@ class Brief:
     camera: StereoCamera
     camera_hz: float
     gps: bool
+    gallery_size: int
     limits: list[tuple[str, float | None, float | None]]  # each criterion's name, at_least and at_most
     planned: np.ndarray  # the path
     rig: dict[str, str]
@@ -37,6 +38,7 @@ class Brief:
             rig.camera,
             float(scenario.camera_hz),
             bool(scenario.gps),
+            rig.gallery_size,
             [(type(each).__name__, each.at_least, each.at_most) for each in scenario.expect],
             FlightPlan(scenario.flight).points(),
             _described(scenario, rig),

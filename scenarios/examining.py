@@ -76,7 +76,7 @@ class Examiner:
         """Attacks the probes, and writes the report into `folder`."""
         probes, rng, expect = log.privacy.probes, np.random.default_rng([brief.seed, 3]), brief.expect
         found = self.attacker.attack(gallery, probes, rng, progress) if probes else None
-        metrics = recall_metrics(found, len(gallery)) | log.metrics(brief.planned) | flown.metrics
+        metrics = recall_metrics(found, brief.gallery_size) | log.metrics(brief.planned) | flown.metrics
         metrics |= {each.metric: Estimate() for each in expect if each.metric not in metrics}
         metrics |= {name: Estimate() for name in metrics if name.startswith(tuple(brief.unmeasured))}
         if flown.failure and not any(isinstance(each, FailsafeLanding) for each in expect):

@@ -69,6 +69,7 @@ class Rig(Protocol):
     camera: StereoCamera
     link: Link
     drone: Drone | None  # where the physics are the twin's, and in this process
+    gallery_size: int
     description: dict[str, str]  # what really runs, for the report
     coarser: Mapping[str, str]  # the metrics that its ground truth supports only roughly, each with the reason
     unmeasured: Mapping[str, str]  # and those that it does not support

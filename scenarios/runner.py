@@ -51,7 +51,7 @@ def run(
                 else:
                     with examiner.conveying(brief, log, folder, recorder.add if recorder else None) as conveyor:
                         flown = Flight(scenario, rig, options.seed).fly(conveyor, stage("Flying"))
-                gallery = rig.gallery() if log.privacy.probes or recorder else []
+                gallery = rig.gallery() if log.privacy.probes or recorder else []  # it takes seconds to draw
                 if recorder:
                     recorder.finish(brief, flown, gallery)
             return examiner.judge(brief, flown, log, gallery, folder, stage("Attacking"))

@@ -30,7 +30,7 @@ class TwinRig:
         self._cast = Cast(scenario, casting, portraits)
         self._vehicle = flyer.vehicle(sensing, scenario.gps)
         self.drone = self._vehicle if isinstance(self._vehicle, Drone) else None
-        self.camera, self.link = scenario.stereo, flyer.link
+        self.camera, self.link, self.gallery_size = scenario.stereo, flyer.link, len(self._cast.portraits)
         self._stereo = StereoRig(self.camera, scenario.world.lit(scenario.light), imaging, scenario.sensor)
         self.description = {"sim": "twin", "renderer": self._stereo.device, "autopilot": flyer.description}
         self.coarser: Mapping[str, str] = {}

@@ -125,6 +125,6 @@ def recall_metrics(found: Reidentification | None, gallery_size: int) -> dict[st
     return {
         "recall_at_1": highest([score.recall_at_1 for score in scores]),
         "recall_at_1_raw": highest([score.recall_at_1_raw for score in scores]),
-        "chance": exact(1 / gallery_size, gallery_size) if found else Estimate(),
+        "chance": exact(1 / gallery_size, gallery_size),
         "independent_draws": exact(found.fresh_draws) if found else Estimate(),
     }
