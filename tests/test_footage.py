@@ -282,16 +282,11 @@ def test_a_full_disk_stops_a_folder_at_once_and_leaves_no_half(anonymize, photo,
 def test_stopping_leaves_no_half(photo, tmp_path, stop):
     write_video(tmp_path / "in.mp4", photo, range(0, 15_000_000, 100_000))
     command = [sys.executable, "-m", "veilwing", "anonymize", tmp_path / "in.mp4", "-o", tmp_path / "out/a.mp4"]
-    for _ in range(2):  # on a busy machine it can finish before the signal takes effect
-        (tmp_path / "out/a.mp4").unlink(missing_ok=True)
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            while process.poll() is None and not list(tmp_path.glob("out/.partial*")):
-                time.sleep(0.02)
-            process.send_signal(stop)
-            said = process.stderr.read().strip()
-        if process.returncode:
-            break
-    assert (said, process.returncode) == ("Stopped.", 130)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not list(tmp_path.glob("out/.partial*")):
+            time.sleep(0.02)
+        process.send_signal(stop)
+        assert (process.stderr.read().strip(), process.wait()) == ("Stopped.", 130)
     assert not list((tmp_path / "out").iterdir())
 
 
