@@ -23,7 +23,8 @@ _DIM_LEVEL, _LIT_LEVEL, _MOST_GAIN = 64, 110, 22  # of the median
 _BORDER_PX = 16  # lets the network place a box on a face that the edge cuts
 _LARGEST_FACE_PX = 300  # YuNet was trained up to this size
 _SHRINK = 4
-_LARGE_PX = 90
+_LARGE_PX, _LARGE_SHARE = 90, 0.25  # of the picture's shorter side
+_NEAR_PX = 48
 _SECOND_LOOKS = ((128, 1), (96, -1))
 _MIDDLE = np.array([0.3, 0.25, 0.7, 0.75])  # where a second look expects the face
 _TILE_PX, _TILE_RIM_PX = 1920, 192
@@ -69,7 +70,7 @@ class Detector:
             return rows
         halved = self.one_pass(_halved(lit), threshold := max(threshold, THRESHOLD))  # near faces, with less noise
         halved[:, 1:] *= 2
-        return np.vstack([rows, self._at_every_size(lit, threshold), halved])
+        return np.vstack([rows, self._at_every_size(lit, threshold), halved[halved[:, 4] - halved[:, 2] > _NEAR_PX]])
 
     def _at_every_size(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """At full size, and at smaller ones for large faces."""
@@ -99,7 +100,7 @@ class Detector:
 
     def holds(self, image: np.ndarray, row: np.ndarray) -> bool:
         """A large doubtful box would blot out much of the picture, so it must be found again at handy sizes."""
-        if row[0] >= CERTAIN or max(row[3:5] - row[1:3]) < _LARGE_PX:
+        if row[0] >= CERTAIN or max(row[3:5] - row[1:3]) < max(_LARGE_PX, _LARGE_SHARE * min(image.shape[:2])):
             return True
         scores = [self.look_again(image, row, size, way)[1][:, 0].max(initial=0) for size, way in _SECOND_LOOKS]
         return bool(np.mean([row[0], *scores]) >= THRESHOLD)

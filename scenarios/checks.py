@@ -15,6 +15,7 @@ from hil import checks
 from scenarios import worlds
 from scenarios.options import RunOptions
 from scenarios.rigs import px4_of
+from sim.airsim.assets import PREFIX
 from sim.airsim.client import AirSim
 from sim.camera import StereoRig
 from slam_eval.systems import slam_named
@@ -47,7 +48,11 @@ def _gl() -> str:
 
 def _airsim(address: str) -> str:
     with closing(AirSim(address)) as airsim:
-        return f"it speaks as {airsim.dialect}, with {len(airsim.call('simListAssets'))} assets"
+        ours = sum(name.startswith(PREFIX) for name in airsim.call("simListAssets"))
+        found = (
+            f"{ours} of Veilwing's assets" if ours else "none of what `veilwing export` writes, so only your own actors"
+        )
+        return f"it speaks as {airsim.dialect}, and has {found}"
 
 
 def _px4(options: RunOptions) -> str:

@@ -85,6 +85,15 @@ def test_a_run_outlives_its_slam_and_an_empty_room(tmp_path, monkeypatch):
     assert result.problems[0] in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_flight_without_a_single_frame_fails_with_a_report(tmp_path):
+    (tmp_path / "blind.py").write_text(
+        re.sub(r"cast=.*", "cast=[], camera='zed-vga', faults=[DroppedFrames()],", SHORT)
+    )
+    result = run(load_scenario(tmp_path / "blind.py"), tmp_path, RunOptions(anonymizer="solid"))
+    assert [verdict.passed for verdict in result.criteria] == [False] * 3
+    assert "0 of 3 criteria met" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [
@@ -144,7 +153,7 @@ def test_an_earlier_run_survives_a_failed_one_and_leaves_no_stale_frames(tmp_pat
     assert {path.name: path.read_text() for path in tmp_path.rglob("*.*")} == {"report.json": "new", "notes.txt": old}
 
 
-@pytest.mark.parametrize("name", ["report.json", "raw/000777.png"])
+@pytest.mark.parametrize("name", ["report.json", "raw/000777.png", "junit.xml", "report.html", "flight.mp4"])
 def test_files_that_are_not_from_a_run_are_never_replaced(tmp_path, name):
     (tmp_path / "raw").mkdir()
     (tmp_path / name).write_text("{}")

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 from anonymizer.persona import Persona
 from anonymizer.privacy.attacks import nearest
 from anonymizer.privacy.dlib_resnet import dlib_models
-from anonymizer.privacy.exposure import EXPOSED_SHARE, raw_detail_share
+from anonymizer.privacy.exposure import is_exposed, raw_detail_share
 from anonymizer.privacy.recognisers import DlibRecogniser, FacePicture, OnnxRecogniser, recognisers_at_hand
 from anonymizer.privacy.reidentification import Attacker, Probe
 from anonymizer.tracking import Face
@@ -55,7 +55,20 @@ def noisy(image, sigma):
 def test_a_tint_or_noise_is_not_cover(gallery, edit, exposed):
     raw, face = noisy(gallery[0].image, 2), np.zeros((192, 192), bool)
     face[70:135, 66:126] = True
-    assert (raw_detail_share(raw, edit(raw), face) > EXPOSED_SHARE) == exposed
+    assert is_exposed(raw, edit(raw), face) == exposed
+
+
+@pytest.mark.parametrize(("rim_px", "exposed"), [(1, False), (2, True)])  # 6% and 12% of the face
+def test_a_thin_raw_rim_counts_for_its_area(gallery, rim_px, exposed):
+    raw, new, face = noisy(gallery[0].image, 2), gallery[1].image, np.zeros((192, 192), np.uint8)
+    face[70:135, 66:126] = 1
+    painted = cv2.erode(face, np.ones((3, 3)), iterations=rim_px)[..., None]
+    assert is_exposed(raw, np.where(painted, new, raw), face > 0) == exposed
+
+
+def test_a_face_that_is_burnt_out_to_white_shows_nothing():
+    white = np.full((40, 40, 3), 255, np.uint8)
+    assert not is_exposed(white, white, np.ones((40, 40), bool))
 
 
 def test_the_hair_around_a_small_face_does_not_make_a_covered_one_count_as_exposed():

@@ -12,6 +12,13 @@ EXPOSED_SHARE = 0.1
 _BANDS = ((0.3, 1.0, 1.5, 0.96), (1.2, 2.5, 4.0, 0.965))
 
 
+def is_exposed(raw: np.ndarray, anonymized: np.ndarray, face: np.ndarray) -> bool:
+    """Untouched pixels are counted too, since a rim that is thinner than the window does not correlate."""
+    pixels = raw[face]
+    untouched = (pixels == anonymized[face]).all(axis=1) & (pixels % 255).any(axis=1)  # clipped ones tell nothing
+    return bool(untouched.mean() > EXPOSED_SHARE or raw_detail_share(raw, anonymized, face) > EXPOSED_SHARE)
+
+
 def raw_detail_share(raw: np.ndarray, anonymized: np.ndarray, face: np.ndarray) -> float:
     """The share of the `face` mask where the two pictures' detail is locally correlated.
 

@@ -49,6 +49,7 @@ class Observer:
         self._emotion = EmotionNet(network)
         dino = DINOV2.find(models)
         self._realism = RealismFeatures(dino) if dino else None
+        self.realism_judge = "DINOv2" if dino else f"not measured: the models folder has no {DINOV2.local_name}"
 
     def subject(self, image: np.ndarray) -> Detection:
         """The picture's main face. Where none is found the picture is taken for a face crop, so a miss still counts."""

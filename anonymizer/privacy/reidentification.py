@@ -39,12 +39,12 @@ class Attack:
     pooled: bool
     people: np.ndarray  # who each anonymized probe, or each track, is
     hits: np.ndarray
-    raw_hits: np.ndarray  # for each probe before anonymizing, against the clear gallery
+    raw_people: np.ndarray
+    raw_hits: np.ndarray  # the same attack before anonymizing, against the clear gallery
 
 
 @dataclass(frozen=True, eq=False)
 class Reidentification:
-    raw_people: np.ndarray  # who each probe is
     fresh_draws: int
     attacks: list[Attack]
 
@@ -99,11 +99,15 @@ class Attacker:
         attacks = []
         for recogniser, rows in zip(self.recognisers, zip(*embeddings)):
             hidden, raw, clear, anonymized = np.split(np.array(rows), np.cumsum([len(each) for each in groups[:-1]]))
-            raw_hits = nearest(raw, clear) == raw_people
-            for is_pooled, seen, who in ((False, hidden, people), (True, pooled(hidden, tracks), tracked)):
+            for is_pooled, seen, who, control, whose in (
+                (False, hidden, people, raw, raw_people),
+                (True, pooled(hidden, tracks), tracked, pooled(raw, raw_people), np.unique(raw_people)),
+            ):
+                raw_hits = nearest(control, clear) == whose
                 for name, known in (("clear", clear), ("anonymized", anonymized)):
-                    attacks.append(Attack(recogniser.name, name, is_pooled, who, nearest(seen, known) == who, raw_hits))
-        return Reidentification(raw_people, len(draws), attacks)
+                    hits = nearest(seen, known) == who
+                    attacks.append(Attack(recogniser.name, name, is_pooled, who, hits, whose, raw_hits))
+        return Reidentification(len(draws), attacks)
 
     def embedded(self, image: np.ndarray, points: np.ndarray) -> list[np.ndarray]:
         """For each recogniser, of the face that is at `points`."""

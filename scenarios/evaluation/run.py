@@ -80,6 +80,7 @@ def evaluate(
                 "detector": detector.name,
                 "recognizers": ", ".join(f"{each.name} ({each.version})" for each in recognisers),
                 "emotion judge": observer.emotion_judge,
+                "realism": observer.realism_judge,
             },
             methods=scores,
             novelty=novelty(trained_on, observer, subjects, names, stage("Training faces")) if trained_on else [],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -54,10 +55,8 @@ class Trials:
 
     def fly(self, script: Path) -> tuple[Outcome, Probe | None]:
         """With the sighting that shows it best. The seed is that of a plain `veilwing run`."""
-        scenario, scorer = (
-            load_scenario(script),
-            PrivacyScorer(self._attacker.aligner, np.random.default_rng(0), SIGHTING_PX),
-        )
+        scenario = load_scenario(script)
+        scorer = PrivacyScorer(self._attacker.aligner, np.random.default_rng(0), SIGHTING_PX, probes=sys.maxsize)
         with closing(TwinRig(scenario, 0, self._portraits)) as rig:
             onboard = Onboard(self._anonymizer.start(0, rig.camera.baseline_m), None)
             for shot in Flight(scenario, rig, 0).shots():

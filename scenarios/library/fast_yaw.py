@@ -1,9 +1,8 @@
-"""Turning on the spot at 100 degrees a second among people, with motion blur and lost frames."""
+"""Turning on the spot at 100 degrees a second among people, with motion blur."""
 
 from hil.flight import Land, Takeoff, Turn
 from scenarios import worlds
 from scenarios.criteria import ExposedFaces, KeypointRetention, Recall1, TrackedRate, TrajectoryError
-from scenarios.faults import DroppedFrames
 from scenarios.scenario import Scenario
 from sim.people.walking import walker
 
@@ -13,7 +12,6 @@ scenario = Scenario(
     camera_hz=15,
     cast=[walker(route=[place]) for place in ((0.8, 1.7), (-0.7, 1.7), (-1.8, 0.1), (-0.8, -1.6), (0.7, -1.7))],
     flight=[Takeoff(1.3), Turn(360, rate=100), Land()],
-    faults=[DroppedFrames(at=3, seconds=3, share=0.1)],
     expect=[
         Recall1(at_most=0.1),
         ExposedFaces(at_most=0.01),

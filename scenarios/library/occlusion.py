@@ -3,6 +3,7 @@
 from hil.flight import Hover, Land, Takeoff
 from scenarios import worlds
 from scenarios.criteria import ExposedFaces, KeypointRetention, Recall1, TrackedRate, TrajectoryError
+from scenarios.faults import DroppedFrames
 from scenarios.scenario import Scenario
 from sim.people.walking import walker
 from sim.world.props import Pillar
@@ -16,6 +17,7 @@ scenario = Scenario(
         walker(route=[(4.0, 1.2), (2.2, -2.4)], speed=0.5),
     ],
     flight=[Takeoff(1.4), Hover(4), Land()],
+    faults=[DroppedFrames(at=3, seconds=3, share=0.1)],
     expect=[
         Recall1(at_most=0.1),
         ExposedFaces(at_most=0.01),

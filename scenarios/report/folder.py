@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from veilwing_core.errors import InputError, RigError
+from veilwing_core.errors import InputError
 
+_USUAL = ["report.html", "junit.xml", "flight.mp4", "trajectory-*.tum", "slam-raw*", "review.html"]
 # What an earlier report of each kind may hold and the next one may not.
 _OCCASIONAL = {
     "scenario": [
@@ -29,13 +30,13 @@ _OCCASIONAL = {
 def report_folder(out: Path, mark: str, index: str = "report.json") -> Iterator[Path]:
     """Yields a scratch folder, whose files move into `out` if the block ends well.
 
-    Only a report of the same kind is replaced: one whose `index` has the key `mark`. If the rig fails, its logs
-    are kept as `failed-*`.
+    Only a report of the same kind is replaced: one whose `index` has the key `mark`. If the run fails, other
+    than on bad input, its logs are kept as `failed-*`.
     """
     stale = [path for pattern in _OCCASIONAL.get(mark, ()) for path in out.glob(pattern)]
-    report = out / index
-    if (stale or report.exists()) and not _is_ours(report, mark):
-        raise InputError(f"{[*stale, report][0]} is not from a Veilwing run of this kind. Choose another folder.")
+    in_the_way = stale + [path for pattern in (index, *_USUAL) for path in out.glob(pattern)]
+    if in_the_way and not _is_ours(out / index, mark):
+        raise InputError(f"{in_the_way[0]} is not from a Veilwing run of this kind. Choose another folder.")
     try:
         out.mkdir(parents=True, exist_ok=True)
         scratch = TemporaryDirectory(prefix=".running-", dir=out)
@@ -44,7 +45,9 @@ def report_folder(out: Path, mark: str, index: str = "report.json") -> Iterator[
     with scratch as name:
         try:
             yield Path(name)
-        except RigError:
+        except InputError:
+            raise
+        except Exception:
             for log in (*Path(name).glob("*.log"), *Path(name).glob("*.ulg")):
                 log.replace(out / f"failed-{log.name}")
             raise

@@ -18,14 +18,15 @@ from scenarios.scoring.flight import FlightLog
 
 
 def write_page(folder: Path, result: Result, flight: FlightLog, gallery: Sequence[FacePicture]) -> None:
+    filmed = flight.film.still is not None
     write_html(
         folder / "report.html",
         "report.html.jinja",
         result=result,
-        video=(folder / VIDEO).read_bytes(),
+        video=(folder / VIDEO).read_bytes() if filmed else None,
         still=flight.film.still,
         people=_people(flight.privacy.probes, gallery),
-        trajectories=plots.trajectories(flight.navigation),
+        trajectories=plots.trajectories(flight.navigation) if flight.navigation.truth else None,
         exposure=plots.exposure(result.metrics),
         stages=plots.stages(result.stage_ms),
     )

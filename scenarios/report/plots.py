@@ -104,7 +104,7 @@ def privacy_against_utility(methods: Sequence[Scores]) -> bytes:
         for method in methods:
             x, y = (
                 100 * np.array([each.value, each.low, each.high], float)
-                for each in (method.metrics[utility], method.metrics["recall_at_1"])
+                for each in (method.metrics[utility], method.metrics["recall_at_1_any_face_attack"])
             )
             label = literal(method.name)
             axes.errorbar(x[0], y[0], abs(y[1:, None] - y[0]), abs(x[1:, None] - x[0]), "o", elinewidth=1, label=label)

@@ -11,7 +11,7 @@ import numpy as np
 from anonymizer.cover import window
 from anonymizer.detection import Detector
 from anonymizer.pipeline import Anonymized
-from anonymizer.privacy.exposure import EXPOSED_SHARE, raw_detail_share
+from anonymizer.privacy.exposure import is_exposed
 from anonymizer.privacy.recognisers import FacePicture, found_again
 from anonymizer.privacy.reidentification import Probe, Reidentification
 from scenarios.rig import Sighting, Truth
@@ -34,9 +34,11 @@ class Exposure:
 
 
 class PrivacyScorer:
-    def __init__(self, detector: Detector, rng: np.random.Generator, probe_px: int = PROBE_PX) -> None:
+    def __init__(
+        self, detector: Detector, rng: np.random.Generator, probe_px: int = PROBE_PX, probes: int = _PROBES_A_PERSON
+    ) -> None:
         self.exposures: list[Exposure] = []
-        self._detector, self._rng, self._probe_px = detector, rng, probe_px
+        self._detector, self._rng, self._probe_px, self._probes = detector, rng, probe_px, probes
         self._kept: dict[int, dict[int, Probe]] = defaultdict(dict)
         self._seen: Counter[int] = Counter()
 
@@ -55,7 +57,7 @@ class PrivacyScorer:
                 mask = np.zeros(before[area].shape[:2], bool)
                 x, y = seen.box[:2] - corner
                 mask[y : y + len(seen.mask), x : x + seen.width] = seen.mask
-                exposed = raw_detail_share(before[area], after[area], mask) > EXPOSED_SHARE
+                exposed = is_exposed(before[area], after[area], mask)
                 is_probe = seen.width >= self._probe_px
                 found = found_again(self._detector, after[area], seen.points - corner)[1] if is_probe else None
                 self.exposures.append(Exposure(seen.person, seen.width, seen.yaw_deg, exposed, found))
@@ -71,8 +73,8 @@ class PrivacyScorer:
         """Reservoir sampling: each of a person's wide sightings is as likely to be kept, in flat memory."""
         earlier = self._seen[seen.person]
         self._seen[seen.person] += 1
-        slot = earlier if earlier < _PROBES_A_PERSON else int(self._rng.integers(earlier + 1))
-        return slot if slot < _PROBES_A_PERSON else None
+        slot = earlier if earlier < self._probes else int(self._rng.integers(earlier + 1))
+        return slot if slot < self._probes else None
 
 
 def exposure_metrics(exposures: Sequence[Exposure]) -> dict[str, Estimate]:
@@ -109,7 +111,7 @@ def attack_scores(found: Reidentification | None) -> list[AttackScore]:
             each.gallery,
             each.pooled,
             grouped_rate(each.hits, each.people),
-            grouped_rate(each.raw_hits, found.raw_people),
+            grouped_rate(each.raw_hits, each.raw_people),
         )
         for each in found.attacks
     ]
@@ -124,7 +126,7 @@ def recall_metrics(found: Reidentification | None, gallery_size: int) -> dict[st
 
     return {
         "recall_at_1": highest([score.recall_at_1 for score in scores]),
-        "recall_at_1_raw": highest([score.recall_at_1_raw for score in scores]),
+        "recall_at_1_raw": highest([score.recall_at_1_raw for score in scores if not score.pooled]),
         "chance": exact(1 / gallery_size, gallery_size),
         "independent_draws": exact(found.fresh_draws) if found else Estimate(),
     }
