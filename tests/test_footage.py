@@ -1,8 +1,6 @@
 import errno
-import signal
 import subprocess
 import sys
-import time
 from fractions import Fraction
 
 import av
@@ -278,15 +276,27 @@ def test_a_full_disk_stops_a_folder_at_once_and_leaves_no_half(anonymize, photo,
     assert not list((tmp_path / "out").iterdir())
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_stopping_leaves_no_half(photo, tmp_path, stop):
-    write_video(tmp_path / "in.mp4", photo, range(0, 15_000_000, 100_000))
-    command = [sys.executable, "-m", "veilwing", "anonymize", tmp_path / "in.mp4", "-o", tmp_path / "out/a.mp4"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not list(tmp_path.glob("out/.partial*")):
-            time.sleep(0.02)
-        process.send_signal(stop)
-        assert (process.stderr.read().strip(), process.wait()) == ("Stopped.", 130)
+# Once half a file lies there, it signals itself in a place that drops the exception, as PyAV can.
+STOPPING = """
+import contextlib, pathlib, signal, threading
+from anonymizer.footage.recording import _Pictures
+from veilwing.cli import main
+def flush(pictures, flush=_Pictures.flush):
+    flush(pictures)
+    print(len(list(pathlib.Path("out").iterdir())))
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGTERM)
+    threading.Event().wait()
+_Pictures.flush = flush
+main()
+"""
+
+
+def test_stopping_leaves_no_half(photo, tmp_path):
+    write_video(tmp_path / "in.mp4", photo)
+    command = [sys.executable, "-c", STOPPING, "anonymize", "in.mp4", "-o", "out/a.mp4"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=120)
+    assert (done.stdout, done.stderr.strip(), done.returncode) == ("1\n", "Stopped.", 130)
     assert not list((tmp_path / "out").iterdir())
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 import traceback
 
@@ -18,6 +17,7 @@ from veilwing.commands.searches import hunt, sweep
 from veilwing.commands.slam import study
 from veilwing.commands.train import proxies, train
 from veilwing_core.errors import RigError, VeilwingError
+from veilwing_core.stopping import listen_for_stops, stoppable
 
 
 @click.group(
@@ -37,16 +37,14 @@ def cli() -> None:
 
 
 def main() -> None:
-    for stop in (signal.SIGINT, signal.SIGTERM):  # so that half-written files are removed, and recordings closed
-        signal.signal(stop, signal.default_int_handler)
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        cli(prog_name="veilwing", standalone_mode=False)
+        with stoppable():
+            listen_for_stops()
+            cli(prog_name="veilwing", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
         click.echo("Stopped.", err=True)
         sys.exit(130)
     except VeilwingError as error:

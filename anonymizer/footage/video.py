@@ -92,8 +92,10 @@ class VideoReader:
 
 
 def _quarter_turns(stream: VideoStream, frame: av.VideoFrame) -> int:
-    in_pyav_12 = getattr(stream, "side_data", {}).get("DISPLAYMATRIX", 0)
-    return round(getattr(frame, "rotation", in_pyav_12) / 90)
+    degrees = getattr(frame, "rotation", None)
+    if degrees is None:  # as in PyAV 12. Asked for what it lacks, a later one's stream can swallow a Ctrl-C
+        degrees = getattr(stream, "side_data", {}).get("DISPLAYMATRIX", 0)
+    return round(float(degrees) / 90)
 
 
 def _progressive(stream: VideoStream) -> Iterator[av.VideoFrame]:

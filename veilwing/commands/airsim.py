@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from veilwing.commands import common
+from veilwing_core.stopping import stoppable
 
 
 @click.command()
@@ -30,7 +31,7 @@ def serve(
     def ready(port: int) -> None:
         click.echo(f"Serving {loaded.name} as AirSim at 127.0.0.1:{port}")
 
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), stoppable():
         server.serve(loaded, seed, port, px4_port if autopilot == "px4" else None, models, ready)
 
 

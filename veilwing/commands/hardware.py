@@ -13,6 +13,7 @@ from click.core import ParameterSource
 
 from veilwing.commands import common
 from veilwing_core.errors import InputError, RigError, VeilwingError
+from veilwing_core.stopping import stoppable
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def _as_a_service() -> Iterator[None]:
     log = logging.getLogger("hil")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), stoppable():
         yield
 
 
