@@ -48,9 +48,8 @@ def test_camera_topics_come_back_anonymized_with_their_stamps_a_pose_and_diagnos
     node = bench.start("ros", "left/image_rect:=/zed/left", first=WITH_ROS)
     scenario, rng = load_scenario(short_script), np.random.default_rng(0)
     people, rig = Cast(scenario, rng, None).posed(), StereoRig(CAMERAS["zed-vga"], scenario.world, rng)
-    pairs = [
-        rig.capture(Pose(np.array([0.02, -0.04, -0.01]) * step + (0, 0, -1.4), np.eye(3)), people) for step in range(6)
-    ]
+    path = np.linspace((-0.3, 0.25, -1.3), (0, -0.25, -1.45), 6)
+    pairs = [rig.capture(Pose(place, np.eye(3)), people) for place in path]
     rig.close()
     np.save(tmp_path / "sent.npy", [[view.colour for _, view in pair] for pair in pairs])
     subprocess.run([sys.executable, Path(__file__).with_name("ros_peer.py"), tmp_path], check=True, timeout=120)
@@ -59,7 +58,8 @@ def test_camera_topics_come_back_anonymized_with_their_stamps_a_pose_and_diagnos
         for (_, view), eye in zip(pair, eyes):
             assert raw_detail_share(view.colour, eye, view.part >= Part.FACE.value) < 0.1
             assert np.array_equal(view.colour[290:], eye[290:])
-    assert heard["position"] == pytest.approx([0.1, 0.2, 0.05], abs=0.02)  # forward, left and up
+    # Forward, left and up. A new map is up to 2 cm off; a stale pose would be 10 cm off, and a wrong axis 15 or more.
+    assert heard["position"] == pytest.approx([0.3, 0.5, 0.15], abs=0.06)
     assert "semantic" in str(heard["diagnostics"])
     node.terminate()
     assert node.wait() == 0, bench.log("ros")
