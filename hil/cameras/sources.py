@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from anonymizer.footage.video import VideoReader
+from hil.cameras.gstreamer import check_pipeline
 from hil.config import CameraConfig
 from veilwing_core.errors import InputError, RigError
 
@@ -28,6 +29,7 @@ def pictures_of(camera: CameraConfig) -> Pictures:
         if not re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()):
             raise InputError("This OpenCV was built without GStreamer. JetPack's and Debian's have it.")
         pipeline = f"{source[4:]} ! videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1"
+        check_pipeline(pipeline)
         yield from _captured(cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER), "The pipeline", "Try it in gst-launch-1.0")
     elif "://" in source:
         yield from _streamed(source)

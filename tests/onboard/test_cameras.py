@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -61,3 +63,20 @@ def test_a_calibration_that_does_not_fit_is_named(tmp_path, text, size, cause):
 def test_a_missing_camera_is_something_to_wait_for():
     with pytest.raises(RigError, match="/dev/video-none gives no picture"):
         next(pictures_of(CameraConfig("/dev/video-none")))
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "error", "said"),
+    [
+        ("videotestsrcc", InputError, "videotestsrcc"),
+        ("videotestsrc patern=1", InputError, "patern"),
+        ("videotestsrc ! fakesink", InputError, "fakesink"),
+        ("filesrc location=none ! decodebin", RigError, "gives no picture"),
+    ],
+)
+def test_a_mistyped_pipeline_is_refused_and_a_silent_one_waited_for(monkeypatch, pipeline, error, said):
+    if not any(Path("/usr/lib").glob("*/gstreamer-1.0/libgstvideotestsrc.so")):
+        pytest.skip("needs GStreamer's base plugins")
+    monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer: YES")  # PyPI's has none
+    with pytest.raises(error, match=said):
+        next(pictures_of(CameraConfig(f"gst:{pipeline}")))
