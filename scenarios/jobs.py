@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import socket
 import subprocess
 from collections import deque
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from veilwing_core.errors import InputError, RigError, VeilwingError
+from veilwing_core.stopping import listen_for_stops, stoppable
 from veilwing_core.threads import cores, python_calling
 
 Job = TypeVar("Job")
@@ -48,13 +48,16 @@ class Engine:
         return _here(work, jobs, self.processes or max(1, cores() // cores_a_job))
 
 
+def as_ours(error: Exception) -> VeilwingError:
+    """Any other kind might not survive pickling."""
+    return error if isinstance(error, VeilwingError) else RigError(f"{type(error).__name__}: {error}")
+
+
 def _attempt(work: Callable[[Job], Outcome], job: Job) -> Outcome | VeilwingError:
     try:
         return work(job)
-    except VeilwingError as error:
-        return error
     except Exception as error:
-        return RigError(f"{type(error).__name__}: {error}")
+        return as_ours(error)
 
 
 def _attempt_as_there(
@@ -69,8 +72,8 @@ def _attempt_as_there(
 
 def answer() -> None:
     """The whole life of a job's process."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
-    with suppress(KeyboardInterrupt, ConnectionError, EOFError), Connection(os.dup(0)) as parent:
+    with suppress(KeyboardInterrupt, ConnectionError, EOFError), stoppable(), Connection(os.dup(0)) as parent:
+        listen_for_stops()
         parent.send(_attempt(*parent.recv()))
 
 

@@ -42,12 +42,27 @@ def test_a_run_that_dies_loses_no_other_and_a_second_sweep_makes_only_that_one(v
     done = veilwing(*words)
     assert (done.returncode, "1 of 2 runs made" in done.stdout) == (3, True), done.stdout + done.stderr
     assert "anonymizer=solid,seed=0: Its process died" in done.stdout
+    assert (out / "anonymizer=solid,seed=0/failed-slam-raw.log").is_file()
     made = (out / "anonymizer=none,seed=0/report.json").stat().st_mtime_ns
     assert veilwing(*words).returncode == 0
     assert (out / "anonymizer=none,seed=0/report.json").stat().st_mtime_ns == made
+    assert not list(out.rglob("failed-*"))
     runs = json.loads((out / "report.json").read_text())["runs"]
     assert [(run["passed"], run["metrics"]["exposed_face_rate"] == 1) for run in runs] == [(True, False), (False, True)]
     check_page(out / "report.html", "<u>hop")
+
+
+@pytest.mark.parametrize(
+    ("crash", "said"),
+    [("1 / 0", "ZeroDivisionError"), ("from hil.crew import forbid_dumps; forbid_dumps(); os.abort()", "Aborted")],
+    ids=["exception", "abort"],
+)
+def test_a_run_that_crashes_leaves_its_logs_and_the_place_in_the_code(veilwing, dying, tmp_path, crash, said):
+    dying.write_text(DYING.replace("os.kill(os.getpid(), 9)", crash))
+    done, folder = veilwing("sweep", dying, "--anonymizer", "solid", "--out", tmp_path), tmp_path / "seed=0"
+    assert (done.returncode, f"{folder}/failed-*" in done.stdout) == (3, True), done.stdout + done.stderr
+    assert said in (log := (folder / "failed-python.log").read_text()) and "in dying" in log
+    assert (folder / "failed-slam-raw.log").is_file()
 
 
 @pytest.fixture

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import faulthandler
 import hashlib
+import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +18,7 @@ from anonymizer.footage.pictures import pictures_under
 from anonymizer.runtime import sha256
 from scenarios.baselines import load_result
 from scenarios.examining import Examiner
-from scenarios.jobs import Engine
+from scenarios.jobs import Engine, as_ours
 from scenarios.loading import load_scenario, script_of
 from scenarios.options import RunOptions
 from scenarios.report.folder import report_folder
@@ -26,10 +29,11 @@ from scenarios.scenario import Scenario
 from scenarios.stages import stages_of
 from scenarios.sweeping.grid import Point, grid
 from scenarios.sweeping.result import FORMAT, Sweep, SweptRun, shared_rig
-from veilwing_core.errors import InputError, VeilwingError
+from veilwing_core.errors import InputError, RigError, VeilwingError
 
 _STAMP = "made-from.txt"
 _CORES_A_RUN = 2
+_FAILED = "failed-"
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,12 @@ class _Job:
     point: Point
     options: RunOptions = field(compare=False)
     stamp: str  # of all that decides the run
+
+
+@dataclass(frozen=True)
+class _Failure:
+    error: VeilwingError
+    logs: dict[str, bytes]
 
 
 def sweep(
@@ -56,12 +66,17 @@ def sweep(
             raise InputError("An AirSim, a board or a running PX4 takes one run at a time. Leave out --jobs and --ray.")
         engine = Engine(1)
     jobs = _jobs(scenario, grid(settings, range(options.seed, options.seed + seeds)), options)
-    with report_folder(out, "sweep") as folder:
+    with report_folder(out, "sweep") as folder, TemporaryDirectory(prefix="veilwing-") as scratch:
         outcomes: dict[_Job, Result | Exception] = {job: made for job in jobs if (made := _made_earlier(job, out))}
         waiting, advance = [job for job in jobs if job not in outcomes], stages_of(progress)("Sweeping")
         advance(len(outcomes) / len(jobs))
-        for job, files in engine.map(_fly, waiting, _CORES_A_RUN) if waiting else ():
-            outcomes[job] = files if isinstance(files, VeilwingError) else _kept(files, job, out)
+        fly = partial(_fly, None if engine.ray else Path(scratch))
+        for job, flown in engine.map(fly, waiting, _CORES_A_RUN) if waiting else ():
+            if isinstance(flown, VeilwingError):  # its process has died
+                flown = _Failure(flown, _logs_under(Path(scratch, job.point.name)))
+            for earlier in (out / job.point.name).glob(f"{_FAILED}*"):
+                earlier.unlink()
+            outcomes[job] = _lost(flown, job, out) if isinstance(flown, _Failure) else _kept(flown, job, out)
             advance(len(outcomes) / len(jobs))
         runs = [SweptRun.of(job.point.name, dict(job.point.values), job.point.seed, outcomes[job]) for job in jobs]
         rig = shared_rig([outcome for job in jobs if isinstance(outcome := outcomes[job], Result)])
@@ -92,11 +107,36 @@ def _all_of(scenario: Scenario) -> list[object]:
     return [*parts, world.name, world.lighting, world.props, *((path.name, sha256(path)) for path in portraits)]
 
 
-def _fly(job: _Job) -> dict[str, bytes]:
-    """The report's files come back by name, since a cluster may share no disk."""
-    with TemporaryDirectory(prefix="veilwing-") as scratch:
-        run(load_scenario(job.scenario).with_settings(job.point.settings), scratch, job.options)
-        return {path.name: path.read_bytes() for path in Path(scratch).iterdir() if path.is_file()}
+def _fly(sweeps_scratch: Path | None, job: _Job) -> dict[str, bytes] | _Failure:
+    """Files come back by name, since a cluster may share no disk. In `sweeps_scratch` they outlast this process."""
+    if within := sweeps_scratch and sweeps_scratch / job.point.name:
+        within.mkdir()
+    with TemporaryDirectory(prefix="veilwing-", dir=within) as scratch, Path(scratch, "python.log").open("w") as log:
+        report = Path(scratch, "report")
+        faulthandler.enable(log)
+        try:
+            run(load_scenario(job.scenario).with_settings(job.point.settings), report, job.options)
+        except Exception as error:
+            print(traceback.format_exc(), file=log, flush=True)
+            return _Failure(as_ours(error), _logs_under(Path(scratch)))
+        finally:
+            faulthandler.disable()
+        return {path.name: path.read_bytes() for path in report.iterdir() if path.is_file()}
+
+
+def _logs_under(folder: Path) -> dict[str, bytes]:
+    logs = (path for ending in ("log", "ulg") for path in folder.rglob(f"*.{ending}") if path.stat().st_size)
+    return {_FAILED + path.name.removeprefix(_FAILED): path.read_bytes() for path in logs}
+
+
+def _lost(failure: _Failure, job: _Job, out: Path) -> VeilwingError:
+    if not failure.logs:
+        return failure.error
+    folder = out / job.point.name
+    folder.mkdir(exist_ok=True)
+    for name, content in failure.logs.items():
+        (folder / name).write_bytes(content)
+    return RigError(f"{str(failure.error).rstrip('.')}. Its logs are {folder / _FAILED}*")
 
 
 def _made_earlier(job: _Job, out: Path) -> Result | None:
