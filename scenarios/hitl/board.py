@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import subprocess
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from multiprocessing import Pipe
 
 import numpy as np
 
-from hil.links import SerialLink
+from hil.checks import serial_port
 from scenarios.hitl.feeder import Order, State
 from veilwing_core.errors import RigError
 from veilwing_core.pose import Pose
@@ -20,9 +20,7 @@ _STEP_S = 0.008
 
 class Board:
     def __init__(self, device: str, relay: tuple[str, int] | None) -> None:
-        with closing(SerialLink(device)) as trial:
-            if trial.trouble:
-                raise RigError(trial.trouble)
+        serial_port(device)
         self.time_us, self.pose, self.late_steps = 0, Pose(np.zeros(3), np.eye(3)), 0
         self._device, self._relay, self._incoming, self._outgoing = device, relay, b"", b""
         self._process: subprocess.Popen[bytes] | None = None
