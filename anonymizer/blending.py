@@ -85,7 +85,7 @@ def _distance_to(mask: np.ndarray) -> np.ndarray:
 
 def _mirrored_grain(patch: np.ndarray, inside: np.ndarray, sigma: float) -> np.ndarray:
     """The fine texture of hair and background around a region, mirrored into it. It hides the seam."""
-    grey, outside = patch.mean(axis=2, dtype=np.float32), (1 - inside).astype(np.float32)
+    grey, outside = cv2.transform(patch.astype(np.float32), _TO_GREY), (1 - inside).astype(np.float32)
     smooth = cv2.GaussianBlur(grey * outside, (0, 0), sigma) / cv2.GaussianBlur(outside, (0, 0), sigma).clip(1e-3)
     grain = (grey - smooth) * outside
     grain *= np.exp(-cv2.GaussianBlur(grain**2, (0, 0), sigma) / _MOST_GRAIN**2)

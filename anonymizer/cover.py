@@ -36,18 +36,17 @@ def covered(image: np.ndarray, regions: Sequence[np.ndarray]) -> np.ndarray:
             masks.append((area, polygon_mask(region - corner, hidden[area].shape) > 0))
             hidden[area] |= masks[-1][1]
     for area, mask in masks:
-        known = (~hidden[area]).astype(np.float32)[..., None]
-        fill = _spread(np.dstack([image[area] * known, known]))
-        result[area][mask] = fill[mask].round().clip(0, 255)
+        weighted = cv2.cvtColor(image[area].astype(np.float32), cv2.COLOR_BGR2BGRA)
+        weighted[hidden[area]] = 0
+        cv2.copyTo(cv2.convertScaleAbs(_spread(weighted)[..., :3]), mask.view(np.uint8), result[area])
     return result
 
 
 def _spread(weighted: np.ndarray) -> np.ndarray:
     """Push-pull interpolation (Gortler et al., 1996) of colour premultiplied by a fourth channel."""
     height, width = weighted.shape[:2]
-    colour, weight = weighted[..., :3], weighted[..., 3:]
+    weight = cv2.merge([cv2.extractChannel(weighted, 3)] * 4)  # numpy is slow to broadcast over so few channels
     if max(height, width) == 1:
-        return colour / weight if weight.item() > 0 else np.full_like(colour, 128)
+        return weighted / weight if weight.all() else np.full_like(weighted, 128)
     coarse = cv2.pyrUp(_spread(cv2.pyrDown(weighted)))[:height, :width]
-    trust = np.minimum(2 * weight, 1)
-    return colour / np.maximum(weight, 0.5) + (1 - trust) * coarse
+    return weighted / np.maximum(weight, 0.5) + (1 - np.minimum(2 * weight, 1)) * coarse

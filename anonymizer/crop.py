@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -24,9 +25,9 @@ class Crop:
     @property
     def matrix(self) -> np.ndarray:
         """The (2, 3) map from picture to crop."""
-        cos, sin = np.cos(self.roll), np.sin(self.roll)
-        linear = self.zoom * np.array([[cos, sin], [-sin, cos]])
-        return np.column_stack([linear, (self.size - 1) / 2 - linear @ self.centre[:2]])
+        cos, sin = self.zoom * math.cos(self.roll), self.zoom * math.sin(self.roll)
+        x, y, middle = float(self.centre[0]), float(self.centre[1]), (self.size - 1) / 2
+        return np.array([[cos, sin, middle - cos * x - sin * y], [-sin, cos, middle + sin * x - cos * y]])
 
     def cut(self, image: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
         # warpAffine cannot average, so a large face is cut at a multiple of the size and shrunk.

@@ -49,9 +49,10 @@ def generator_input(
 ) -> np.ndarray:
     """(CHANNELS, SIZE, SIZE), with colour from -1 to 1. All positions are in the crop's pixels."""
     labels = label_map(landmarks, SIZE)
-    skin = cv2.GaussianBlur(labels[..., 0], (0, 0), 1.5)[..., None]
-    draft = skin * face.clip(0, 1) + (1 - skin) * surroundings / np.float32(255)
-    return np.dstack([2 * draft - 1, polygon_mask(region, (SIZE, SIZE)), labels]).transpose(2, 0, 1).astype(np.float32)
+    skin = cv2.GaussianBlur(labels[0], (0, 0), 1.5)
+    new, old = (np.ascontiguousarray(each.transpose(2, 0, 1), np.float32) for each in (face, surroundings))
+    draft = skin * new.clip(0, 1) + (1 - skin) * old / 255
+    return np.concatenate([2 * draft - 1, polygon_mask(region, (SIZE, SIZE))[None], labels])
 
 
 def _light(tone: Tone, across: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ def polygon_mask(polygon: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def label_map(landmarks: np.ndarray, size: int) -> np.ndarray:
-    """(size, size, len(LABELS)) from 0 to 1. Edges are smooth so that they do not jump in video."""
+    """(len(LABELS), size, size) from 0 to 1. Edges are smooth so that they do not jump in video."""
     parts = [[hull(landmarks)], [landmarks[NOSE]]]
     parts += [[landmarks[ring] for ring in rings] for rings in (BROWS, EYES, [LIPS], [MOUTH])]
     layers = []
@@ -41,7 +41,7 @@ def label_map(landmarks: np.ndarray, size: int) -> np.ndarray:
         for polygon in polygons:
             cv2.fillPoly(layer, [_fixed(2 * polygon + 0.5)], 255, shift=_SHIFT)
         layers.append(cv2.resize(layer, (size, size), interpolation=cv2.INTER_AREA))
-    return np.dstack(layers).astype(np.float32) / 255
+    return np.array(layers, np.float32) / 255
 
 
 def carry(
@@ -61,9 +61,13 @@ def carry(
     rows, columns = np.nonzero(owner >= 0)
     corners = np.concatenate([target[triangles, :2], np.ones((len(triangles), 3, 1))], axis=2)
     to_weights = np.linalg.inv(corners + 1e-6 * np.eye(3))  # closed lips make flat triangles
-    owners = owner[rows, columns]
-    pixels = np.column_stack([columns, rows, np.ones(len(rows))])
-    weights = np.einsum("ni,nij->nj", pixels, to_weights[owners]).clip(-0.25, 1.25)
-    weights /= weights.sum(axis=1, keepdims=True).clip(0.25)
-    places = np.einsum("ni,nij->nj", weights, source[triangles, :2][owners]).astype(np.float32)
-    return cv2.remap(image, places[nearest - 1], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    # With the pixels on the last axis, where numpy is several times quicker.
+    by_x, by_y, base, *sources = (
+        np.dstack([to_weights.swapaxes(1, 2), source[triangles, :2]])
+        .astype(np.float32)
+        .T.take(owner[rows, columns], axis=2)
+    )
+    weights = (by_x * columns.astype(np.float32) + by_y * rows.astype(np.float32) + base).clip(-0.25, 1.25)
+    weights /= weights.sum(axis=0).clip(0.25)
+    x, y = ((weights * each).sum(axis=0).take(nearest - 1) for each in sources)
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

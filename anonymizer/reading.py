@@ -20,6 +20,7 @@ _SMALLEST_BOX_HEIGHT_PX = 22
 _MOST_DOUBT = 0.022
 # About 60 degrees in truth. The parser, like its teacher, understates large turns, and most when it is in doubt.
 _MOST_TURN_DEG, _DEG_A_DOUBT = 59, 850
+_READ_EVERY_US = 90_000  # skin and mood change more slowly than frames come
 _EMOTION_ZOOMS = (1, 1.075)  # a slight smile is read differently in each framing
 
 EmotionLabel = Callable[[Emotion, Optional[int]], int]  # also given the track's last label
@@ -40,7 +41,8 @@ class Reader:
         pose, _ = self._space.read(landmarks)
         if parse.doubt > _MOST_DOUBT or pose.turn_deg + _DEG_A_DOUBT * parse.doubt > _MOST_TURN_DEG:
             return None
-        if face.eye == 0 or persona.read_us != face.time_us:  # the second eye sees the same skin and the same mood
+        since_us = -1 if persona.read_us is None else face.time_us - persona.read_us
+        if not (0 < since_us < _READ_EVERY_US or (since_us == 0 and face.eye)):  # the other eye saw the same
             crop, emotion = face_crop(pose), self._emotion(image, five_points(landmarks), _EMOTION_ZOOMS)
             persona.tone = Tone.of(crop.cut(image), crop.to_crop(landmarks), persona.tone)
             persona.emotion, persona.read_us = self._label(emotion, persona.emotion), face.time_us

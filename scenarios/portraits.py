@@ -55,8 +55,8 @@ def portrait_of(name: str, image: np.ndarray, landmarks: np.ndarray) -> Portrait
 
     layers = label_map(landmarks, SIZE) > 0.5
     parts = np.full((SIZE, SIZE), Part.SKIN)
-    for index, label in enumerate(LABELS):
-        parts[layers[..., index]] = Part.FACE if label == "skin" else Part[label.upper()]
+    for layer, label in zip(layers, LABELS):
+        parts[layer] = Part.FACE if label == "skin" else Part[label.upper()]
     parts[: int(landmarks[BROWS[0] + BROWS[1], 1].min())] = Part.SKIN
 
     # The rim holds the picture's own hair and background, which must not smear along the head.

@@ -82,7 +82,7 @@ class Observer:
         landmarks = self._parser(image, subject.box).landmarks
         crop = replace(face_crop(self._space.read(landmarks)[0]), size=_LABEL_PX)
         picture = np.full((_LABEL_PX, _LABEL_PX, 3), 60.0)
-        for colour, layer in zip(_LABEL_COLOURS, label_map(crop.to_crop(landmarks), _LABEL_PX).transpose(2, 0, 1)):
+        for colour, layer in zip(_LABEL_COLOURS, label_map(crop.to_crop(landmarks), _LABEL_PX)):
             picture += layer[..., None] * (colour - picture)
         return self.embedded(FacePicture(picture.astype(np.uint8), crop.to_crop(five_points(landmarks))))
 

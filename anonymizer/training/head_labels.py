@@ -18,7 +18,7 @@ def head_labels(face: Face, pose: HeadPose, crop: Crop) -> np.ndarray:
     """No teacher knows ears or necks, so they are the skin-coloured parts of the person beside and below the face."""
     image, masks = crop.cut(face.image), crop.cut(face.masks)
     parts = label_map(crop.to_crop(face.landmarks), crop.size) > 0.5
-    mesh = parts[..., 0]
+    mesh = parts[0]
     person = masks[..., 0] > 150
     chroma = np.diff(np.log(cv2.GaussianBlur(image, (0, 0), 1) + 12.0), axis=2)
     skin_coloured = np.linalg.norm(chroma - np.median(chroma[mesh], axis=0), axis=2) < _SKIN_CHROMA
@@ -40,7 +40,7 @@ def head_labels(face: Face, pose: HeadPose, crop: Crop) -> np.ndarray:
     labels[person & throat & (down < 0.85) & ~mesh] = CLASSES.index("neck")
     labels = cv2.medianBlur(labels, 5)
     for layer, name in list(enumerate(LABELS))[1:]:
-        labels[parts[..., layer]] = CLASSES.index(name)
+        labels[parts[layer]] = CLASSES.index(name)
     height, width = face.image.shape[:2]
     labels[((pixels < 0) | (pixels > (width - 1, height - 1))).any(axis=1).reshape(mesh.shape)] = UNKNOWN
     return labels
