@@ -36,6 +36,7 @@ class Maps:
         self._map_mb = config.map_mb if config else 0
         self.description = self._system.described("stereo") if self._system else "none"
         self.worker: SlamWorker | None = None
+        self.begun = 0  # each has its own origin
         self.trouble = ""  # why it did not start
         self._camera: SlamCamera | None = None
         self._renew_from = self._most_mb = 0.0
@@ -60,7 +61,7 @@ class Maps:
             # Below the anonymizer, whose frames it would otherwise hold up.
             system = replace(self._system, program=["nice", "-n", "5", *self._system.program])
             self.worker = system.start(self._camera, Path(self._logs.name, "slam.log"), _TIMEOUT_S)
-            self._most_mb = self.worker.resident_mb() + self._map_mb
+            self._most_mb, self.begun = self.worker.resident_mb() + self._map_mb, self.begun + 1
         except RigError as error:
             self.trouble = str(error)
             _log.warning("%s", error)

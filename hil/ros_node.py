@@ -77,7 +77,9 @@ class _Node:
             self._tracking = output.pose is not None
         if output and output.pose and (headers := self._headers.get(stamp.time_us)):
             pose, message = _FORWARD_LEFT_UP @ output.pose @ _FORWARD_LEFT_UP.inverse(), PoseStamped()
-            message.header.stamp, message.header.frame_id = headers[0].stamp, "veilwing_map"
+            number = self._vision.maps.begun
+            message.header.stamp = headers[0].stamp
+            message.header.frame_id = "veilwing_map" if number == 1 else f"veilwing_map_{number}"
             message.pose.position = Point(*pose.position.tolist())
             message.pose.orientation = Quaternion(*np.roll(pose.quaternion, -1).tolist())
             self._poses.publish(message)

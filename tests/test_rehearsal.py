@@ -42,7 +42,7 @@ def faulty(self, image):
     if len(frames) in (4, 5):
         raise RuntimeError(image)
     time.sleep(0.6 * (len(frames) == 8))
-    return [] if len(frames) in (11, 13, 15) else detect(self, image)
+    return [] if len(frames) in (11, 12, 15) else detect(self, image)
 Anonymizer.__call__, Detector.__call__ = counting, faulty
 """
 

@@ -11,7 +11,7 @@ from hil.cameras.sources import pictures_of
 from hil.config import CameraConfig
 from hil.crew import now_us
 from hil.vision import Vision
-from veilwing_core.errors import InputError, VeilwingError
+from veilwing_core.errors import RigError, VeilwingError
 from veilwing_core.frames import RawFrame
 
 _RETRY_S = 1.0
@@ -28,16 +28,19 @@ def feed(camera: CameraConfig, vision: Vision, stopping: threading.Event) -> Non
                     if stopping.is_set():
                         return
                     if picture.shape != shape:
-                        optics, shape = optics_of(camera, picture), picture.shape
-                        vision.begin(optics.stereo.size if optics.stereo else (shape[1], shape[0]), optics.stereo)
+                        optics, (height, width) = optics_of(camera, picture), picture.shape[:2]
+                        vision.begin(optics.stereo.size if optics.stereo else (width, height), optics.stereo)
+                        shape = picture.shape
                     else:
                         vision.offer(RawFrame(taken_us, optics.eyes(picture)), taken_us)
                     if trouble:
                         _log.info("The camera is back.")
                         trouble = ""
-        except VeilwingError as error:
-            if isinstance(error, InputError) and shape is None:  # later on, it must not end a flight
+        except Exception as error:  # once it has worked, nothing about a camera may end a flight
+            if shape is None and not isinstance(error, RigError):
                 raise
-            if str(error) != trouble:
-                _log.warning("%s Trying again.", trouble := str(error))
+            # Another library's message could quote raw pixels.
+            said = str(error) if isinstance(error, VeilwingError) else f"The camera failed with {type(error).__name__}."
+            if said != trouble:
+                _log.warning("%s Trying again.", trouble := said)
         stopping.wait(_RETRY_S)

@@ -1,9 +1,12 @@
+import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
 
+from hil.cameras import feed
 from hil.cameras.optics import optics_of
 from hil.cameras.sources import pictures_of
 from hil.config import CameraConfig
@@ -58,6 +61,21 @@ def test_a_calibration_that_does_not_fit_is_named(tmp_path, text, size, cause):
     (tmp_path / "SN1.conf").write_text(text)
     with pytest.raises(InputError, match=cause):
         optics_of(CameraConfig("/dev/video0", calibration=tmp_path / "SN1.conf"), np.zeros((*size, 3), np.uint8))
+
+
+def test_any_failure_of_a_camera_that_has_worked_is_tried_again_and_not_quoted(monkeypatch, caplog):
+    stopping, vision = threading.Event(), Mock()
+
+    def pictures(_):
+        yield np.zeros((48, 64, 3), np.uint8)
+        raise cv2.error("raw pixels")
+
+    vision.offer.side_effect = lambda *_: stopping.set()  # which takes a second opening
+    monkeypatch.setattr(feed, "pictures_of", pictures)
+    feed.feed(CameraConfig("clip.mp4"), vision, stopping)
+    assert vision.offer.call_count == 1
+    assert "The camera failed" in caplog.text
+    assert "raw pixels" not in caplog.text
 
 
 def test_a_missing_camera_is_something_to_wait_for():
