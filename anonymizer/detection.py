@@ -20,6 +20,7 @@ CERTAIN = 0.85  # and from this one up, it needs no second look
 THRESHOLD = 0.3
 _THRESHOLD_AT_EDGE = 0.2
 _DIM_LEVEL, _LIT_LEVEL, _MOST_GAIN = 64, 110, 22  # of the median
+_BURNT_LEVEL, _HIGHLIGHTS = 240, (255 * np.linspace(0, 1, 256) ** 5).astype(np.uint8)
 _BORDER_PX = 16  # lets the network place a box on a face that the edge cuts
 _LARGEST_FACE_PX = 300  # YuNet was trained up to this size
 _SHRINK = 4
@@ -64,8 +65,8 @@ class Detector:
             self.network(np.zeros((side, side, 3), np.uint8), 1)
 
     def rows(self, image: np.ndarray, threshold: float) -> np.ndarray:
-        """The network's rows. It misses faces in the dark that anyone finds by turning up the brightness."""
-        rows, lit = self._at_every_size(image, threshold), brightened(image)
+        """The network's rows. It misses faces in the dark or in glare that anyone finds by changing the brightness."""
+        rows, lit = self._at_every_size(image, threshold), relit(image)
         if lit is image:
             return rows
         halved = self.one_pass(_halved(lit), threshold := max(threshold, THRESHOLD))  # near faces, with less noise
@@ -110,7 +111,7 @@ class Detector:
     ) -> tuple[Crop, np.ndarray]:
         """A crop with the box in its middle, mirrored if `way` is -1, and the network's rows for that middle."""
         crop = Crop((row[1:3] + row[3:5]) / 2, 2 * max(row[3:5] - row[1:3]), size, roll)
-        again = self.network(brightened(crop.cut(image), image, min(crop.zoom, 1))[:, ::way], 0.03)
+        again = self.network(relit(crop.cut(image), image, min(crop.zoom, 1))[:, ::way], 0.03)
         return crop, again[overlaps(size * _MIDDLE, again[:, 1:5]) > 0.3]
 
 
@@ -123,12 +124,15 @@ def _level(image: np.ndarray) -> float:
     return float(np.median(image[::step, ::step]))
 
 
-def brightened(image: np.ndarray, whole: np.ndarray | None = None, zoom: float = 1) -> np.ndarray:
-    """As it is, unless both it and any `whole` that it was cut from are dim. The noise that comes up is smoothed."""
-    level = _level(image) if whole is None else max(_level(whole), _level(image))
-    if level >= _DIM_LEVEL:
+def relit(image: np.ndarray, whole: np.ndarray | None = None, zoom: float = 1) -> np.ndarray:
+    """As it is, unless both it and any `whole` that it was cut from are dim, or both are burnt out."""
+    levels = [_level(each) for each in (image, whole) if each is not None]
+    if min(levels) >= _BURNT_LEVEL:
+        return cv2.LUT(image, _HIGHLIGHTS)
+    if (level := max(levels)) >= _DIM_LEVEL:
         return image
     gain = _LIT_LEVEL / max(level, _LIT_LEVEL / _MOST_GAIN)
+    # The noise that comes up is smoothed.
     return cv2.GaussianBlur(cv2.convertScaleAbs(image, alpha=gain), (0, 0), zoom * min(gain / 9, 1.3))
 
 

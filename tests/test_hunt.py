@@ -38,8 +38,8 @@ def test_the_envelope_ends_where_the_leaks_begin():
     assert envelope([trial for trial in trials if trial.leaked], ["yaw"]) is None
 
 
-@pytest.mark.parametrize("light", [0.04, 0.1])
-def test_faces_in_the_dark_are_found_in_flight_and_in_files(gallery, detector, light):
+@pytest.mark.parametrize("light", [0.04, 0.1, 2.6])
+def test_faces_in_the_dark_and_in_glare_are_found_in_flight_and_in_files(gallery, detector, light):
     rng = np.random.default_rng(0)
     for face in gallery[:12]:
         small = cv2.resize(face.image, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)

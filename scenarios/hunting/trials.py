@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from anonymizer.detection import brightened
+from anonymizer.detection import relit
 from anonymizer.privacy.attacks import nearest
 from anonymizer.privacy.recognisers import FacePicture
 from anonymizer.privacy.reidentification import Probe
@@ -88,7 +88,7 @@ class Trials:
     def _names(self, probes: Sequence[Probe], images: Sequence[np.ndarray]) -> bool:
         """Pooled, since a guess for each would often be right by luck."""
         seen = zip(
-            *(self._attacker.embedded(brightened(image), probe.raw.points) for probe, image in zip(probes, images))
+            *(self._attacker.embedded(relit(image), probe.raw.points) for probe, image in zip(probes, images))
         )
         guesses = (nearest(np.mean(each, axis=0)[None], known)[0] for each, known in zip(seen, self._galleries))
         return probes[0].person in guesses

@@ -8,7 +8,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from anonymizer.detection import brightened
+from anonymizer.detection import relit
 from anonymizer.privacy.reidentification import Probe
 from scenarios.hunting.result import Hunt, Trial
 from scenarios.report.data import write_json
@@ -28,7 +28,7 @@ _MARKS = {"held": ("o", BLUE), "exposed": ("^", ORANGE), "named": ("X", RED), "u
 
 def write_hunt(folder: Path, hunt: Hunt, cases: Sequence[tuple[Trial, Probe]]) -> None:
     write_json(folder, hunt)
-    shown = [(trial, [brightened(probe.raw.image), brightened(probe.anonymized)]) for trial, probe in cases]
+    shown = [(trial, [relit(probe.raw.image), relit(probe.anonymized)]) for trial, probe in cases]
     values = {"cases": shown, "axes": _AXES, "finding": finding(hunt), "plot": _envelope(hunt)}
     write_html(folder / "report.html", "hunt.html.jinja", result=hunt, **values)
 
