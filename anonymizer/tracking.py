@@ -15,7 +15,8 @@ _COAST_US, _DOUBTFUL_COAST_US = 500_000, 150_000
 _LEAST_COAST_FRAMES = 1
 _GROWTH_A_SECOND = 1.0  # a predicted box widens, because the face may have moved
 _UNSEEN_GROWTH = 0.15
-_STOPPING = 1.0  # how far back its cover reaches, in half sizes
+# A child's face, or one seen from above, is nearer than its box suggests. Most false boxes are smaller than this.
+_DISPARITY_DOUBT, _DOUBTED_FROM_PX = 0.8, 36
 # How far, in box heights, a detection may be from where its track is expected. Two faces are never
 # as near as the first; the second is for a track seen once, whose speed is not yet known.
 _NEAR, _FAR = 0.7, 1.5
@@ -42,6 +43,7 @@ class _Track:
         self.box, self.velocity = np.zeros(4), np.zeros(2)  # in the left eye, when last seen
         self.seen_at, self.frames, self.missed, self.sure = time_us, 0, 0, False
         self.colours: np.ndarray | None = None
+        self.seen_by: set[int] = set()
         self.matches: dict[int, Detection] = {}  # by eye, in this frame
 
     def expected(self, eye: int, time_us: int) -> np.ndarray:
@@ -59,6 +61,7 @@ class _Track:
         if not self.matches:
             return
         box = self.expected(0, time_us)
+        self.seen_by.update(self.matches)
         if len(self.matches) == 2:
             self.disparity = _centre(box - self.matches[1].box)[0] / (box[3] - box[1])
         if time_us > self.seen_at:
@@ -86,9 +89,11 @@ class _Track:
             return Face(box, self.sure, self.persona, eye, time_us, self.matches[eye])
         growth = _UNSEEN_GROWTH + min(1, _GROWTH_A_SECOND * (time_us - self.seen_at) / 1e6)
         half = (1 + growth) * (box[2:] - box[:2]) / 2
+        if self.seen_by == {1 - eye} and (height := box[3] - box[1]) >= _DOUBTED_FROM_PX:
+            half[0] += _DISPARITY_DOUBT * self.disparity * height
         # It may also have stopped, as it does when the drone brakes.
         gone = self.sure * self.velocity * (time_us - self.seen_at) / 1e6
-        centres = _centre(box), _centre(box) - gone.clip(-_STOPPING * half, _STOPPING * half)
+        centres = _centre(box), _centre(box) - gone.clip(-half, half)
         cover = np.concatenate([np.min(centres, axis=0) - half, np.max(centres, axis=0) + half])
         return Face(cover, False, self.persona, eye, time_us)
 

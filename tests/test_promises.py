@@ -122,6 +122,14 @@ def test_a_track_covers_a_moving_face_through_missed_frames_and_then_ends():
     assert faces.update(2_000_000, [[]]) == [[]]
 
 
+@pytest.mark.parametrize("height_m", [0.11, 0.2, 0.3])  # of the box: a child from above, an adult, a whole head
+def test_a_face_that_one_eye_finds_is_covered_in_the_other_at_any_likely_distance(height_m):
+    left = detection(200)
+    [_, [face]] = tracker().update(0, [[left], []])
+    true = left.box - 0.12 / height_m * (left.box[3] - left.box[1]) * np.array([1, 0, 1, 0])
+    assert (face.box[:2] <= true[:2]).all() and (face.box[2:] >= true[2:]).all()
+
+
 @pytest.mark.parametrize("frames_seen", [1, 3])
 @pytest.mark.parametrize("newcomer", [detection(140), detection(108, 110, size=20, score=0.31)])
 def test_a_neighbour_cannot_take_the_cover_from_a_missed_face(frames_seen, newcomer):

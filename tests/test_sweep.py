@@ -93,12 +93,14 @@ def test_on_ray_a_run_whose_worker_is_killed_half_way_is_made_again(veilwing, dy
     assert [json.loads(path.read_text())["seed"] for path in sorted(tmp_path.glob("out/*/report.json"))] == [0, 1]
 
 
-def test_a_folder_comes_out_the_same_from_several_processes(veilwing, photo, tmp_path):
+@pytest.mark.parametrize("on_ray", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_a_folder_comes_out_the_same_from_several_processes(request, veilwing, photo, tmp_path, on_ray):
+    shared = ("--ray", request.getfixturevalue("cluster")) if on_ray else ("--jobs", 2)
     (source := tmp_path / "in").mkdir()
     for name in "abc":
         cv2.imwrite(str(source / f"{name}.png"), photo)
     (source / "bad.mp4").write_text("no video")
-    for out, words in (("one", ()), ("many", ("--jobs", 2))):
+    for out, words in (("one", ()), ("many", shared)):
         done = veilwing("anonymize", source, "-o", tmp_path / out, "--seed", 1, *words)
         assert (done.returncode, "Files: 3" in done.stdout, "bad.mp4" in done.stderr) == (2, True, True), done.stderr
     assert [(tmp_path / out / "c.png").read_bytes() for out in ("one", "many")].count(
