@@ -79,12 +79,20 @@ def test_the_eyes_pose_in_slams_map_becomes_the_bodys():
     assert Odometry(EYE).body(0, EYE.inverse() @ body @ EYE).matrix() == pytest.approx(body.matrix())
 
 
-@pytest.mark.parametrize(("seconds", "metres", "radians"), [(0.1, 1, 0), (0.1, 0, 1), (1.5, 0, 0)])
+@pytest.mark.parametrize(
+    ("seconds", "metres", "radians"), [(0.1, 1, 0), (0.1, 0, 1), (1.5, 0, 0), (0.7, 1.3, 0), (0.7, 0, 1)]
+)
 def test_no_pose_is_passed_on_once_slam_may_have_started_a_new_map(seconds, metres, radians):
     odometry, moved = Odometry(EYE), Pose(np.array([metres, 0, 0]), Rotation.from_euler("y", radians).as_matrix())
     assert odometry.body(0, moved) and odometry.body(100_000, None) is None and odometry.body(200_000, moved)
     for later in (0, 0.1):
         assert odometry.body(round(1e6 * (0.2 + seconds + later)), Pose(np.zeros(3), np.eye(3))) is None
+
+
+def test_poses_are_taken_again_after_a_short_loss_in_the_same_map():
+    odometry = Odometry(EYE)
+    assert odometry.body(0, Pose(np.array([1.3, 0, 0]), np.eye(3)))
+    assert odometry.body(700_000, Pose(np.array([0.3, 0, 0]), np.eye(3)))
 
 
 def test_quaternions_agree_with_scipy():
