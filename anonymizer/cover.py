@@ -38,7 +38,7 @@ def covered(image: np.ndarray, regions: Sequence[np.ndarray]) -> np.ndarray:
     for area, mask in masks:
         weighted = cv2.cvtColor(image[area].astype(np.float32), cv2.COLOR_BGR2BGRA)
         weighted[hidden[area]] = 0
-        cv2.copyTo(cv2.convertScaleAbs(_spread(weighted)[..., :3]), mask.view(np.uint8), result[area])
+        np.copyto(result[area], cv2.convertScaleAbs(_spread(weighted))[..., :3], where=mask[..., None])
     return result
 
 

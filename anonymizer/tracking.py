@@ -76,7 +76,7 @@ class _Track:
     def left_behind(self) -> _Track:
         """A short-lived cover for this place, in case the track has jumped to a neighbour."""
         stand_in = _Track(self.persona, self.disparity, self.seen_at)
-        stand_in.box = self.box
+        stand_in.box, stand_in.seen_by = self.box, set(self.seen_by)
         return stand_in
 
     def lapsed(self, time_us: int) -> bool:

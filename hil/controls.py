@@ -14,7 +14,7 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from veilwing_core.errors import RigError
 from veilwing_core.pose import Pose
-from veilwing_core.px4 import Link, Mode, integer_of, integer_parameter, mode_name
+from veilwing_core.px4 import FORCE_DISARM, Link, Mode, integer_of, integer_parameter, mode_name
 
 _SETPOINT_PERIOD_S = 0.04
 _RETRY_S = 0.5
@@ -22,7 +22,6 @@ _SILENCE_S = 1.5
 _PARAMETER_S = 3.0
 _SLOWEST_LANDING_M_S = 0.3
 _STREAM_FIRST_S = 1.0  # PX4 refuses OFFBOARD until setpoints are arriving
-_FORCE = 21196
 _UNKNOWN = [np.nan] * 21
 
 Task = Iterator[None]
@@ -166,7 +165,7 @@ class Controls:
 
     def stop_motors(self) -> Task:
         """Even in the air."""
-        ask = partial(self._order, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, _FORCE)
+        ask = partial(self._order, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, FORCE_DISARM)
         return self.until("disarm", lambda: not self.armed(), ask)
 
     def enter_land(self) -> Task:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -123,7 +124,7 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
     def _look(self, rig: TwinRig) -> tuple[Observation, dict[str, Any]]:
         raw, truth = rig.capture()
         anonymized, controls = self._anonymizer(raw), self._controls
-        scorer = PrivacyScorer(self._detector, self.np_random)
+        scorer = PrivacyScorer(self._detector, self.np_random, probe_px=sys.maxsize)  # only exposure is wanted
         scorer.add(raw, anonymized, truth)
         self._left, right = anonymized.frame.images
         state = np.concatenate([controls.place[:3], controls.velocity, controls.tilt, controls.place[3:]])

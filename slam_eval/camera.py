@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from slam_eval.keypoints import KEYPOINTS
 from veilwing_core.camera import StereoCamera
 
-SENSORS = ("mono", "stereo", "rgbd")
 _NEAR_BASELINES = 40.0  # points within this many baselines are trusted from one frame
 _VIEWER = "KeyFrameSize KeyFrameLineWidth GraphLineWidth PointSize CameraSize CameraLineWidth"
 _VIEWER += " ViewpointX ViewpointY ViewpointZ ViewpointF"

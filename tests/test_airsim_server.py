@@ -74,6 +74,19 @@ def test_a_first_script_connects_flies_and_lands(airsim, client, capsys):
     assert place(client) == pytest.approx([0, 0, 0], abs=0.01)
 
 
+@pytest.mark.parametrize("airsim", ["airsim"], indirect=True)
+@pytest.mark.parametrize("armed_first", [True, False])
+def test_a_vehicle_that_is_put_into_the_air_flies_on_from_there(airsim, client, armed_first):
+    client.enableApiControl(True)
+    if armed_first:
+        client.armDisarm(True)
+    client.simSetVehiclePose(pose(airsim, 1, 1, -2), True)
+    assert client.moveByVelocityAsync(0, 0, 0, 2).get()
+    assert place(client) == pytest.approx([1, 1, -2], abs=0.3)
+    with pytest.raises(RPCError, match="within"):
+        client.simSetVehiclePose(pose(airsim, 1e39, 0, -2), True)
+
+
 def test_sensors_read_as_at_rest_in_airsims_units(client):
     assert client.getImuData().linear_acceleration.z_val == pytest.approx(-9.81, abs=0.3)
     barometer, fix = client.getBarometerData(), client.getGpsData().gnss.geo_point

@@ -162,6 +162,13 @@ def test_files_that_are_not_from_a_run_are_never_replaced(tmp_path, name):
     assert (tmp_path / name).read_text() == "{}"
 
 
+def test_a_review_may_lie_beside_the_footage(tmp_path):
+    (tmp_path / "flight.mp4").write_text("mine")
+    with report_folder(tmp_path, "tracks", "tracks.json") as folder:
+        (folder / "review.html").write_text("new")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"flight.mp4": "mine", "review.html": "new"}
+
+
 def test_a_script_can_import_a_file_beside_it(tmp_path):
     (tmp_path / "our_heights.py").write_text("HEIGHT = 2.2")
     (tmp_path / "mine.py").write_text("from our_heights import HEIGHT\n" + SHORT.replace("1.4", "HEIGHT"))

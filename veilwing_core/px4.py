@@ -6,6 +6,8 @@ import struct
 from enum import Enum
 from typing import Protocol
 
+FORCE_DISARM = 21196  # the second parameter of the command, which stops the motors in the air too
+
 
 class Link(Protocol):
     """One end of a MAVLink byte stream. Neither call waits."""

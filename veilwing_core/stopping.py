@@ -57,6 +57,8 @@ def _stop(*_: object) -> None:
 
 
 def _stop_again(*_: object) -> None:
+    if not _Stop.wanted:  # the alarm was already on its way
+        return
     handled = sys.exc_info()[1]
     while handled and not isinstance(handled, KeyboardInterrupt):
         handled = handled.__context__

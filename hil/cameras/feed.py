@@ -28,9 +28,9 @@ def feed(camera: CameraConfig, vision: Vision, stopping: threading.Event) -> Non
                     if stopping.is_set():
                         return
                     if picture.shape != shape:
-                        optics, (height, width) = optics_of(camera, picture), picture.shape[:2]
-                        vision.begin(optics.stereo.size if optics.stereo else (width, height), optics.stereo)
-                        shape = picture.shape
+                        new, (height, width) = optics_of(camera, picture), picture.shape[:2]
+                        vision.begin(new.stereo.size if new.stereo else (width, height), new.stereo)
+                        optics, shape = new, picture.shape
                     else:
                         vision.offer(RawFrame(taken_us, optics.eyes(picture)), taken_us)
                     if trouble:

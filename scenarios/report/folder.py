@@ -10,7 +10,11 @@ from tempfile import TemporaryDirectory
 
 from veilwing_core.errors import InputError
 
-_USUAL = ["report.html", "junit.xml", "flight.mp4", "trajectory-*.tum", "slam-raw*", "review.html"]
+_USUAL = {
+    "scenario": ["report.html", "junit.xml", "flight.mp4", "trajectory-*.tum", "slam-raw.*"],
+    "sequence": ["report.html", "trajectory-*.tum"],
+    "tracks": ["review.html"],
+}
 # What an earlier report of each kind may hold and the next one may not.
 _OCCASIONAL = {
     "scenario": [
@@ -34,7 +38,7 @@ def report_folder(out: Path, mark: str, index: str = "report.json") -> Iterator[
     than on bad input, its logs are kept as `failed-*`.
     """
     stale = [path for pattern in _OCCASIONAL.get(mark, ()) for path in out.glob(pattern)]
-    in_the_way = stale + [path for pattern in (index, *_USUAL) for path in out.glob(pattern)]
+    in_the_way = stale + [path for pattern in (index, *_USUAL.get(mark, ["report.html"])) for path in out.glob(pattern)]
     if in_the_way and not _is_ours(out / index, mark):
         raise InputError(f"{in_the_way[0]} is not from a Veilwing run of this kind. Choose another folder.")
     try:
@@ -53,7 +57,8 @@ def report_folder(out: Path, mark: str, index: str = "report.json") -> Iterator[
             raise
         for path in stale:
             path.unlink()
-        for path in [path for path in Path(name).rglob("*") if path.is_file()]:
+        files = [path for path in Path(name).rglob("*") if path.is_file()]
+        for path in sorted(files, key=lambda path: path.name != index):  # which marks the folder as ours
             target = out / path.relative_to(name)
             target.parent.mkdir(exist_ok=True)
             path.replace(target)

@@ -11,7 +11,7 @@ from veilwing_core.errors import InputError
 
 _FORWARD_ONLY = 1
 _HOMEWARD_M_S = 0.5
-_LARGEST = 1e6
+LARGEST = 1e6
 
 
 class FlightCalls:
@@ -103,13 +103,13 @@ class FlightCalls:
 
 
 def _finite(*values: float) -> np.ndarray:
-    if not all(abs(value) < _LARGEST for value in values):
-        raise InputError(f"bad arguments: {values} must each be a number under {_LARGEST:g}.")
+    if not all(abs(value) < LARGEST for value in values):
+        raise InputError(f"bad arguments: {values} must each be a number under {LARGEST:g}.")
     return np.array(values, float)
 
 
 def _speed(speed: float) -> float:
-    if not 0 < speed < _LARGEST:
+    if not 0 < speed < LARGEST:
         raise InputError(f"A velocity is above 0, not {speed}.")
     return speed
 

@@ -83,13 +83,13 @@ class Motion:
             self.start(Command(self.arm() if armed else self.controls.stop_motors()), lambda _: None)
 
     def arm(self) -> Task:
-        controls, self.is_parked = self.controls, False
+        controls, put_at, self.is_parked = self.controls, self._place if self.is_parked else None, False
         # After a landing, or a long wait on the ground, the autopilot is about to disarm by itself.
         if controls.on_ground() and (self._has_flown or controls.now > self._armed_at + _IDLE_S):
             yield from controls.stop_motors()
         if not controls.armed() or controls.steering is None:
-            self._place, self._has_flown, controls.steering = controls.place, controls.armed(), self._setpoint
-            self._armed_at = controls.now
+            self._place = controls.place if put_at is None else put_at  # a parked autopilot has not reported the move
+            self._has_flown, self._armed_at, controls.steering = controls.armed(), controls.now, self._setpoint
         if not controls.in_mode(Mode.OFFBOARD):
             yield from controls.enter_offboard()
         yield from controls.arm()

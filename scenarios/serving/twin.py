@@ -58,21 +58,18 @@ class Twin:
         self.drone = Drone(self.px4, np.random.default_rng(self._seed))
 
     def put_vehicle(self, pose: Pose) -> None:
-        """One that is not armed stays there until it is, as in AirSim's ComputerVision mode."""
-        vehicle, pose = (
-            self.vehicle,
-            Pose(np.minimum(pose.position, (np.inf, np.inf, 0)), pose.rotation),
-        )  # not underground
-        vehicle.position, vehicle.rotation = pose.position, pose.rotation
-        vehicle.velocity, vehicle.rates = np.zeros(3), np.zeros(3)
-        self._built_in.carry_to(pose)
+        """One that does not fly stays there until it does, as in AirSim's ComputerVision mode."""
+        pose = Pose(np.minimum(pose.position, (np.inf, np.inf, 0)), pose.rotation)  # not underground
+        self._carry_to(pose)
         self._motion.put_at(pose)
 
     def step(self) -> None:
         self.time_us += STEP_US
-        before = self.vehicle.rates
+        before, was = self.vehicle.rates, self.vehicle.pose
         if self.px4 or not (self.for_px4 or self._motion.is_parked):
             self.drone.step()
+            if not self.px4 and self._built_in.would_fall:
+                self._carry_to(was)
         if not self.for_px4:
             self._motion.tick(self.drone.time_us)
         self.angular_acceleration = (self.vehicle.rates - before) / STEP_S
@@ -83,6 +80,12 @@ class Twin:
         self._motion.cancel()
         if self.px4_link:
             self.px4_link.close()
+
+    def _carry_to(self, pose: Pose) -> None:
+        vehicle = self.vehicle
+        vehicle.position, vehicle.rotation = pose.position, pose.rotation
+        vehicle.velocity, vehicle.rates = np.zeros(3), np.zeros(3)
+        self._built_in.carry_to(pose)
 
     def _begin(self) -> None:
         self.stage = Stage(self.scenario, self._seed, self._portraits)

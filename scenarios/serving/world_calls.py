@@ -7,6 +7,7 @@ import re
 
 import numpy as np
 
+from scenarios.serving.flight_calls import LARGEST
 from scenarios.serving.stage import Prop, Walking
 from scenarios.serving.twin import Twin
 from sim.airsim import settings, structs
@@ -122,4 +123,6 @@ def _moved(before: Pose, to: Struct) -> Pose:
     wanted = pose_of(to)
     keeps_turn = not np.isfinite(array_of(to["orientation"], structs.QUATERNION)).all()
     position = wanted.position if np.isfinite(wanted.position).all() else before.position
+    if np.abs(position).max() >= LARGEST:
+        raise InputError(f"bad arguments: a position must be within {LARGEST:g} m.")
     return Pose(position, before.rotation if keeps_turn else wanted.rotation)

@@ -15,9 +15,8 @@ from sim.autopilot.estimator import Estimator
 from sim.sensors import Readings
 from sim.vehicle import Airframe, heading_of, turned_by
 from veilwing_core.pose import Pose
-from veilwing_core.px4 import HIL_MODE, VISION_DELAY_MS, Link, Mode
+from veilwing_core.px4 import FORCE_DISARM, HIL_MODE, VISION_DELAY_MS, Link, Mode
 
-_FORCE = 21196
 _IDLE_OUTPUT = 0.001
 _BASE_MODES = {Mode.OFFBOARD: 17, Mode.HOLD: 29, Mode.LAND: 29, Mode.POSITION: 81}  # MAV_MODE_FLAG, as PX4 sets them
 
@@ -35,8 +34,14 @@ class BuiltInAutopilot:
     def outputs(self) -> np.ndarray:
         return self._outputs
 
+    @property
+    def would_fall(self) -> bool:
+        """It has been carried into the air, and does not fly yet."""
+        return self._commander.put_aloft
+
     def carry_to(self, pose: Pose) -> None:
         """For a vehicle that a script has put elsewhere, which no sensor would follow."""
+        self._commander.put_aloft = self._commander.landed and bool(pose.position[2] < 0)
         self._state.position, self._state.rotation, self._state.velocity = (
             pose.position.copy(),
             pose.rotation,
@@ -51,7 +56,7 @@ class BuiltInAutopilot:
         target = self._commander.update(readings.time_us / 1e6)
         self._report(readings.time_us)
         if target is None:
-            self._controller.reset()
+            self._controller.reset(self._commander.put_aloft)
             self._outputs = np.full(4, _IDLE_OUTPUT * self._commander.armed)
         else:
             self._outputs = self._controller.outputs(self._state, target)
@@ -75,7 +80,7 @@ class BuiltInAutopilot:
     def _obey(self, order: Any) -> int:
         commander = self._commander
         if order.command == mavlink.MAV_CMD_COMPONENT_ARM_DISARM:
-            done = commander.arm() if order.param1 == 1 else commander.disarm(force=order.param2 == _FORCE)
+            done = commander.arm() if order.param1 == 1 else commander.disarm(force=order.param2 == FORCE_DISARM)
         elif order.command == mavlink.MAV_CMD_NAV_LAND:
             done = commander.choose(Mode.LAND)
         elif order.command == mavlink.MAV_CMD_DO_SET_MODE:

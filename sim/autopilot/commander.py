@@ -39,6 +39,7 @@ class Commander:
     def __init__(self, state: Estimator, say: Callable[[str, bool], None]) -> None:
         """`say` takes a message for the operator, and whether it is an alarm."""
         self.armed, self.landed, self.failsafe = False, True, False
+        self.put_aloft = False  # by a script, so that it must fly without being asked to climb
         self.parameters = {  # as on the wire
             name: integer_parameter(value) if isinstance(value, int) else value for name, value in PARAMETERS.items()
         }
@@ -96,8 +97,8 @@ class Commander:
             return None
         target = self._streamed if self.mode is Mode.OFFBOARD else self._held
         climb = -np.nansum([target.position[2] - self._state.position[2], target.velocity[2]])
-        if self.landed and climb > 0.1 and self.mode is Mode.OFFBOARD and not self._has_landed:
-            self.landed = False
+        if self.landed and self.mode is Mode.OFFBOARD and (self.put_aloft or (climb > 0.1 and not self._has_landed)):
+            self.landed = self.put_aloft = False
             self._say("Takeoff detected", False)
         if self.landed or climb > -0.2 or abs(self._state.velocity[2]) > 0.15:
             self._moved_at = now_s

@@ -36,9 +36,9 @@ class Controller:
         self._airframe, self._mixer = airframe, np.linalg.inv(airframe.effect())
         self.reset()
 
-    def reset(self) -> None:
-        """Back to standing on the ground."""
-        self._integral, self._running_s = np.zeros(3), 0.0
+    def reset(self, aloft: bool = False) -> None:
+        """Back to standing on the ground, or to hanging in the air, from where there is no take-off."""
+        self._integral, self._running_s = np.zeros(3), _TAKEOFF_RAMP_S * aloft
 
     def outputs(self, state: Estimator, target: Target) -> np.ndarray:
         lift = GRAVITY - self._acceleration(state, target)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import socket
+import time
 from collections import deque
 from typing import Any
 
@@ -24,9 +25,9 @@ class Relay:
     def step(self) -> None:
         """PX4's answer goes to AirSim, and AirSim's next readings go to PX4."""
         self._to_airsim(self._px4.answer())
-        data = bytearray()
+        data, give_up_at = bytearray(), time.monotonic() + _PATIENCE_S
         while True:
-            message = self._next()
+            message = self._next(give_up_at)
             if self._gps or message.get_type() != "HIL_GPS":
                 data += message.get_msgbuf()
             if message.get_type() == "HIL_SENSOR":
@@ -35,8 +36,8 @@ class Relay:
         self._started_us = message.time_usec if self._started_us is None else self._started_us
         self.time_us = message.time_usec - self._started_us
 
-    def _next(self) -> Any:
-        for _ in range(round(_PATIENCE_S / 0.01)):
+    def _next(self, give_up_at: float) -> Any:
+        while time.monotonic() < give_up_at:
             if self._waiting:
                 return self._waiting.popleft()
             self._waiting += self._airsim.receive(0.01)

@@ -13,7 +13,7 @@ from veilwing_core.pose import Pose
 
 
 def read_kitti(folder: Path, sensor: str) -> Recording:
-    first = 2 if (folder / "image_2").is_dir() else 0  # the colour pair, in which faces are easier to find
+    first = 2 if (folder / f"image_{2 + (sensor == 'stereo')}").is_dir() else 0  # faces are easier to find in colour
     eyes = range(first, first + (2 if sensor == "stereo" else 1))
     stated = {name: numbers(values, folder / "calib.txt") for name, *values in rows_of(folder / "calib.txt", 13)}
     if any(f"P{eye}:" not in stated for eye in eyes):
