@@ -87,9 +87,7 @@ class Trials:
 
     def _names(self, probes: Sequence[Probe], images: Sequence[np.ndarray]) -> bool:
         """Pooled, since a guess for each would often be right by luck."""
-        seen = zip(
-            *(self._attacker.embedded(relit(image), probe.raw.points) for probe, image in zip(probes, images))
-        )
+        seen = zip(*(self._attacker.embedded(relit(image), probe.raw.points) for probe, image in zip(probes, images)))
         guesses = (nearest(np.mean(each, axis=0)[None], known)[0] for each, known in zip(seen, self._galleries))
         return probes[0].person in guesses
 
