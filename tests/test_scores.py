@@ -66,6 +66,16 @@ def test_a_thin_raw_rim_counts_for_its_area(gallery, rim_px, exposed):
     assert is_exposed(raw, np.where(painted, new, raw), face > 0) == exposed
 
 
+def test_a_small_face_is_told_from_its_own_new_face_and_not_from_its_blur(gallery, detector, semantic):
+    face = np.zeros((67, 67), bool)
+    face[25:47, 22:46] = True
+    for seed, each in enumerate(gallery):
+        raw = noisy(cv2.resize(each.image, (67, 67), interpolation=cv2.INTER_AREA), 2)
+        new = semantic.conceal(raw, [Face(detector(raw)[0].box, True, Persona(seed))])
+        assert not is_exposed(raw, new, face)
+        assert is_exposed(raw, cv2.GaussianBlur(raw, (0, 0), 0.7), face)
+
+
 def test_a_face_that_is_burnt_out_to_white_shows_nothing():
     white = np.full((40, 40, 3), 255, np.uint8)
     assert not is_exposed(white, white, np.ones((40, 40), bool))

@@ -9,7 +9,9 @@ EXPOSED_SHARE = 0.1
 # Gaussian sigmas in pixels for a band of detail and for the window, then the correlation that counts.
 # The fine band finds narrow strips of raw face; the coarse one sees through added noise. A new face has
 # its eyes where the old one had, and often reaches 0.9 without sharing a pixel, hence the high bars.
-_BANDS = ((0.3, 1.0, 1.5, 0.96), (1.2, 2.5, 4.0, 0.965))
+_FINE, _COARSE = (0.3, 1.0, 1.5, 0.96), (1.2, 2.5, 4.0)
+# In a small face the coarse band holds little more than where eyes, nose and mouth are, which a new face shares.
+_WIDTHS_PX, _LEAST_COARSE = (32, 48), (0.98, 0.965)
 
 
 def is_exposed(raw: np.ndarray, anonymized: np.ndarray, face: np.ndarray) -> bool:
@@ -28,7 +30,8 @@ def raw_detail_share(raw: np.ndarray, anonymized: np.ndarray, face: np.ndarray) 
     inside = face.astype(np.float32)
     greys = [inside * image.mean(axis=2, dtype=np.float32) for image in (raw, anonymized)]
     same = np.zeros_like(face)
-    for fine, coarse, window, least in _BANDS:
+    least_coarse = float(np.interp(face.any(axis=0).sum(), _WIDTHS_PX, _LEAST_COARSE))
+    for fine, coarse, window, least in (_FINE, (*_COARSE, least_coarse)):
         near, far = (inside / _blur(inside, sigma).clip(1e-6) for sigma in (fine, coarse))
         a, b = (near * _blur(grey, fine) - far * _blur(grey, coarse) for grey in greys)
         same |= np.abs(_blur(a * b, window)) > least * np.sqrt(_blur(a * a, window) * _blur(b * b, window)) + 1e-4
