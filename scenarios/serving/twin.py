@@ -12,6 +12,7 @@ from hil.controls import Controls
 from scenarios.scenario import Scenario
 from scenarios.serving.motion import Motion
 from scenarios.serving.stage import Stage
+from sim.autopilot.autopilot import BuiltInAutopilot
 from sim.drone import Drone, built_in_autopilot
 from sim.people.portrait import Portrait
 from sim.px4.lockstep import Lockstep, Px4Autopilot
@@ -24,6 +25,7 @@ class Twin:
     px4: Px4Autopilot | None
     px4_link: socket.socket | None
     _motion: Motion
+    _built_in: BuiltInAutopilot
 
     def __init__(self, scenario: Scenario, seed: int, portraits: Sequence[Portrait] | None, for_px4: bool) -> None:
         self.scenario, self._seed, self._portraits, self.for_px4 = scenario, seed, portraits, for_px4
