@@ -23,7 +23,7 @@ class Estimate:
 
 
 def exact(value: float, n: int = 1) -> Estimate:
-    return Estimate(value, value, value, n)
+    return Estimate(float(value), float(value), float(value), n)
 
 
 def grouped_rate(hits: ArrayLike, groups: ArrayLike) -> Estimate:
