@@ -9,8 +9,9 @@ def test_a_face_that_only_one_eye_finds_is_covered_in_the_other(fly):
     fly("hunted/beside_a_pillar.py").assert_passed()
 
 
-def test_glasses_seen_steeply_from_above(fly):
-    result = fly("hunted/glasses_from_above.py")
-    assert result.metrics["exposed_face_rate"].value <= 0.7
+@pytest.mark.parametrize(("name", "known"), [("glasses_from_above", 7 / 10), ("dim_and_half_hidden", 1 / 9)])
+def test_a_known_leak_gets_no_worse(fly, name, known):
+    result = fly(f"hunted/{name}.py")
+    assert result.metrics["exposed_face_rate"].value <= known + 1e-6
     if not result.passed:
-        pytest.xfail("YuNet seldom finds this face: 7 of its 10 sightings are exposed")
+        pytest.xfail(f"YuNet misses this face, and {known:.0%} of its sightings are exposed")
