@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from anonymizer.footage.video import VideoReader
-from hil.cameras.gstreamer import check_pipeline
+from hil.cameras.gstreamer import piped
 from hil.config import CameraConfig
 from veilwing_core.errors import InputError, RigError
 
@@ -24,38 +24,29 @@ def pictures_of(camera: CameraConfig) -> Pictures:
     """Raises RigError when the source cannot be opened or ends, and InputError if trying again is of no use."""
     source = camera.source
     if source.startswith("/dev/"):
-        yield from _captured(_device(camera), f"The camera {source}", "Check its cable, and the group video")
+        yield from _captured(camera)
     elif source.startswith("gst:"):
-        if not re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()):
-            raise InputError("This OpenCV was built without GStreamer. JetPack's and Debian's have it.")
-        pipeline = f"{source[4:]} ! videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1"
-        check_pipeline(pipeline)
-        yield from _captured(cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER), "The pipeline", "Try it in gst-launch-1.0")
+        yield from piped(source[4:])
     elif "://" in source:
         yield from _streamed(source)
     else:
         yield from _played(Path(source))
 
 
-def _device(camera: CameraConfig) -> cv2.VideoCapture:
-    capture = cv2.VideoCapture(camera.source, cv2.CAP_V4L2)
-    capture.set(cv2.CAP_PROP_FRAME_WIDTH, camera.size[0])
-    capture.set(cv2.CAP_PROP_FRAME_HEIGHT, camera.size[1])
-    capture.set(cv2.CAP_PROP_FPS, camera.rate_hz)
-    given = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
-    if capture.isOpened() and given != camera.size:
-        capture.release()
-        raise InputError(f"The camera {camera.source} has no size {list(camera.size)}. The nearest is {list(given)}.")
-    return capture
-
-
-def _captured(capture: cv2.VideoCapture, name: str, remedy: str) -> Pictures:
+def _captured(camera: CameraConfig) -> Pictures:
+    name, capture = f"The camera {camera.source}", cv2.VideoCapture(camera.source, cv2.CAP_V4L2)
     try:
+        capture.set(cv2.CAP_PROP_FRAME_WIDTH, camera.size[0])
+        capture.set(cv2.CAP_PROP_FRAME_HEIGHT, camera.size[1])
+        capture.set(cv2.CAP_PROP_FPS, camera.rate_hz)
+        given = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+        if capture.isOpened() and given != camera.size:
+            raise InputError(f"{name} has no size {list(camera.size)}. The nearest is {list(given)}.")
         while (read := capture.read())[0]:
             yield read[1]
     finally:
         capture.release()
-    raise RigError(f"{name} gives no picture. {remedy}.")
+    raise RigError(f"{name} gives no picture. Check its cable, and the group video.")
 
 
 def _streamed(url: str) -> Pictures:

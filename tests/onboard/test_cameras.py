@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from hil.cameras import feed
+from hil.cameras import feed, gstreamer
 from hil.cameras.optics import optics_of
 from hil.cameras.sources import pictures_of
 from hil.config import CameraConfig
@@ -19,6 +19,9 @@ CALIBRATION = "".join(
     + "".join(f"{key}={value}\n" for key, value in zip(("fx", "fy", "cx", "cy", "k1", "k2"), lens))
     for side, lens in LENSES.items()
 ) + "\n[STEREO]\nBaseLine=120.4\nRX_VGA={}\nCV_VGA={}\nRZ_VGA={}\n".format(*TURN)
+needs_gstreamer = pytest.mark.skipif(
+    not any(Path("/usr/lib").glob("*/gstreamer-1.0/libgstvideotestsrc.so")), reason="needs GStreamer's base plugins"
+)
 
 
 def photograph(point):
@@ -83,6 +86,7 @@ def test_a_missing_camera_is_something_to_wait_for():
         next(pictures_of(CameraConfig("/dev/video-none")))
 
 
+@needs_gstreamer
 @pytest.mark.parametrize(
     ("pipeline", "error", "said"),
     [
@@ -92,9 +96,16 @@ def test_a_missing_camera_is_something_to_wait_for():
         ("filesrc location=none ! decodebin", RigError, "gives no picture"),
     ],
 )
-def test_a_mistyped_pipeline_is_refused_and_a_silent_one_waited_for(monkeypatch, pipeline, error, said):
-    if not any(Path("/usr/lib").glob("*/gstreamer-1.0/libgstvideotestsrc.so")):
-        pytest.skip("needs GStreamer's base plugins")
-    monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer: YES")  # PyPI's has none
+def test_a_mistyped_pipeline_is_refused_and_a_silent_one_waited_for(pipeline, error, said):
     with pytest.raises(error, match=said):
         next(pictures_of(CameraConfig(f"gst:{pipeline}")))
+
+
+@needs_gstreamer
+def test_a_pipeline_gives_bgr_pictures_of_any_width_and_is_given_up_when_it_stalls(monkeypatch):
+    once_a_minute = "gst:videotestsrc pattern=red ! video/x-raw,format=RGB,width=50,height=30,framerate=1/60"
+    pictures = pictures_of(CameraConfig(once_a_minute))
+    assert np.array_equal(next(pictures), np.full((30, 50, 3), (0, 0, 255)))
+    monkeypatch.setattr(gstreamer, "_PATIENCE_S", 0.1)
+    with pytest.raises(RigError, match="gives no picture"):
+        next(pictures)
