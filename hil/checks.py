@@ -48,7 +48,7 @@ def companion_checks(config: OnboardConfig) -> Checks:
     forbid_dumps()
     simulated = config.camera.source == SIMULATOR
     checks: Checks = {
-        "models": partial(models, config.anonymizer.models, config.anonymizer.method, config.anonymizer.weights),
+        "models": partial(_models, config.anonymizer),
         "GPU provider": partial(_provider, config.anonymizer),
         "camera": partial(_camera, config.camera),
         "SLAM": lambda: slam(slam_system(config.slam) if config.camera.stereo else None),
@@ -59,9 +59,9 @@ def companion_checks(config: OnboardConfig) -> Checks:
     return checks
 
 
-def models(folder: Path | None, method: str = "semantic", weights: Path | None = None) -> str:
+def models(folder: Path | None, method: str = "semantic", options: MethodOptions | None = None) -> str:
     detector = detector_named("yunet", models_folder(folder))
-    return f"{detector.name}; {method_named(method, MethodOptions(weights)).name.split(' (')[0]}"
+    return f"{detector.name}; {method_named(method, options).name.split(' (')[0]}"
 
 
 def slam(system: SlamSystem | None) -> str:
@@ -129,9 +129,13 @@ def clock_offset(address: str, token_file: Path | None) -> str:
     return f"{1000 * offset_s:+.0f} ms, with a round trip of {1000 * (answered_at - asked_at):.0f} ms"
 
 
+def _models(config: AnonymizerConfig) -> str:
+    return models(config.models, config.method, MethodOptions(config.weights, config.region))
+
+
 def _provider(config: AnonymizerConfig) -> str:
     with running_on(config.provider) as provider:
-        models(config.models, config.method, config.weights)
+        _models(config)
     if provider == "cpu" and config.provider == "auto" and Path("/etc/nv_tegra_release").exists():
         raise RigError("This Jetson would run on its CPU. Install NVIDIA's onnxruntime-gpu wheel for your JetPack.")
     return provider
@@ -142,7 +146,7 @@ def _camera(camera: CameraConfig) -> str:
         return "the simulator, in a HIL session"
     crew, first = Crew(), Mailbox[np.ndarray]()
 
-    def look() -> None:  # on a thread, since OpenCV can wait for ever on a pipeline or a device
+    def look() -> None:  # on a thread, since OpenCV can wait for ever on a device
         with closing(pictures_of(camera)) as pictures:
             first.put(next(pictures))
         crew.stopping.set()

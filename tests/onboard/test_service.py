@@ -160,9 +160,10 @@ def test_video_does_not_wait_for_slam_and_what_slam_skips_is_still_reported(face
 
 def test_the_doctor_says_what_is_wrong_with_a_companion(clip, tmp_path, token):
     toml = f'[camera]\nsource = "{clip("a.mp4")}"\n[autopilot]\nlink = "{tmp_path}/ttyTHS0"'
-    (tmp_path / "a.toml").write_text(toml)
+    (tmp_path / "a.toml").write_text(f'{toml}\n[anonymizer]\nregion = "haed"')
     command = [sys.executable, "-m", "veilwing", "doctor", "--config", tmp_path / "a.toml"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 3, done.stderr
     assert re.search(r"ok +camera +320x240, one eye", done.stdout)
     assert re.findall(r"FAIL +(\w+).*no such device", done.stdout) == ["autopilot"]
+    assert re.search(r"FAIL +models.*Did you mean 'head'", done.stdout)
