@@ -79,7 +79,7 @@ class Helm:
             self._home, self.knows_home = controls.place, True
         if self._engaged and controls.taken_over():
             self.release("The autopilot no longer follows setpoints.")
-        usual_s, controls.patience_s = controls.patience_s, _ANSWER_S
+        usual_s, controls.patience_s = controls.patience_s, _ANSWER_S  # a scenario's pilot shares the controls
         try:
             next(self._task, None)
         except RigError as error:

@@ -23,7 +23,7 @@ from veilwing_core.errors import RigError
 from veilwing_core.pose import Pose
 
 PEOPLE = f"{PREFIX}Person_"
-_PARKED = Pose(np.array([0, 0, 50.0]), np.eye(3))  # under the ground
+_PARKED = Pose.at((0, 0, 50))  # under the ground
 _FACING_BACK = np.diag([-1.0, -1, 1])
 _NEAR_M, _WHOLE_M = 0.6, 1.8  # from the camera, for a face and for a whole actor
 

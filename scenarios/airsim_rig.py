@@ -31,7 +31,6 @@ from veilwing_core.errors import RigError
 from veilwing_core.frames import RawFrame
 from veilwing_core.pose import Pose
 
-_ORIGIN = Pose(np.zeros(3), np.eye(3))
 _USE_OURS = "Start it with the settings that `veilwing export` writes for this camera."
 _ROUGH_FACES = "faces are outlined by whole triangles of rigid heads"
 _GUESSED_FACES = "an actor's face is placed by its height and heading alone"
@@ -53,7 +52,7 @@ class AirSimRig:
         self._airsim, self._cast = airsim, Cast(scenario, casting, portraits)
         self._people = AirSimPeople(airsim, self.camera, self._cast, actors)
         self._wanted = [(eye, kind) for kind in (ImageType.SCENE, self._people.seen_in) for eye in settings.EYES]
-        self._body, self._paused = _ORIGIN, False
+        self._body, self._paused = Pose.at(), False
         stated = airsim.settings()
         vehicle: Struct = next(iter(stated.get("Vehicles", {}).values()), {})
         has_px4 = vehicle.get("VehicleType", "").lower() == settings.PX4_VEHICLE.lower()
@@ -141,7 +140,7 @@ class AirSimRig:
         airsim.find_start()
         self._undo.callback(self._clear_stage, has_px4)
         for asset in to_spawn:
-            airsim.spawn(asset, asset, _ORIGIN)
+            airsim.spawn(asset, asset, Pose.at())
         self._people.spawn()
 
     def _check_cameras(self) -> None:
@@ -155,7 +154,7 @@ class AirSimRig:
         apart = pictures[0].eye.inverse() @ pictures[1].eye
         if not (
             np.allclose(angles, settings.field_of_view_deg(camera), atol=0.05)
-            and np.allclose(apart.matrix(), Pose(np.array([camera.baseline_m, 0, 0]), np.eye(3)).matrix(), atol=1e-3)
+            and np.allclose(apart.matrix(), Pose.at((camera.baseline_m, 0, 0)).matrix(), atol=1e-3)
         ):
             raise RigError(f"AirSim's cameras have another field of view or baseline than the scenario's. {_USE_OURS}")
         if np.linalg.norm(self._body_of(pictures[0]).position) > 0.5:

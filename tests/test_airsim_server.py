@@ -67,6 +67,13 @@ def test_a_first_script_connects_flies_and_lands(airsim, client, capsys):
         assert place(client) == pytest.approx([1, 1, -1], abs=0.3)
         assert client.rotateToYawAsync(-90).get()
         assert client.simGetVehiclePose().orientation.z_val == pytest.approx(-0.707, abs=0.06)
+        assert client.moveByVelocityZBodyFrameAsync(1, 0, -0.6, 1).get()  # facing west
+        assert client.moveByVelocityZAsync(-1, 0, -0.6, 1).get()
+        assert place(client)[2] == pytest.approx(-0.6, abs=0.15) and (place(client)[:2] < 0.8).all()
+        called_off = client.rotateByYawRateAsync(90, 60)
+        client.cancelLastTask()
+        assert not called_off.get() and client.hoverAsync().get() and client.goHomeAsync().get()
+        assert place(client) == pytest.approx([0, 0, 0], abs=0.3)
     assert client.landAsync().get()
     assert client.getMultirotorState().landed_state == airsim.LandedState.Landed
     assert client.moveToZAsync(-0.5, 1).get()  # it can fly again
@@ -121,6 +128,13 @@ def test_pictures_agree_with_the_room_and_with_each_other(airsim, client):
     assert client.simGetImage("0", kinds.Scene).startswith(b"\x89PNG")
 
 
+def test_a_camera_is_moved_on_its_vehicle_and_nan_keeps_what_it_had(airsim, client):
+    client.simSetCameraPose("back_center", pose(airsim, 0, 0, -1, yaw=np.pi / 2))
+    client.simSetCameraPose("back_center", pose(airsim, 0.5, 0, -1, yaw=np.nan))
+    now = client.simGetCameraInfo("back_center").pose
+    assert (now.position.x_val, now.orientation.z_val) == pytest.approx((0.5, 0.707), abs=0.01)
+
+
 def test_an_object_is_spawned_segmented_detected_moved_and_destroyed(airsim, client):
     client.simPause(True)
     client.simSetVehiclePose(pose(airsim, 0, 0, -1, yaw=np.pi), True)
@@ -135,6 +149,12 @@ def test_an_object_is_spawned_segmented_detected_moved_and_destroyed(airsim, cli
     assert (found.name, found.box2D.min.x_val, found.box2D.max.y_val) == (name, x, y + height)
     assert x + width / 2 == pytest.approx(336, abs=5)
     assert found.relative_pose.position.x_val == pytest.approx(1.88)
+    assert client.simSetObjectScale(name, airsim.Vector3r(1, 1, 0.5)) and client.simGetObjectScale(name).z_val == 0.5
+    [halved] = client.simGetDetections("0", airsim.ImageType.Scene)
+    assert halved.box2D.min.y_val > found.box2D.min.y_val + 100
+    client.simSetDetectionFilterRadius("0", airsim.ImageType.Scene, 100)
+    assert client.simGetDetections("0", airsim.ImageType.Scene) == []
+    client.simSetDetectionFilterRadius("0", airsim.ImageType.Scene, 10_000)
     assert client.simSetObjectPose(name, pose(airsim, 4, 0, 0))
     assert client.simGetObjectPose(name).position.x_val == 4
     assert client.simGetDetections("0", airsim.ImageType.Scene) == []
@@ -152,9 +172,10 @@ def test_the_clock_runs_by_itself_never_ahead_of_the_wall_and_stops_when_paused(
     client.simPause(True)
     paused = seconds()
     client.simContinueForTime(0.2)
+    client.simContinueForFrames(1)  # of five a second
     assert client.simIsPause() and client.armDisarm(True)
     time.sleep(0.1)
-    assert seconds() - paused == pytest.approx(0.2, abs=1e-4)
+    assert seconds() - paused == pytest.approx(0.4, abs=1e-4)
 
 
 def test_what_it_lacks_or_cannot_read_gets_an_error_that_names_the_call(airsim, client, port):
@@ -167,6 +188,7 @@ def test_what_it_lacks_or_cannot_read_gets_an_error_that_names_the_call(airsim, 
         (lambda: client.client.call("simPause"), "simPause: bad arguments"),
         (lambda: client.moveToPositionAsync(np.nan, 0, 0, 1).get(), "moveToPosition: bad arguments"),
         (lambda: client.moveByVelocityAsync(1e39, 0, 0, 1).get(), "moveByVelocity: bad arguments"),
+        (lambda: client.simSpawnObject("A", "B", airsim.Pose(), airsim.Vector3r(np.nan)), "Object: bad arguments"),
         (lambda: client.getImuData(vehicle_name="Two"), "one vehicle"),
     ):
         with pytest.raises(RPCError, match=said):

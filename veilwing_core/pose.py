@@ -24,6 +24,11 @@ class Pose:
         turn = np.multiply(axis, 2 * np.arctan2(sine, w) / max(sine, 1e-12))
         return Pose(np.asarray(position, float), cv2.Rodrigues(turn)[0])
 
+    @staticmethod
+    def at(position: ArrayLike = (0, 0, 0)) -> Pose:
+        """Not turned."""
+        return Pose(np.array(position, float), np.eye(3))
+
     @property
     def quaternion(self) -> np.ndarray:
         """As w, x, y, z, by Bar-Itzhack's method (2000), which is as exact at a half turn as anywhere."""

@@ -21,7 +21,7 @@ _STEP_S = 0.008
 class Board:
     def __init__(self, device: str, relay: tuple[str, int] | None) -> None:
         serial_port(device)
-        self.time_us, self.pose, self.late_steps = 0, Pose(np.zeros(3), np.eye(3)), 0
+        self.time_us, self.pose, self.late_steps = 0, Pose.at(), 0
         self._device, self._relay, self._incoming, self._outgoing = device, relay, b"", b""
         self._process: subprocess.Popen[bytes] | None = None
 

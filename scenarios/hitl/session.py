@@ -56,7 +56,8 @@ class HilFlight:
                     Begin(uuid4().hex, seed, rig.camera, scenario.camera_hz, scenario.gps, steps), self._take
                 )
                 self._film(stage("Waiting for the station" if station_flies else "Flying"))
-                time.sleep(_LAST_OUTCOME_S * any(time not in self._latency_s for time in list(self._sent_at)[-1:]))
+                if max(self._sent_at) not in self._latency_s:
+                    time.sleep(_LAST_OUTCOME_S)
             finally:
                 companion.close()
             rig.step()
@@ -128,15 +129,15 @@ class HilFlight:
         times, board = list(self._sent_at), self._rig.link
         latencies = [1000 * seconds for seconds in self._latency_s.values() if seconds < np.inf]
         assert isinstance(board, Board)
-        missed = [self._latency_s.get(time, np.inf) > 1 / self._scenario.camera_hz for time in times]
+        missed = [self._latency_s.get(each, np.inf) > 1 / self._scenario.camera_hz for each in times]
         return {
             "real_time_factor": exact(real_time_factor),
             **{
-                name: exact(float(np.percentile(latencies, share)), len(latencies)) if len(latencies) else Estimate()
+                name: exact(float(np.percentile(latencies, share)), len(latencies)) if latencies else Estimate()
                 for name, share in (("latency_ms", 50), ("latency_p95_ms", 95))
             },
             "missed_deadline_rate": grouped_rate(missed, blocks_of(times)),
-            "skipped_frame_rate": grouped_rate([time not in self._latency_s for time in times], blocks_of(times)),
+            "skipped_frame_rate": grouped_rate([each not in self._latency_s for each in times], blocks_of(times)),
             "camera_hz": exact((len(times) - 1) * 1e6 / max(times[-1] - times[0], 1), len(times)),
             "late_sensor_rate": exact(board.late_steps * STEP_US / board.time_us, board.time_us // STEP_US),
         }

@@ -8,11 +8,11 @@ from fnmatch import fnmatch
 import cv2
 import numpy as np
 
-from scenarios.serving.sensor_calls import geo_point
+from scenarios.serving.arguments import moved
 from scenarios.serving.stage import Sight
 from scenarios.serving.twin import Twin
 from sim.airsim.settings import field_of_view_deg
-from sim.airsim.structs import TO_OPENCV, ImageType, Struct, pose_of, pose_struct, vector
+from sim.airsim.structs import TO_OPENCV, ImageType, Struct, geo_point, pose_struct, vector
 from sim.sensors import place_of
 from sim.vehicle import turned_by
 from veilwing_core.camera import MOUNT
@@ -31,7 +31,7 @@ class CameraCalls:
         left, right = (eye @ TO_OPENCV.inverse() for eye in twin.stage.camera.eyes)
         down, back = (turned_by(np.array(turn)) for turn in ((0, -np.pi / 2, 0), (0, 0, np.pi)))
         others = Pose(MOUNT * (0, 0, 0.5), down), Pose(MOUNT * (-1, 1, 1), back)
-        self._mounts = dict(zip(_NUMBERED, (Pose(MOUNT, np.eye(3)), right, left, *others)))
+        self._mounts = dict(zip(_NUMBERED, (Pose.at(MOUNT), right, left, *others)))
         self._filters: dict[tuple[str, int], list[str]] = defaultdict(list)
         self._radii_cm: dict[tuple[str, int], float] = {}
 
@@ -52,7 +52,8 @@ class CameraCalls:
         return {"pose": pose_struct(pose), "fov": field_of_view_deg(lens), "proj_mat": {"matrix": matrix}}
 
     def simSetCameraPose(self, camera: str, pose: Struct, vehicle: str, external: bool = False) -> None:
-        self._mounts[self._named(camera, external)] = pose_of(pose)
+        camera = self._named(camera, external)
+        self._mounts[camera] = moved(self._mounts[camera], pose)
 
     def simAddDetectionFilterMeshName(
         self, camera: str, kind: int, pattern: str, vehicle: str, external: bool | str

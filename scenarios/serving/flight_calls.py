@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from scenarios.serving.arguments import finite, speed_of
 from scenarios.serving.motion import Command, Yaw
 from scenarios.serving.twin import Twin
 from sim.airsim.structs import Struct, array_of
-from veilwing_core.errors import InputError
 
 _FORWARD_ONLY = 1
 _HOMEWARD_M_S = 0.5
-LARGEST = 1e6
 
 
 class FlightCalls:
@@ -50,69 +49,52 @@ class FlightCalls:
         return self._path([(x, y, z)], speed, timeout, _yaw(yaw, drive))
 
     def moveOnPath(
-        self,
-        path: list[Struct],
-        speed: float,
-        timeout: float,
-        drive: int,
-        yaw: Struct,
-        _: float,
-        __: float,
-        vehicle: str,
-    ) -> Command:
+        self, path: list[Struct], speed: float, timeout: float, drive: int, yaw: Struct,
+        lookahead: float, adaptive: float, vehicle: str,
+    ) -> Command:  # fmt: skip
         return self._path([tuple(array_of(point)) for point in path], speed, timeout, _yaw(yaw, drive))
 
     def moveToZ(
         self, z: float, speed: float, timeout: float, yaw: Struct, lookahead: float, adaptive: float, vehicle: str
     ) -> Command:
         motion = self._twin.motion
-        return motion.in_control(motion.to_height(_finite(z)[0], _speed(speed), _yaw(yaw)), float(timeout))
+        return motion.in_control(motion.to_height(finite(z)[0], speed_of(speed), _yaw(yaw)), float(timeout))
 
     def moveByVelocity(
         self, x: float, y: float, z: float, seconds: float, drive: int, yaw: Struct, vehicle: str
     ) -> Command:
-        return self._velocity(_finite(x, y, z), seconds, _yaw(yaw, drive), False)
+        return self._velocity(finite(x, y, z), seconds, _yaw(yaw, drive), False)
 
     def moveByVelocityBodyFrame(
         self, x: float, y: float, z: float, seconds: float, drive: int, yaw: Struct, vehicle: str
     ) -> Command:
-        return self._velocity(_finite(x, y, z), seconds, _yaw(yaw, drive), True)
+        return self._velocity(finite(x, y, z), seconds, _yaw(yaw, drive), True)
 
     def moveByVelocityZ(
         self, x: float, y: float, z: float, seconds: float, drive: int, yaw: Struct, vehicle: str
     ) -> Command:
-        return self._velocity(_finite(x, y, 0), seconds, _yaw(yaw, drive), False, _finite(z)[0])
+        return self._velocity(finite(x, y, 0), seconds, _yaw(yaw, drive), False, finite(z)[0])
 
     def moveByVelocityZBodyFrame(
         self, x: float, y: float, z: float, seconds: float, drive: int, yaw: Struct, vehicle: str
     ) -> Command:
-        return self._velocity(_finite(x, y, 0), seconds, _yaw(yaw, drive), True, _finite(z)[0])
+        return self._velocity(finite(x, y, 0), seconds, _yaw(yaw, drive), True, finite(z)[0])
 
     def rotateToYaw(self, yaw: float, timeout: float, margin: float, vehicle: str) -> Command:
-        return self._twin.motion.in_control(self._twin.motion.to_yaw(*np.radians(_finite(yaw, margin))), float(timeout))
+        return self._twin.motion.in_control(self._twin.motion.to_yaw(*np.radians(finite(yaw, margin))), float(timeout))
 
     def rotateByYawRate(self, rate: float, seconds: float, vehicle: str) -> Command:
-        return self._twin.motion.in_control(self._twin.motion.at_yaw_rate(np.radians(_finite(rate)[0]), float(seconds)))
+        return self._twin.motion.in_control(self._twin.motion.at_yaw_rate(np.radians(finite(rate)[0]), float(seconds)))
 
     def _path(self, points: list[tuple[float, ...]], speed: float, timeout: float, yaw: Yaw) -> Command:
         motion = self._twin.motion
-        return motion.in_control(motion.follow([_finite(*each) for each in points], _speed(speed), yaw), float(timeout))
+        return motion.in_control(
+            motion.follow([finite(*each) for each in points], speed_of(speed), yaw), float(timeout)
+        )
 
     def _velocity(self, velocity: np.ndarray, seconds: float, yaw: Yaw, in_body: bool, down: float = np.nan) -> Command:
         return self._twin.motion.in_control(self._twin.motion.at_velocity(velocity, float(seconds), yaw, in_body, down))
 
 
-def _finite(*values: float) -> np.ndarray:
-    if not all(abs(value) < LARGEST for value in values):
-        raise InputError(f"bad arguments: {values} must each be a number under {LARGEST:g}.")
-    return np.array(values, float)
-
-
-def _speed(speed: float) -> float:
-    if not 0 < speed < LARGEST:
-        raise InputError(f"A velocity is above 0, not {speed}.")
-    return speed
-
-
 def _yaw(mode: Struct, drivetrain: int = 0) -> Yaw:
-    return Yaw(bool(mode["is_rate"]), float(np.radians(_finite(mode["yaw_or_rate"])[0])), drivetrain == _FORWARD_ONLY)
+    return Yaw(bool(mode["is_rate"]), float(np.radians(finite(mode["yaw_or_rate"])[0])), drivetrain == _FORWARD_ONLY)

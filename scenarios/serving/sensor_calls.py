@@ -5,16 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from scenarios.serving.twin import Twin
-from sim.airsim.structs import Struct, pose_struct, vector
+from sim.airsim.structs import Struct, geo_point, pose_struct, vector
 from sim.sensors import HOME, place_of, pressure_at
 from sim.vehicle import GRAVITY
 
 _SEA_LEVEL_HPA, _SEA_LEVEL_K, _K_A_METRE, _AIR_J_KG_K = 1013.25, 288.15, 0.0065, 287.053
 _FIX_3D = 3
-
-
-def geo_point(place: np.ndarray) -> Struct:
-    return dict(zip(("latitude", "longitude", "altitude"), place.tolist()))
 
 
 class SensorCalls:

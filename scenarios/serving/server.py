@@ -18,8 +18,9 @@ from scenarios.serving.flight_calls import FlightCalls
 from scenarios.serving.motion import Command
 from scenarios.serving.sensor_calls import SensorCalls
 from scenarios.serving.twin import Twin
-from scenarios.serving.world_calls import VEHICLE, WorldCalls
+from scenarios.serving.world_calls import WorldCalls
 from sim.airsim.rpc import Listener, Request, listen_on
+from sim.airsim.settings import VEHICLE
 from sim.px4.lockstep import PATIENCE_S
 from sim.vehicle import STEP_S
 from veilwing_core.errors import InputError, RigError

@@ -78,7 +78,7 @@ class Stage:
         casting, _, imaging = np.random.default_rng(seed).spawn(3)
         self.camera, self.world = camera_named(scenario.camera), world_asset(scenario.world)
         self.cast = Cast(scenario, casting, portraits)
-        self.objects: dict[str, Prop | Walking] = {self.world: Prop((), Pose(np.zeros(3), np.eye(3)), 1)}
+        self.objects: dict[str, Prop | Walking] = {self.world: Prop((), Pose.at(), 1)}
         self.objects |= {f"{PEOPLE}{n}": Walking(person, 2 + n) for n, person in enumerate(self.cast.people)}
         self.assets = {
             person_asset(portrait.name, piece): (portrait, piece)

@@ -68,6 +68,7 @@ class Twin:
     def step(self) -> None:
         self.time_us += STEP_US
         before, was = self.vehicle.rates, self.vehicle.pose
+        # A parked vehicle costs no physics. Once it is told to fly its autopilot must run, and it is held instead.
         if self.px4 or not (self.for_px4 or self._motion.is_parked):
             self.drone.step()
             if not self.px4 and self._built_in.would_fall:

@@ -7,15 +7,15 @@ import re
 
 import numpy as np
 
-from scenarios.serving.flight_calls import LARGEST
+from scenarios.serving.arguments import finite, moved
 from scenarios.serving.stage import Prop, Walking
 from scenarios.serving.twin import Twin
 from sim.airsim import settings, structs
-from sim.airsim.structs import Struct, array_of, pose_of, pose_struct, vector
+from sim.airsim.settings import VEHICLE
+from sim.airsim.structs import Struct, array_of, pose_struct, vector
 from veilwing_core.errors import InputError
 from veilwing_core.pose import Pose
 
-VEHICLE = "Drone"
 _NOWHERE = {name: dict.fromkeys(fields, float("nan")) for name, fields in structs.POSE.items()}
 
 
@@ -64,7 +64,7 @@ class WorldCalls:
         return pose_struct(self._twin.vehicle.pose)
 
     def simSetVehiclePose(self, pose: Struct, ignore_collision: bool, vehicle: str) -> None:
-        self._twin.put_vehicle(_moved(self._twin.vehicle.pose, pose))
+        self._twin.put_vehicle(moved(self._twin.vehicle.pose, pose))
 
     def simListAssets(self) -> list[str]:
         return list(self._twin.stage.assets)
@@ -77,7 +77,7 @@ class WorldCalls:
     ) -> str:
         if physics:
             raise InputError("The twin's objects have no physics.")
-        return self._twin.stage.spawn(str(name), asset, _moved(Pose(np.zeros(3), np.eye(3)), pose), array_of(scale))
+        return self._twin.stage.spawn(str(name), asset, moved(Pose.at(), pose), finite(*array_of(scale)))
 
     def simDestroyObject(self, name: str) -> bool:
         return self._movable(name) is not None and bool(self._twin.stage.objects.pop(name))
@@ -88,7 +88,7 @@ class WorldCalls:
 
     def simSetObjectPose(self, name: str, pose: Struct, teleport: bool) -> bool:
         if found := self._movable(name):
-            found.pose = _moved(found.pose, pose)
+            found.pose = moved(found.pose, pose)
         return bool(found)
 
     def simGetObjectScale(self, name: str) -> Struct:
@@ -97,7 +97,7 @@ class WorldCalls:
 
     def simSetObjectScale(self, name: str, scale: Struct) -> bool:
         if isinstance(found := self._movable(name), Prop):
-            found.scale = array_of(scale)
+            found.scale = finite(*array_of(scale))
         return isinstance(found, Prop)
 
     def simSetSegmentationObjectID(self, name: str, number: int, is_pattern: bool) -> bool:
@@ -116,13 +116,3 @@ class WorldCalls:
 
     def _movable(self, name: str) -> Prop | Walking | None:
         return None if name == self._twin.stage.world else self._twin.stage.objects.get(name)
-
-
-def _moved(before: Pose, to: Struct) -> Pose:
-    """NaN leaves the position or the orientation as it was."""
-    wanted = pose_of(to)
-    keeps_turn = not np.isfinite(array_of(to["orientation"], structs.QUATERNION)).all()
-    position = wanted.position if np.isfinite(wanted.position).all() else before.position
-    if np.abs(position).max() >= LARGEST:
-        raise InputError(f"bad arguments: a position must be within {LARGEST:g} m.")
-    return Pose(position, before.rotation if keeps_turn else wanted.rotation)

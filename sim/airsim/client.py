@@ -40,7 +40,7 @@ class AirSim:
         self._in_arrays = isinstance(self._caller("simGetVehiclePose", _VEHICLE), list)
         self._on_vehicle = (_VEHICLE,) if self.is_cosys else (_VEHICLE, False)  # False: no external camera
         self.dialect = "Cosys-AirSim" if self.is_cosys else "Colosseum" if self._in_arrays else "AirSim 1.8"
-        self._start = Pose(np.zeros(3), np.eye(3))
+        self._start = Pose.at()
 
     def close(self) -> None:
         self._caller.close()
@@ -56,7 +56,7 @@ class AirSim:
         for vehicle in self.call("listVehicles")[:1]:
             in_level = self.call("simGetObjectPose", vehicle, *[True] * self.is_cosys)  # True: in NED
             ends = [as_map(each, structs.POSE) for each in (in_level, self.call("simGetVehiclePose", _VEHICLE))]
-            self._start = Pose(np.nan_to_num(np.subtract(*(array_of(each["position"]) for each in ends))), np.eye(3))
+            self._start = Pose.at(np.nan_to_num(np.subtract(*(array_of(each["position"]) for each in ends))))
 
     def settings(self) -> Struct:
         return dict(json.loads(self.call("getSettingsString").lstrip("\ufeff") or "{}"))

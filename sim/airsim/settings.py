@@ -10,6 +10,7 @@ from sim.sensors import HOME
 from veilwing_core.camera import StereoCamera
 
 EYES = ("front_left", "front_right")
+VEHICLE = "Drone"
 PX4_VEHICLE = "PX4Multirotor"
 _PX4 = {
     "VehicleType": PX4_VEHICLE,
@@ -43,5 +44,5 @@ def airsim_settings(camera: StereoCamera, vehicle: Struct) -> Struct:
         "SimMode": "ComputerVision" if vehicle["VehicleType"] == "ComputerVision" else "Multirotor",
         "ClockType": "SteppableClock" if vehicle.get("LockStep") else "ScalableClock",
         "OriginGeopoint": dict(zip(("Latitude", "Longitude", "Altitude"), HOME.tolist())),
-        "Vehicles": {"Drone": {**vehicle, "Cameras": cameras}},
+        "Vehicles": {VEHICLE: {**vehicle, "Cameras": cameras}},
     }

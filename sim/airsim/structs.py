@@ -38,6 +38,10 @@ def vector(values: ArrayLike) -> Struct:
     return dict(zip(VECTOR, np.asarray(values, float).tolist()))
 
 
+def geo_point(place: np.ndarray) -> Struct:
+    return dict(zip(("latitude", "longitude", "altitude"), place.tolist()))
+
+
 def pose_struct(pose: Pose) -> Struct:
     return {"position": vector(pose.position), "orientation": dict(zip(QUATERNION, pose.quaternion.tolist()))}
 
