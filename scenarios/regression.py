@@ -40,11 +40,10 @@ class Regression:
 def regressions(baseline: Result, run: Result) -> list[Regression]:
     if baseline.scenario != run.scenario:
         raise InputError(f"These are runs of two scenarios: {baseline.scenario} and {run.scenario}.")
-    failed_before = {verdict.metric for verdict in baseline.criteria if not verdict.passed}
     found = {
         verdict.metric: f"it no longer meets {verdict.expected}"
         for verdict in run.criteria
-        if not verdict.passed and verdict.metric not in failed_before
+        if not verdict.passed and verdict.metric not in baseline.failed_metrics
     }
     alike = _same_frames(baseline, run)
     for metric, rule in _RULES.items():

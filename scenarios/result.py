@@ -24,3 +24,7 @@ class Result:
     problems: list[str]  # a flight cut short, dropped frames, and SLAM workers that crashed or hung
     stage_ms: dict[str, float]  # median wall time for one stereo frame
     caveats: dict[str, str] = field(default_factory=dict)  # for each metric that is coarser or not measured on this rig
+
+    @property
+    def failed_metrics(self) -> list[str]:
+        return [verdict.metric for verdict in self.criteria if not verdict.passed]

@@ -45,13 +45,13 @@ class SuiteRun(Result):
             raise AssertionError(f"{finding(found)}\nBaseline: {path}\nReport: {self.report}")
 
     def account(self) -> str:
-        missed = [verdict.metric for verdict in self.criteria if not verdict.passed]
         rows = [
             f"{'pass' if each.passed else 'FAIL'}  {each.metric:19} expected {each.expected:8} "
             f"actual {number(each.actual)}  {each.note}".rstrip()
             for each in self.criteria
         ]
-        head = f"{self.scenario}, seed {self.seed}, {'failed ' + ', '.join(missed) if missed else 'passed'}"
+        outcome = "passed" if self.passed else f"failed {', '.join(self.failed_metrics)}"
+        head = f"{self.scenario}, seed {self.seed}, {outcome}"
         return "\n".join([head, *rows, *self.problems, f"Report: {self.report}"])
 
 

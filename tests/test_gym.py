@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium
@@ -31,6 +32,16 @@ def test_in_a_vector_env_actions_move_it_and_a_crash_ends_it(short_script):
         _, reward, crashed, _, info = envs.step(np.array([[0, 0, 0, 0], [0, 0, 1, 0]], np.float32))
     assert (crashed.tolist(), reward[1]) == ([False, True], -10)
     envs.close()
+
+
+def test_in_one_process_each_env_of_a_vector_sees_what_it_would_alone(short_script):
+    with closing(gymnasium.make_vec(NAME, 2, "sync", scenario=short_script, anonymizer="none")) as envs:
+        envs.reset(seed=0)
+        together = envs.step(np.zeros((2, 4), np.float32))[0]["left"]
+    with gymnasium.make(NAME, scenario=short_script, anonymizer="none") as env:
+        env.reset(seed=0)
+        alone = env.step(np.zeros(4, np.float32))[0]["left"]
+    assert [np.array_equal(each, alone) for each in together] == [True, False]
 
 
 def test_the_agent_sees_no_raw_face(short_script):

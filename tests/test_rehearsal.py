@@ -16,7 +16,7 @@ from bench import Line, wait_for
 
 from anonymizer.footage.recording import live_recording
 from anonymizer.footage.video import VideoReader
-from anonymizer.privacy.exposure import EXPOSED_SHARE, raw_detail_share
+from anonymizer.privacy.exposure import is_exposed
 from hil.controls import Controls
 from hil.crew import now_us
 from hil.links import SerialLink
@@ -73,7 +73,7 @@ def exposed_faces(pictures, captures):
         for before, after, sightings in zip(raw.images, np.hsplit(picture, 2), truth.sightings):
             for seen in (seen for seen in sightings if seen.points.min() >= 0):
                 area = slice(*seen.box[1::2]), slice(*seen.box[::2])
-                yield raw_detail_share(before[area], after[area], seen.mask) > EXPOSED_SHARE
+                yield is_exposed(before[area], after[area], seen.mask)
 
 
 def jpegs_in(stream):

@@ -10,13 +10,8 @@ import wrapt
 if TYPE_CHECKING:
     from veilwing.api import *  # noqa: F403
 
-_WITHOUT_SIMULATOR = (
-    "anonymize",
-    "AnonymizeOptions",
-    "Engine",
-    "MethodOptions",
-    "InputError",
-)  # these also run on board
+# These also run on board.
+_WITHOUT_SIMULATOR = ("anonymize", "AnonymizeOptions", "Engine", "MethodOptions", "InputError")
 
 
 def _register(gymnasium: Any) -> None:

@@ -102,9 +102,6 @@ def _added(frames: np.ndarray, eye: int, low: np.ndarray, high: np.ndarray, widt
         return np.zeros((0, 8))
     rows = np.tile([0, 0, -1, EXPECTED, 0, 0, 0, 0], (len(frames), 1))
     margin, shift = _CORNERS * (high - low), (eye * width, 0)
-    rows[:, FRAME], rows[:, EYE], rows[:, BOX] = (
-        frames,
-        eye,
-        np.concatenate([low - margin - shift, high + margin - shift]),
-    )
+    rows[:, FRAME], rows[:, EYE] = frames, eye
+    rows[:, BOX] = np.concatenate([low - margin - shift, high + margin - shift])
     return rows

@@ -67,12 +67,16 @@ def read_picture(path: Path) -> np.ndarray:
     picture = open_picture(path, path)
     if picture.mode.startswith("RGB"):
         picture = _in_srgb(picture, picture.mode)
-    return np.ascontiguousarray(np.asarray(flattened(picture).convert("RGB"))[..., ::-1])
+    return as_bgr(picture)
 
 
 def write_picture(path: Path, image: np.ndarray) -> None:
     with written_whole(path) as partial:
         Image.fromarray(image[..., ::-1]).save(partial, quality=95)
+
+
+def as_bgr(picture: Image.Image) -> np.ndarray:
+    return np.ascontiguousarray(np.asarray(flattened(picture).convert("RGB"))[..., ::-1])
 
 
 def flattened(picture: Image.Image) -> Image.Image:

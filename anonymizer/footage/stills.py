@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from anonymizer.footage.pictures import flattened
+from anonymizer.footage.pictures import as_bgr, flattened
 from veilwing_core.frames import AnonymizedFrame
 
 _UNSEEN_ALPHA = 16
@@ -29,11 +29,9 @@ class Levels:
         self._step = max(high - self._low, 1) / 255
 
     def shallow(self, pixels: np.ndarray) -> np.ndarray:
-        return (
-            pixels
-            if pixels.itemsize == 1
-            else ((pixels - self._low) / self._step).round().clip(0, 255).astype(np.uint8)
-        )
+        if pixels.itemsize == 1:
+            return pixels
+        return ((pixels - self._low) / self._step).round().clip(0, 255).astype(np.uint8)
 
     def stored(self, shallow: np.ndarray) -> np.ndarray:
         return (self._low + self._step * shallow).round()
@@ -52,7 +50,7 @@ class Still:
             plainer = self._pixels.copy()
             plainer[..., -1] = np.sqrt(255.0 * plainer[..., -1]).round()  # and so can colour that is hardly seen
             picture = Image.fromarray(plainer)
-        self.image = np.ascontiguousarray(np.asarray(flattened(picture).convert("RGB"))[..., ::-1])
+        self.image = as_bgr(picture)
 
     def save(self, frame: AnonymizedFrame, target: Path | BinaryIO, kind: str) -> None:
         """In Pillow's format `kind`. Of all metadata only the colour profile comes along."""

@@ -61,6 +61,7 @@ def _differences(*both: Result) -> list[tuple[str, str, str]]:
 
 def _figure(result: Result, name: str) -> Text:
     estimate = result.metrics.get(name, Estimate())
-    failed = any(verdict.metric == name and not verdict.passed for verdict in result.criteria)
     spread = f" {interval(estimate).replace(' to ', '-')}" if interval(estimate) else ""
-    return Text.assemble(number(estimate.value), (spread, "dim"), (" FAIL" * failed, "bold red"))
+    return Text.assemble(
+        number(estimate.value), (spread, "dim"), (" FAIL" * (name in result.failed_metrics), "bold red")
+    )

@@ -27,7 +27,7 @@ def write_data(folder: Path, result: Result, navigation: NavigationLog) -> None:
 
 def _junit(result: Result) -> Element:
     suites = Element("testsuites")
-    failures = sum(not verdict.passed for verdict in result.criteria)
+    failures = len(result.failed_metrics)
     suite = SubElement(
         suites, "testsuite", name=result.scenario, tests=str(len(result.criteria)), failures=str(failures), errors="0"
     )

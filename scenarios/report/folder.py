@@ -10,6 +10,9 @@ from tempfile import TemporaryDirectory
 
 from veilwing_core.errors import InputError
 
+STAMP = "made-from.txt"  # a sweep leaves it in each run's folder
+FAILED = "failed-"  # before the name of each log of a run that could not be finished
+
 _USUAL = {
     "scenario": ["report.html", "junit.xml", "flight.mp4", "trajectory-*.tum", "slam-raw.*"],
     "sequence": ["report.html", "trajectory-*.tum"],
@@ -19,7 +22,7 @@ _USUAL = {
 _OCCASIONAL = {
     "scenario": [
         *(f"{name}/{'[0-9]' * 6}.png" for name in ("raw", "anonymized")),
-        "made-from.txt",
+        STAMP,
         "px4.log",
         "recording.zip",
         "px4.ulg",
@@ -52,8 +55,8 @@ def report_folder(out: Path, mark: str, index: str = "report.json") -> Iterator[
         except InputError:
             raise
         except Exception:
-            for log in (*Path(name).glob("*.log"), *Path(name).glob("*.ulg")):
-                log.replace(out / f"failed-{log.name}")
+            for kept_as, log in logs_under(Path(name)).items():
+                log.replace(out / kept_as)
             raise
         for path in stale:
             path.unlink()
@@ -62,6 +65,12 @@ def report_folder(out: Path, mark: str, index: str = "report.json") -> Iterator[
             target = out / path.relative_to(name)
             target.parent.mkdir(exist_ok=True)
             path.replace(target)
+
+
+def logs_under(folder: Path) -> dict[str, Path]:
+    """By the names that they are kept under when their run fails."""
+    logs = (*folder.rglob("*.log"), *folder.rglob("*.ulg"))
+    return {FAILED + log.name.removeprefix(FAILED): log for log in logs}
 
 
 def _is_ours(report: Path, mark: str) -> bool:

@@ -26,10 +26,8 @@ class SweptRun:
     def of(folder: str, settings: dict[str, str], seed: int, outcome: Result | Exception) -> SweptRun:
         if isinstance(outcome, Exception):
             return SweptRun(folder, settings, seed, None, str(outcome), dict.fromkeys(METRICS))
-        failed = ", ".join(verdict.metric for verdict in outcome.criteria if not verdict.passed)
-        return SweptRun(
-            folder, settings, seed, outcome.passed, failed, {name: outcome.metrics[name].value for name in METRICS}
-        )
+        metrics = {name: outcome.metrics[name].value for name in METRICS}
+        return SweptRun(folder, settings, seed, outcome.passed, ", ".join(outcome.failed_metrics), metrics)
 
 
 @dataclass(frozen=True)

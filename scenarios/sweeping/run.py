@@ -21,7 +21,7 @@ from scenarios.examining import Examiner
 from scenarios.jobs import Engine, as_ours
 from scenarios.loading import load_scenario, script_of
 from scenarios.options import RunOptions
-from scenarios.report.folder import report_folder
+from scenarios.report.folder import FAILED, STAMP, logs_under, report_folder
 from scenarios.report.sweep import write_sweep
 from scenarios.result import Result
 from scenarios.runner import run
@@ -31,9 +31,7 @@ from scenarios.sweeping.grid import Point, grid
 from scenarios.sweeping.result import FORMAT, Sweep, SweptRun, shared_rig
 from veilwing_core.errors import InputError, RigError, VeilwingError
 
-_STAMP = "made-from.txt"
 _CORES_A_RUN = 2
-_FAILED = "failed-"
 
 
 @dataclass(frozen=True)
@@ -73,8 +71,8 @@ def sweep(
         fly = partial(_fly, None if engine.ray else Path(scratch))
         for job, flown in engine.map(fly, waiting, _CORES_A_RUN) if waiting else ():
             if isinstance(flown, VeilwingError):  # its process has died
-                flown = _Failure(flown, _logs_under(Path(scratch, job.point.name)))
-            for earlier in (out / job.point.name).glob(f"{_FAILED}*"):
+                flown = _Failure(flown, _read_logs(Path(scratch, job.point.name)))
+            for earlier in (out / job.point.name).glob(f"{FAILED}*"):
                 earlier.unlink()
             outcomes[job] = _lost(flown, job, out) if isinstance(flown, _Failure) else _kept(flown, job, out)
             advance(len(outcomes) / len(jobs))
@@ -118,15 +116,14 @@ def _fly(sweeps_scratch: Path | None, job: _Job) -> dict[str, bytes] | _Failure:
             run(load_scenario(job.scenario).with_settings(job.point.settings), report, job.options)
         except Exception as error:
             print(traceback.format_exc(), file=log, flush=True)
-            return _Failure(as_ours(error), _logs_under(Path(scratch)))
+            return _Failure(as_ours(error), _read_logs(Path(scratch)))
         finally:
             faulthandler.disable()
         return {path.name: path.read_bytes() for path in report.iterdir() if path.is_file()}
 
 
-def _logs_under(folder: Path) -> dict[str, bytes]:
-    logs = (path for ending in ("log", "ulg") for path in folder.rglob(f"*.{ending}") if path.stat().st_size)
-    return {_FAILED + path.name.removeprefix(_FAILED): path.read_bytes() for path in logs}
+def _read_logs(folder: Path) -> dict[str, bytes]:
+    return {name: log.read_bytes() for name, log in logs_under(folder).items() if log.stat().st_size}
 
 
 def _lost(failure: _Failure, job: _Job, out: Path) -> VeilwingError:
@@ -136,12 +133,12 @@ def _lost(failure: _Failure, job: _Job, out: Path) -> VeilwingError:
     folder.mkdir(exist_ok=True)
     for name, content in failure.logs.items():
         (folder / name).write_bytes(content)
-    return RigError(f"{str(failure.error).rstrip('.')}. Its logs are {folder / _FAILED}*")
+    return RigError(f"{str(failure.error).rstrip('.')}. Its logs are {folder / FAILED}*")
 
 
 def _made_earlier(job: _Job, out: Path) -> Result | None:
     with suppress(OSError, InputError):
-        if (out / job.point.name / _STAMP).read_text() == job.stamp:
+        if (out / job.point.name / STAMP).read_text() == job.stamp:
             return load_result(out / job.point.name)
     return None
 
@@ -155,5 +152,5 @@ def _kept(files: dict[str, bytes], job: _Job, out: Path) -> Result | InputError:
                 (scratch / name).write_bytes(content)
     except InputError as error:
         return error
-    (folder / _STAMP).write_text(job.stamp)
+    (folder / STAMP).write_text(job.stamp)
     return load_result(folder)

@@ -1,4 +1,4 @@
-"""`veilwing run`, `list` and `compare`."""
+"""`veilwing run`, `replay` and `list`."""
 
 from __future__ import annotations
 
