@@ -87,10 +87,8 @@ def methods_named(names: Sequence[str], options: MethodOptions) -> dict[str, Met
 
 def _method(name: str, options: MethodOptions) -> Method:
     weights = Path(options.weights or SHIPPED_WEIGHTS)
-    if name == "semantic" and (weights / PAPER_FILES[1]).exists():
-        return PaperSemantic(weights)
     if name == "semantic":
-        return Semantic(weights, options.region == "head", options.geometry == "own")
+        return _semantic(weights, options.region == "head", options.geometry == "own")
     if name == "proxy":
         return _proxy(weights, options.proxies and Path(options.proxies))
     return Blank(name, np.zeros_like) if name == "blank" else Baseline(name, _BASELINES[name])
@@ -107,6 +105,17 @@ def _check(names: Sequence[str], options: MethodOptions) -> None:
     for option, method in (("region", "semantic"), ("geometry", "semantic"), ("proxies", "proxy")):
         if method not in names and getattr(options, option) != getattr(MethodOptions, option):
             raise InputError(f"--{option} is only for the method {method}.")
+
+
+def _semantic(weights: Path, whole_head: bool, own_geometry: bool) -> Method:
+    if not (weights / PAPER_FILES[1]).exists():
+        return Semantic(weights, whole_head, own_geometry)
+    if whole_head or own_geometry:
+        raise InputError(
+            f"{weights} holds the preset paper's weights, which always paint the whole head on its own outlines. "
+            "Leave out --region and --geometry."
+        )
+    return PaperSemantic(weights)
 
 
 def _proxy(weights: Path, proxies: Path | None) -> Method:

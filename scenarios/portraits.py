@@ -43,6 +43,8 @@ def portraits_in(folder: Path, detector: Detector) -> list[Portrait]:
         if space.read(landmarks)[0].turn_deg > _MOST_TURN_DEG:
             raise InputError(f"The face in {path} is turned more than {_MOST_TURN_DEG} degrees from the camera.")
         portraits.append(portrait_of(path.relative_to(folder).as_posix(), image, landmarks))
+    if not portraits:
+        raise InputError(f"{folder} holds no pictures to make portraits of.")
     return portraits
 
 

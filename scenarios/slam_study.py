@@ -63,8 +63,6 @@ def study_slam(
     folder, options, stage = Path(folder), options or SlamOptions(), stages_of(progress)
     if options.runs < 2 or options.seed < 0:
         raise InputError(f"runs is 2 or more and seed is 0 or more, not {options.runs} and {options.seed}.")
-    if options.lens and (len(options.lens) not in (4, 8, 9) or not min(options.lens[:4]) > 0):
-        raise InputError("A lens is FX,FY,CX,CY in pixels, then K1,K2,P1,P2 and K3 if it distorts.")
     recording = read_sequence(folder, options.sensor, options.lens)
     camera, truth = recording.camera, recording.truth
     method = method_named(options.method, options.method_options)

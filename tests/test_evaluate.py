@@ -9,6 +9,7 @@ from anonymizer.pipeline import Anonymizer
 from anonymizer.privacy.attacks import nearest, pooled, retrained
 from anonymizer.privacy.flicker import flicker, shaken
 from anonymizer.privacy.realism import kernel_distance
+from scenarios.evaluation.contenders import of_folder, told_apart
 from scenarios.evaluation.run import EvaluateOptions, evaluate
 from sim.camera import studio_pictures
 from veilwing_core.errors import InputError
@@ -63,6 +64,11 @@ def test_bad_input_is_refused_before_any_work(people, tmp_path):
         with pytest.raises(InputError, match=message):
             evaluate(folder, tmp_path / "out", EvaluateOptions(**options))
     assert not (tmp_path / "out").exists()
+
+
+def test_folders_of_one_name_are_told_apart(tmp_path):
+    folders = [of_folder(tmp_path / name, {}) for name in ("a/out", "b/out", "raw")]
+    assert [each.name for each in told_apart(folders)] == ["out", "out (2)", "raw (2)"]
 
 
 def leaking(rng, leak, draws):

@@ -261,6 +261,10 @@ def test_a_second_run_goes_on_and_trusts_no_file_that_it_did_not_write(anonymize
     assert (summary.already_done, summary.files) == (1, 2)
     assert (tmp_path / "out/b.png").read_bytes() == first
     assert_only_the_face_changed(photo, cv2.imread(str(tmp_path / "out/c.png")))
+    (tmp_path / "in/a.png").unlink()
+    (tmp_path / "in/a.png").symlink_to(tmp_path / "gone.png")
+    summary = anonymize(tmp_path / "in", tmp_path / "out")
+    assert (summary.already_done, len(summary.failures)) == (2, 1)
 
 
 def test_a_full_disk_stops_a_folder_at_once_and_leaves_no_half(anonymize, photo, tmp_path, monkeypatch):

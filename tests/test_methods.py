@@ -133,6 +133,10 @@ def test_proxies_can_come_from_a_folder(data, detector, photo, tmp_path):
 def test_options_that_a_method_would_ignore_and_files_that_are_no_proxy_sets_are_refused(tmp_path):
     with pytest.raises(InputError, match="--region is only for the method semantic"):
         method_named("blur", MethodOptions(region="head"))
+    (tmp_path / "synthesis.onnx").touch()
+    for option in ({"region": "head"}, {"geometry": "own"}):
+        with pytest.raises(InputError, match="Leave out --region and --geometry"):
+            method_named("semantic", MethodOptions(tmp_path, **option))
     (tmp_path / "proxies.npz").write_text("faces")
     with pytest.raises(InputError, match="is not a proxy set"):
         method_named("proxy", MethodOptions(proxies=tmp_path / "proxies.npz"))

@@ -125,6 +125,7 @@ def test_a_point_is_seen_where_the_lens_and_the_true_pose_put_it(tmp_path, make,
     [
         ("mav0/cam0/data.csv", "1,a.png\n2\n", "line 2: 2 values are needed"),
         ("mav0/cam0/data.csv", "x,a.png\n", "not a number"),
+        ("mav0/state_groundtruth_estimate0/data.csv", "1,0,0,0,0,0,0,0", "quaternion that is all zeros"),
         ("mav0/cam1/sensor.yaml", "T_BS: 3", "not a EuRoC camera file"),
         ("mav0/cam1/data/1403636579813555584.png", "", "cannot be read as a picture"),
         ("mav0/cam1/data/1403636579813555584.png", np.zeros((9, 9), np.uint8), "is not 752x480"),
@@ -141,6 +142,8 @@ def test_what_a_folder_cannot_give_is_refused(tmp_path):
         read_sequence(tmp_path)
     with pytest.raises(InputError, match="--lens"):
         read_sequence(write_tum(tmp_path))
+    with pytest.raises(InputError, match="A lens is"):
+        read_sequence(tmp_path, lens=(460, np.nan, 365, 250))
     with pytest.raises(InputError, match="rgbd or mono, not as stereo"):
         read_sequence(tmp_path, "stereo")
 

@@ -114,6 +114,14 @@ def test_vgg_gives_the_first_activation_of_each_block(vgg):
     assert [stage.shape[-1] for stage in Vgg(vgg)(torch.zeros(1, 3, 64, 64))] == [64, 32, 16, 8, 4]
 
 
+def test_a_file_that_holds_no_vgg_is_refused(tmp_path):
+    torch.save({}, tmp_path / "vgg19.pth")
+    save_file({"conv1.weight": torch.zeros(1)}, tmp_path / "resnet.safetensors")
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match="file of a VGG"):
+            Vgg(path)
+
+
 def test_a_patchgan_verdict_sees_seventy_pixels():
     judge, picture = PatchGan(1, 2), torch.rand(1, 1, 160, 160, requires_grad=True)
     for layer in judge.layers[1:-1]:

@@ -32,7 +32,8 @@ def footage_under(folder: Path) -> list[Path]:
 
 def check_target(source: Path, target: Path) -> None:
     here, there = source.resolve(), target.resolve()
-    if (target.exists() and target.samefile(source)) or here in there.parents or there in here.parents:
+    is_same = source.exists() and target.exists() and target.samefile(source)
+    if is_same or here in there.parents or there in here.parents:
         raise InputError(f"The output {target} would overwrite the input, or lie in it.")
     if source.is_dir():
         ours = {_BAG_INDEX, f"{there.name}.db3", f"{there.name}.mcap"}  # ROS's own recorder numbers its parts

@@ -17,7 +17,7 @@ class Ledger:
         self._done = set(self._path.read_text().split()) if self._path.exists() else set()
 
     def has(self, source: Path, target: Path) -> bool:
-        return target.exists() and self._entry(source, target) in self._done
+        return source.exists() and target.exists() and self._entry(source, target) in self._done
 
     def add(self, source: Path, target: Path) -> None:
         with self._path.open("a") as file:

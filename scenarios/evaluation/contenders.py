@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -49,3 +49,14 @@ def of_folder(folder: Path, counterparts: dict[Path, Path]) -> Contender:
 
 
 RAW = Contender("raw", "the pictures as they are", lambda _, image, __: image)
+
+
+def told_apart(contenders: Sequence[Contender]) -> list[Contender]:
+    """A folder can have the name of another, of a method or of the control."""
+    named = {RAW.name: RAW}
+    for each in contenders:
+        name, number = each.name, 1
+        while name in named:
+            name = f"{each.name} ({(number := number + 1)})"
+        named[name] = replace(each, name=name)
+    return list(named.values())[1:]

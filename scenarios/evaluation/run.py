@@ -59,6 +59,7 @@ def evaluate(
     methods = methods_named(options.methods or ([] if options.anonymized else ["semantic"]), options.method_options)
     entered = [contenders.of_method(name, method, detector, options.seeds) for name, method in methods.items()]
     entered += [contenders.of_folder(path, counterparts(people, path)) for path in map(Path, options.anonymized)]
+    entered = contenders.told_apart(entered)
     recognisers = recognisers_at_hand(models, list(map(Path, options.recognizers)))
     observer, judges = Observer(recognisers, detector_named("yunet", models), models), [r.name for r in recognisers]
     with one_thread_a_stage(), report_folder(Path(out), "methods") as scratch:

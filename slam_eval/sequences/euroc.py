@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import yaml
-from scipy.spatial.transform import Rotation
 
 from slam_eval.camera import SlamCamera
-from slam_eval.sequences.recording import Recording, lens_of, numbers, poses_at, rate_of, rows_of, text_of
+from slam_eval.sequences.recording import Recording, lens_of, poses_at, rate_of
+from slam_eval.sequences.tables import numbers, rows_of, text_of, turns_of
 from veilwing_core.errors import InputError
 from veilwing_core.pose import Pose
 
@@ -46,7 +46,7 @@ def read_euroc(folder: Path, sensor: str) -> Recording:
     truth, path = {}, folder / "state_groundtruth_estimate0/data.csv"
     if path.exists():
         rows = numbers(rows_of(path, 8), path)
-        bodies = poses_at(times, rows[:, 0] / 1000, rows[:, 1:4], Rotation.from_quat(rows[:, [5, 6, 7, 4]]))
+        bodies = poses_at(times, rows[:, 0] / 1000, rows[:, 1:4], turns_of(rows[:, [5, 6, 7, 4]], path))
         rectified = left.mount @ Pose(np.zeros(3), turns[0].T)
         truth = {time: body @ rectified for time, body in bodies.items()}
     return Recording("EuRoC", camera, times, [[eye.files[time] for eye in eyes] for time in times], truth, warps)

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from slam_eval.camera import SlamCamera
-from slam_eval.sequences.recording import Recording, lens_of, numbers, picture, rate_of, rows_of
+from slam_eval.sequences.recording import Recording, lens_of, picture, rate_of
+from slam_eval.sequences.tables import numbers, rows_of
 from veilwing_core.errors import InputError
 from veilwing_core.pose import Pose
 

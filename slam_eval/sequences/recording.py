@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -56,34 +55,6 @@ def picture(path: Path, mode: int = cv2.IMREAD_COLOR) -> np.ndarray:
     if image is None:
         raise InputError(f"{path} cannot be read as a picture.")
     return image
-
-
-def text_of(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-
-
-def rows_of(path: Path, columns: int) -> list[list[str]]:
-    """The first words of each line that is no comment. Commas part words as spaces do."""
-    rows = []
-    for number, line in enumerate(text_of(path).splitlines(), 1):
-        words = re.findall(r'[^\s,"]+', line)
-        if words and not words[0].startswith("#"):
-            if len(words) < columns:
-                raise InputError(f"{path}, line {number}: {columns} values are needed, not {len(words)}.")
-            rows.append(words[:columns])
-    if not rows:
-        raise InputError(f"{path} is empty.")
-    return rows
-
-
-def numbers(words: Sequence[str] | Sequence[Sequence[str]], path: Path) -> np.ndarray:
-    try:
-        return np.asarray_chkfinite(words, float)
-    except ValueError as error:
-        raise InputError(f"{path} has a value that is not a number ({error}).") from error
 
 
 def lens_of(matrix: np.ndarray) -> tuple[float, float, float, float]:

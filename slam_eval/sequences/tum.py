@@ -8,10 +8,10 @@ from typing import Sequence
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from slam_eval.camera import SlamCamera
-from slam_eval.sequences.recording import Recording, lens_of, numbers, picture, poses_at, rate_of, rows_of, text_of
+from slam_eval.sequences.recording import Recording, lens_of, picture, poses_at, rate_of
+from slam_eval.sequences.tables import numbers, rows_of, text_of, turns_of
 from veilwing_core.errors import InputError
 
 # The set's published calibrations: fx, fy, cx, cy, k1, k2, p1, p2, k3.
@@ -25,6 +25,8 @@ _SAME_MOMENT_US = 20_000
 
 
 def read_tum(folder: Path, sensor: str, lens: Sequence[float] | None) -> Recording:
+    if lens and not (len(lens) in (4, 8, 9) and np.isfinite(lens).all() and min(lens[:4]) > 0):
+        raise InputError("A lens is FX,FY,CX,CY in pixels, then K1,K2,P1,P2 and K3 if it distorts.")
     times, files = _listed(folder / "rgb.txt")
     frames = [[file] for file in files]
     if sensor == "rgbd":
@@ -45,7 +47,7 @@ def read_tum(folder: Path, sensor: str, lens: Sequence[float] | None) -> Recordi
     truth, path = {}, folder / "groundtruth.txt"
     if path.exists():
         rows = numbers(rows_of(path, 8), path)
-        truth = poses_at(times.tolist(), (1e6 * rows[:, 0]).round(), rows[:, 1:4], Rotation.from_quat(rows[:, 4:]))
+        truth = poses_at(times.tolist(), (1e6 * rows[:, 0]).round(), rows[:, 1:4], turns_of(rows[:, 4:], path))
     return Recording("TUM RGB-D", camera, times.tolist(), frames, truth, [warp] * any(bend), _DEPTH_UNITS_A_METRE)
 
 

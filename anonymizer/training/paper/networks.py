@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import spectral_norm  # the newer one cannot be exported
 
 from anonymizer.training.resnet18 import ImageNetInput
+from veilwing_core.errors import InputError
 
 NOISE_SIZE = 256
 
@@ -119,11 +122,14 @@ class Vgg(ImageNetInput):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        with safe_open(path, "pt") as stored:
-            names = [name for name in list(stored.keys()) if name.startswith("features.")]
+        names = []
+        with suppress(SafetensorError), safe_open(path, "pt") as stored:
+            names = [name for name in list(stored.keys()) if re.fullmatch(r"features\.\d+\.\w+", name)]
             for name in names:
                 self.register_buffer(name.replace(".", "_"), stored.get_tensor(name), persistent=False)
         self._places = sorted({int(name.split(".")[1]) for name in names})
+        if {place - before for before, place in pairwise([-2, *self._places])} != {2, 3}:
+            raise InputError(f"{path} is not the .safetensors file of a VGG without batch normalisation.")
 
     def forward(self, image: Tensor) -> list[Tensor]:
         x = self.standardised(image)
