@@ -13,48 +13,31 @@ import numpy as np
 
 from anonymizer.cover import window
 from anonymizer.crop import Crop
-from anonymizer.raster import pixel_places, polygon_mask
-from anonymizer.record import Tone
+from anonymizer.raster import hull, polygon_mask
 from anonymizer.runtime import PictureNet
+from anonymizer.tone import Tone
 
 _FEATHER_SIDES = 0.02
-_DETAIL_FROM_ZOOM = 0.75  # at smaller zooms the picture has more pixels than the painters
-_SOFTENING_PX, _DETAIL_SHARE = 0.55, 0.7
+_SHARPER_FROM_ZOOM, _DETAIL_FROM_ZOOM = 0.85, 0.6  # at smaller zooms the picture has more pixels than the painters
+_SHARPENING, _SOFTENING_PX, _DETAIL_SHARE = 0.4, 0.55, 0.7
 _FULL_CHROMA = 10  # of skin in ordinary footage, in steps of tone
 _TO_GREY = np.full((1, 3), 1 / 3)
 _MOST_GRAIN = 14  # grey levels; anything stronger is an edge, and must not be copied
 
 
-class Blender:
+class Finisher:
     def __init__(self, weights: Path) -> None:
         self._detail = PictureNet(weights / "detail.onnx")
 
-    def __call__(
-        self, image: np.ndarray, painted: np.ndarray, crop: Crop, region: np.ndarray, face: np.ndarray
-    ) -> None:
-        """The last line of Lee et al.'s Algorithm 2. The region is wholly the painter's; the fade lies outside it.
-
-        `face` is the polygon that keeps the painter's own texture.
-        """
-        feather_px = _FEATHER_SIDES * crop.side + 1
-        large = crop.zoom < _DETAIL_FROM_ZOOM
-        area, corner = window(region, image.shape, 0.15 * crop.side if large else feather_px)
-        patch = image[area]
-        if not patch.size:
-            return
-        if large:
+    def __call__(self, painted: np.ndarray, zoom: float) -> np.ndarray:
+        """A painter's crop in 8 bits, as sharp as it must be in the picture."""
+        if zoom < _DETAIL_FROM_ZOOM:
             painted = self._doubled(painted)
-        elif crop.zoom > 1.2:  # a small face, which would alias
-            painted = cv2.GaussianBlur(painted, (0, 0), 0.4 * crop.zoom)
-        matrix = Crop(crop.centre - corner, crop.side, len(painted), crop.roll).matrix
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        placed = cv2.warpAffine(painted, matrix, patch.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        inside = polygon_mask(region - corner, patch.shape)
-        if large and not inside.all():
-            beside_face = _distance_to(polygon_mask(face - corner, patch.shape)) / (3 * feather_px)
-            placed += beside_face.clip(0, 1) * _mirrored_grain(patch, inside, 0.7 / crop.zoom)
-        share = (1 - _distance_to(inside) / feather_px).clip(0, 1)
-        patch[:] = (patch + share * (placed - patch)).round().clip(0, 255)
+        elif zoom < _SHARPER_FROM_ZOOM:
+            painted = cv2.addWeighted(painted, 1 + _SHARPENING, cv2.GaussianBlur(painted, (5, 5), 1), -_SHARPENING, 0)
+        elif zoom > 1.2:  # a small face, which would alias
+            painted = cv2.GaussianBlur(painted, (0, 0), 0.4 * zoom)
+        return cv2.convertScaleAbs(np.maximum(painted, 0))
 
     def _doubled(self, painted: np.ndarray) -> np.ndarray:
         """The network learnt from soft pictures, and would make a painter's own fine grain harsh."""
@@ -63,33 +46,57 @@ class Blender:
         return plain + _DETAIL_SHARE * (self._detail(soft.transpose(2, 0, 1) / 127.5 - 1) - plain)
 
 
+def blend(image: np.ndarray, finished: np.ndarray, crop: Crop, region: np.ndarray, face: np.ndarray) -> None:
+    """The last line of Lee et al.'s Algorithm 2. The region is wholly the painter's; the fade lies outside it.
+
+    Within the hull of the points `face`, the painter's own texture is kept.
+    """
+    feather_px = _FEATHER_SIDES * crop.side + 1
+    large = crop.zoom < _DETAIL_FROM_ZOOM
+    area, corner = window(region, image.shape, 0.15 * crop.side if large else feather_px)
+    patch = image[area]
+    if not patch.size:
+        return
+    matrix = Crop(crop.centre - corner, crop.side, len(finished), crop.roll).matrix
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    placed = cv2.warpAffine(finished, matrix, patch.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    inside = polygon_mask(region - corner, patch.shape)
+    away_px = _distance_to(inside)
+    if large and not inside.all():
+        beside_face = np.minimum(_distance_to(polygon_mask(hull(face) - corner, patch.shape)) / (3 * feather_px), 1)
+        grain = beside_face * _mirrored_grain(patch, inside, away_px, 0.7 / crop.zoom)
+        placed = cv2.add(placed, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
+    kept = np.minimum(away_px / feather_px, 1)
+    patch[:] = cv2.blendLinear(patch, placed, kept, 1 - kept)
+
+
 def graded(face: np.ndarray, tone: Tone, image: np.ndarray, skin: np.ndarray) -> np.ndarray:
     """A painted face with no more colour than its skin tone suggests, and within the picture's black and white."""
     colour = 255 * tone.colour
-    middle, grey = float(colour.mean()), cv2.transform(face, _TO_GREY)
+    middle, grey = float(colour.sum()) / 3, cv2.transform(face, _TO_GREY)
     vivid = min(1, math.hypot(tone.red, tone.yellow) / _FULL_CHROMA * 16 / min(max(tone.lightness, 10), 16))
     if vivid < 1:
-        face = face + (1 - vivid) * skin[..., None] * (grey[..., None] * (colour + 4) / (middle + 4) - face)
-    step = max(1, min(image.shape[:2]) // 64)
-    levels = np.sort(cv2.transform(image[::step, ::step], _TO_GREY), axis=None)
+        share, tinted = (1 - vivid) * skin, cv2.transform(face, (colour[:, None] + 4) / (middle + 4) * _TO_GREY)
+        face = cv2.blendLinear(tinted, face, share, 1 - share)
+    levels = np.sort(cv2.transform(cv2.resize(image, (64, 48), interpolation=cv2.INTER_NEAREST), _TO_GREY), axis=None)
     black, white = levels[[len(levels) // 500, -1 - len(levels) // 500]].tolist()
     up, down = max(white - middle, 0.45 * middle, 1), max(middle - black, 0.4 * middle, 1)
     lead = grey - middle
-    reach = np.square(np.square(np.maximum(lead / up, -lead / down)))
-    return face + (skin * lead * (1 / np.sqrt(np.sqrt(1 + reach)) - 1))[..., None]
+    reach = np.square(np.square(np.maximum(lead / up, lead / -down)))
+    return face + cv2.merge([skin * lead * (1 / np.sqrt(np.sqrt(1 + reach)) - 1)] * 3)
 
 
 def _distance_to(mask: np.ndarray) -> np.ndarray:
-    return cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3)[..., None]
+    return cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3)
 
 
-def _mirrored_grain(patch: np.ndarray, inside: np.ndarray, sigma: float) -> np.ndarray:
+def _mirrored_grain(patch: np.ndarray, inside: np.ndarray, away_px: np.ndarray, sigma: float) -> np.ndarray:
     """The fine texture of hair and background around a region, mirrored into it. It hides the seam."""
     grey, outside = cv2.transform(patch.astype(np.float32), _TO_GREY), (1 - inside).astype(np.float32)
     smooth = cv2.GaussianBlur(grey * outside, (0, 0), sigma) / cv2.GaussianBlur(outside, (0, 0), sigma).clip(1e-3)
     grain = (grey - smooth) * outside
     grain *= np.exp(-cv2.GaussianBlur(grain**2, (0, 0), sigma) / _MOST_GRAIN**2)
     depth = cv2.distanceTransform(inside, cv2.DIST_L2, 5)
-    inward = np.dstack(np.gradient(cv2.GaussianBlur(depth - _distance_to(inside)[..., 0], (0, 0), 2 * sigma))[::-1])
-    places = pixel_places(grey.shape) - 2 * depth[..., None] * inward
-    return cv2.remap(grain, places[..., 0], places[..., 1], cv2.INTER_LINEAR)[..., None]
+    down, across = np.gradient(cv2.GaussianBlur(depth - away_px, (0, 0), 2 * sigma))
+    rows, columns = (np.arange(side, dtype=np.float32) for side in grey.shape)
+    return cv2.remap(grain, columns - 2 * depth * across, rows[:, None] - 2 * depth * down, cv2.INTER_LINEAR)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ class Crop:
     def zoom(self) -> float:
         return self.size / self.side
 
-    @property
+    @cached_property
     def matrix(self) -> np.ndarray:
         """The (2, 3) map from picture to crop."""
         cos, sin = self.zoom * math.cos(self.roll), self.zoom * math.sin(self.roll)
@@ -32,8 +33,9 @@ class Crop:
     def cut(self, image: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
         # warpAffine cannot average, so a large face is cut at a multiple of the size and shrunk.
         factor = max(1, round(1 / self.zoom))
-        large = Crop(self.centre, self.side, self.size * factor, self.roll)
-        patch = cv2.warpAffine(image, large.matrix, (large.size,) * 2, borderMode=border)
+        if factor == 1:
+            return cv2.warpAffine(image, self.matrix, (self.size,) * 2, borderMode=border)
+        patch = Crop(self.centre, self.side, self.size * factor, self.roll).cut(image, border)
         return cv2.resize(patch, (self.size,) * 2, interpolation=cv2.INTER_AREA)
 
     def to_crop(self, points: np.ndarray) -> np.ndarray:
@@ -45,4 +47,6 @@ class Crop:
 
 def _moved(points: np.ndarray, matrix: np.ndarray, zoom: float) -> np.ndarray:
     """Points (n, 2) or (n, 3) through an affine map; depth only scales."""
-    return np.hstack([points[:, :2] @ matrix[:, :2].T + matrix[:, 2], points[:, 2:] * zoom])
+    moved = points * zoom
+    moved[:, :2] = points[:, :2] @ matrix[:, :2].T + matrix[:, 2]
+    return moved

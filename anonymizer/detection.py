@@ -12,6 +12,7 @@ import numpy as np
 
 from anonymizer.crop import Crop
 from anonymizer.faceboxes import FaceBoxes
+from anonymizer.tone import median
 from anonymizer.yunet import load_yunet
 from veilwing_core.errors import unknown_name
 
@@ -69,9 +70,8 @@ class Detector:
         rows, lit = self._at_every_size(image, threshold), relit(image)
         if lit is image:
             return rows
-        halved = self.one_pass(_halved(lit), threshold := max(threshold, THRESHOLD))  # near faces, with less noise
-        halved[:, 1:] *= 2
-        return np.vstack([rows, self._at_every_size(lit, threshold), halved[halved[:, 4] - halved[:, 2] > _NEAR_PX]])
+        near = doubled(self.one_pass(halved(lit), threshold := max(threshold, THRESHOLD)))  # with less noise
+        return np.vstack([rows, self._at_every_size(lit, threshold), near[near[:, 4] - near[:, 2] > _NEAR_PX]])
 
     def _at_every_size(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """At full size, and at smaller ones for large faces."""
@@ -115,18 +115,25 @@ class Detector:
         return crop, again[overlaps(size * _MIDDLE, again[:, 1:5]) > 0.3]
 
 
-def _halved(image: np.ndarray) -> np.ndarray:
+def halved(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, [(side + 1) // 2 for side in image.shape[1::-1]], interpolation=cv2.INTER_AREA)
+
+
+def doubled(rows: np.ndarray) -> np.ndarray:
+    """From a halved picture to the whole."""
+    return np.hstack([rows[:, :1], 2 * rows[:, 1:]])
 
 
 def _level(image: np.ndarray) -> float:
     step = 1 + max(image.shape) // 48
-    return float(np.median(image[::step, ::step]))
+    return float(median(image[::step, ::step].ravel()))
 
 
 def relit(image: np.ndarray, whole: np.ndarray | None = None, zoom: float = 1) -> np.ndarray:
     """As it is, unless both it and any `whole` that it was cut from are dim, or both are burnt out."""
-    levels = [_level(each) for each in (image, whole) if each is not None]
+    levels = [_level(image)]
+    if whole is not None and not _DIM_LEVEL <= levels[0] < _BURNT_LEVEL:
+        levels.append(_level(whole))
     if min(levels) >= _BURNT_LEVEL:
         return cv2.LUT(image, _HIGHLIGHTS)
     if (level := max(levels)) >= _DIM_LEVEL:

@@ -8,33 +8,40 @@ import numpy as np
 from anonymizer.crop import Crop
 from anonymizer.face_space import FaceSpace, HeadPose
 from anonymizer.raster import LABELS, carry, hull, label_map, polygon_mask
-from anonymizer.record import Tone
+from anonymizer.tone import Tone
 
-SIZE = 112
+SIZE, SMALL_SIZE = 112, 64
 CHANNELS = 3 + 1 + len(LABELS)  # draft, region, labels
 TONE_FLOOR = 0.04  # keeps colour ratios finite in the dark
 _CROP_FACE_WIDTHS = 1.62
 _MARGIN_FACE_WIDTHS = 0.075
 _HAIRLINE_FACE_WIDTHS = 0.14  # the mesh ends on the forehead, and the hairline above it gives people away
+_ANGLES = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+_MARGIN = _MARGIN_FACE_WIDTHS * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-def face_crop(pose: HeadPose) -> Crop:
+def face_crop(pose: HeadPose, size: int = SIZE) -> Crop:
     """The generator's view. It follows the pose alone, not the person's own outline."""
-    return Crop(pose.origin[:2], _CROP_FACE_WIDTHS * pose.face_width_px, SIZE, pose.roll)
+    return Crop(pose.origin[:2], _CROP_FACE_WIDTHS * pose.face_width_px, size, pose.roll)
+
+
+def is_small(pose: HeadPose) -> bool:
+    """Whether a crop of SMALL_SIZE has about as many pixels as the picture."""
+    return _CROP_FACE_WIDTHS * pose.face_width_px < 1.05 * SMALL_SIZE
 
 
 def face_region(pose: HeadPose, *faces: np.ndarray) -> np.ndarray:
     """The polygon to replace: around the old face and the new, with room for the parser's error."""
-    angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
-    ring = _MARGIN_FACE_WIDTHS * pose.face_width_px * np.column_stack([np.cos(angles), np.sin(angles)])
-    ring = np.vstack([ring, ring - _HAIRLINE_FACE_WIDTHS * pose.face_width_px * pose.rotation[:2, 1]])
+    ring = pose.face_width_px * np.vstack([_MARGIN, _MARGIN - _HAIRLINE_FACE_WIDTHS * pose.rotation[:2, 1]])
     return hull((hull(np.vstack(faces))[:, None] + ring).reshape(-1, 2))
 
 
-def flat_face(space: FaceSpace, landmarks: np.ndarray, texture: np.ndarray, tone: Tone) -> np.ndarray:
+def flat_face(space: FaceSpace, landmarks: np.ndarray, texture: np.ndarray, tone: Tone, size: int = SIZE) -> np.ndarray:
     """The face space's rough picture of a face, in the crop, from 0 to 1."""
-    lit = texture * _light(tone, np.linspace(-1, 1, texture.shape[1])) - TONE_FLOOR
-    return carry(lit.astype(np.float32), space.texture_points, landmarks, space.triangles, (SIZE, SIZE))
+    lit = texture * _light(tone, np.linspace(-1, 1, texture.shape[1])).astype(np.float32) - np.float32(TONE_FLOOR)
+    if size < SIZE:
+        lit = cv2.GaussianBlur(lit, (3, 3), 0.7)
+    return carry(lit, space.texture_points, landmarks, space.triangles, (size, size))
 
 
 def retoned(face: np.ndarray, old: Tone, new: Tone) -> np.ndarray:
@@ -47,12 +54,12 @@ def retoned(face: np.ndarray, old: Tone, new: Tone) -> np.ndarray:
 def generator_input(
     surroundings: np.ndarray, region: np.ndarray, landmarks: np.ndarray, face: np.ndarray
 ) -> np.ndarray:
-    """(CHANNELS, SIZE, SIZE), with colour from -1 to 1. All positions are in the crop's pixels."""
-    labels = label_map(landmarks, SIZE)
-    skin = cv2.GaussianBlur(labels[0], (0, 0), 1.5)
+    """(CHANNELS, size, size), with colour from -1 to 1. All positions are in the crop's pixels."""
+    labels = label_map(landmarks, len(face))
+    skin = cv2.GaussianBlur(labels[0], (0, 0), 1.5 * len(face) / SIZE)
     new, old = (np.ascontiguousarray(each.transpose(2, 0, 1), np.float32) for each in (face, surroundings))
-    draft = skin * new.clip(0, 1) + (1 - skin) * old / 255
-    return np.concatenate([2 * draft - 1, polygon_mask(region, (SIZE, SIZE))[None], labels])
+    draft = 2 * skin * new.clip(0, 1) + (1 - skin) / np.float32(127.5) * old - 1
+    return np.concatenate([draft, polygon_mask(region, face.shape)[None], labels])
 
 
 def _light(tone: Tone, across: np.ndarray) -> np.ndarray:

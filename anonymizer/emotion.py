@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Sequence
+from typing import Sequence, Tuple
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from anonymizer.runtime import open_network
 
 EMOTIONS = ("angry", "disgusted", "afraid", "happy", "sad", "surprised", "neutral")
 SIZE = 64
+Views = Sequence[Tuple[float, int]]  # each a zoom, and -1 for a mirror image
 
 
 def emotion_crop(points: np.ndarray, zoom: float = 1) -> Crop:
@@ -25,9 +26,9 @@ def emotion_crop(points: np.ndarray, zoom: float = 1) -> Crop:
 
 def emotion_input(patch: np.ndarray) -> np.ndarray:
     """Grey and standardised, so that dark skin and dim light read like any other."""
-    grey = cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    middle = grey[SIZE // 4 : -SIZE // 8, SIZE // 4 : -SIZE // 4]
-    return (0.1 + 0.3 * (grey - middle.mean()) / (middle.std() + 4)).clip(-1, 1)[None]
+    grey = cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY)
+    mean, spread = (each.item() for each in cv2.meanStdDev(grey[SIZE // 4 : -SIZE // 8, SIZE // 4 : -SIZE // 4]))
+    return ((grey.astype(np.float32) - mean) * (0.3 / (spread + 4)) + 0.1).clip(-1, 1)[None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +45,9 @@ class EmotionNet:
     def __init__(self, path: Path) -> None:
         self._session = open_network(path)
 
-    def __call__(self, image: np.ndarray, points: np.ndarray, zooms: Sequence[float] = (1,)) -> Emotion:
-        return self.of_patches(*(emotion_crop(points, zoom).cut(image) for zoom in zooms))
-
-    def of_patches(self, *patches: np.ndarray) -> Emotion:
-        """The mean over views of one face and their mirror images, which is steadier than any of them."""
-        views = [emotion_input(patch)[None, ..., ::way] for patch in patches for way in (1, -1)]
+    def __call__(self, image: np.ndarray, points: np.ndarray, views: Views = ((1, 1), (1, -1))) -> Emotion:
+        """The mean over the views, which is steadier than any of them."""
+        inputs = {zoom: emotion_input(emotion_crop(points, zoom).cut(image))[None] for zoom in dict(views)}
         # One at a time, since TensorRT's engines are built for one.
-        features, scores = zip(*(self._session.run(None, {"input": view})[:2] for view in views))
-        return Emotion(np.mean(features, axis=0)[0], np.mean(scores, axis=0)[0])
+        outputs = [self._session.run(None, {"input": inputs[zoom][..., ::way]})[:2] for zoom, way in views]
+        return Emotion(*(np.vstack(each).sum(axis=0) / len(views) for each in zip(*outputs)))

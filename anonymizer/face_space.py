@@ -5,13 +5,15 @@ It is what lets a new face have this person's pose and expression and nobody's g
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from anonymizer.landmarks import CHEEKS, COUNT, OUTLINE, RIGID, at
-from anonymizer.record import Tone
+from anonymizer.tone import Tone
 from veilwing_core.pose import fit_similarity
 
 IDENTITY_SIZE = 160
@@ -23,6 +25,7 @@ _PALEST = 0.2
 # The mesh teacher draws every face toward the mean. The outline stays modest, since it must fit the head.
 _SHAPE_GAIN = np.full((COUNT, 1), 1.5)
 _SHAPE_GAIN[CHEEKS], _SHAPE_GAIN[OUTLINE] = 1.2, 0.8
+_USUAL = np.array([0, 0, 1.2, 1.2])
 _MEASURED = at(13, 13, 14, 14, 61, 291, 145, 374, 159, 386, 33, 263, 105, 334)  # in pairs, left and right
 
 
@@ -36,9 +39,9 @@ class HeadPose:
 
     @staticmethod
     def fit(neutral: np.ndarray, landmarks: np.ndarray) -> HeadPose:
-        rotation, scale = fit_similarity(neutral[RIGID], landmarks[RIGID])
-        origin = landmarks[RIGID].mean(axis=0) - scale * rotation @ neutral[RIGID].mean(axis=0)
-        return HeadPose(rotation, scale, origin)
+        source, target = neutral[RIGID], landmarks[RIGID]
+        rotation, scale = fit_similarity(source, target)
+        return HeadPose(rotation, scale, (target - scale * source @ rotation.T).sum(axis=0) / len(RIGID))
 
     def place(self, shape: np.ndarray) -> np.ndarray:
         return self.face_width_px * shape @ self.rotation.T + self.origin
@@ -59,18 +62,17 @@ class HeadPose:
 
     @property
     def turn_deg(self) -> float:
-        return float(np.degrees(np.arccos(np.clip(-self.gaze[2], -1, 1))))
+        return math.degrees(math.acos(min(max(self.rotation[2, 2], -1), 1)))
 
     @property
     def roll(self) -> float:
-        down = self.rotation[:, 1]
-        return float(np.arctan2(-down[0], down[1]))
+        return math.atan2(-self.rotation[0, 1], self.rotation[1, 1])
 
 
 def measure(shape: np.ndarray) -> np.ndarray:
     """Mouth opening, smile, eye opening and brow height of an unposed shape, in face widths."""
     x, y = shape[_MEASURED, :2].T
-    upper_lip, lower_lip, corners, lower_lids, upper_lids, eye_corners, brows = y.reshape(-1, 2).mean(axis=1)
+    upper_lip, lower_lip, corners, lower_lids, upper_lids, eye_corners, brows = (y[::2] + y[1::2]) / 2
     smile = x[5] - x[4] + 2 * (upper_lip - corners)
     return np.array([lower_lip - upper_lip, smile, lower_lids - upper_lids, eye_corners - brows])
 
@@ -82,8 +84,7 @@ def gestures_of(shape: np.ndarray, typical: np.ndarray, spread: np.ndarray) -> n
     beyond the usual range counts as expression. The rest is identity, and is left behind.
     """
     score = (measure(shape) - typical) / spread
-    usual = np.array([0, 0, 1.2, 1.2])
-    return np.clip(score - np.clip(score, -usual, usual), -3, 5)
+    return (score - score.clip(-_USUAL, _USUAL)).clip(-3, 5)
 
 
 def shape_drivers(pose: HeadPose, expression: np.ndarray) -> np.ndarray:
@@ -94,7 +95,7 @@ def shape_drivers(pose: HeadPose, expression: np.ndarray) -> np.ndarray:
 
 def texture_drivers(expression: np.ndarray, tone: Tone) -> np.ndarray:
     """What a texture depends on besides identity. Eyes and teeth stand out more from darker skin."""
-    return np.array([1, *expression, (np.clip(tone.lightness, 8, 20) - 15) / 3])
+    return np.array([1, *expression, (min(max(tone.lightness, 8), 20) - 15) / 3])
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,20 +130,24 @@ class FaceSpace:
         return _BOLDNESS * (self.usual_identities @ self.draw(seed))
 
     @staticmethod
+    @lru_cache(256)
     def draw(seed: int) -> np.ndarray:
         return np.random.default_rng(seed).standard_normal(IDENTITY_SIZE)
 
     def read(self, landmarks: np.ndarray) -> tuple[HeadPose, np.ndarray]:
         """The pose and gestures of a face, and nothing of who it is."""
         pose = HeadPose.fit(self.neutral, landmarks)
-        return pose, gestures_of(pose.remove(landmarks), self.typical, self.spread)
+        return pose, self.gestures(pose, landmarks)
+
+    def gestures(self, pose: HeadPose, landmarks: np.ndarray) -> np.ndarray:
+        return gestures_of(pose.remove(landmarks), self.typical, self.spread)
 
     def expression(self, gestures: np.ndarray, usual: np.ndarray) -> np.ndarray:
         """The `usual` expression of a mood, with this face's gestures where they plainly differ from it."""
         opening, smile, eyes, brows = gestures
         # How full the lips and how wide the mouth are belongs to the person, so small differences are dropped.
         opening = np.interp(opening, (0.25, 0.7, 5), (-0.45, 0.8, 5))
-        smile = np.clip(usual[1], smile - 1.4, smile + 2)
+        smile = min(max(usual[1], smile - 1.4), smile + 2)
         return np.array([opening, smile, eyes, brows, *usual[4:]])
 
     def landmarks(self, pose: HeadPose, expression: np.ndarray, identity: np.ndarray) -> np.ndarray:

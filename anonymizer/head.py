@@ -10,8 +10,8 @@ import numpy as np
 from anonymizer.crop import Crop
 from anonymizer.face_space import HeadPose
 from anonymizer.raster import CLASSES, polygon_mask
-from anonymizer.record import Tone
 from anonymizer.runtime import open_network
+from anonymizer.tone import Tone
 
 SIZE = 112
 CHANNELS = 3 + 1 + 4  # draft, region, and labels for skin, ears, hair and neck

@@ -9,7 +9,7 @@ import numpy as np
 from anonymizer.emotion import EMOTIONS
 
 _NEUTRAL = EMOTIONS.index("neutral")
-_SMILE_EDGES = np.array([-2.0, -0.2, 3.0])  # in the lead of "happy" over the next emotion
+_SMILE_EDGES = np.array([-2.0, 0.0, 3.0])  # in the lead of "happy" over the next emotion
 _PLAIN_LEAD = 1.0  # many a resting face reads as a little sad or angry, and that is who they are, not how they feel
 _HOLD = 0.6
 
@@ -46,8 +46,8 @@ STRONG_MOODS = {Mood.ANGRY: "angry", Mood.SAD: "sad", Mood.SURPRISED: "surprised
 
 def lead(scores: np.ndarray, emotion: str) -> float:
     """How far one emotion's score is ahead of all the others."""
-    index = EMOTIONS.index(emotion)
-    return float(scores[index] - np.delete(scores, index).max())
+    index, others = EMOTIONS.index(emotion), scores.tolist()
+    return others.pop(index) - max(others)
 
 
 def feelings(scores: np.ndarray) -> np.ndarray:

@@ -33,8 +33,8 @@ class PaperSemantic(Replacer):
             open_network(weights / PAPER_FILES[0]),
             PictureNet(weights / PAPER_FILES[1]),
         )
-        self._space = FaceSpace.load(SHIPPED_WEIGHTS / "face_space.npz")
-        self._reader = Reader(SHIPPED_WEIGHTS, self._space, lambda *_: 0)
+        space = FaceSpace.load(SHIPPED_WEIGHTS / "face_space.npz")
+        self._reader = Reader(SHIPPED_WEIGHTS, space, lambda *_: 0)
 
     def read(self, image: np.ndarray, face: Face) -> FaceRecord | None:
         record = self._reader(image, face)
@@ -46,7 +46,7 @@ class PaperSemantic(Replacer):
 
     def plan(self, record: FaceRecord, face: Face) -> Painting:
         assert record.labels is not None
-        labels, crop, pose = record.labels, self._crop(record), self._space.read(record.landmarks)[0]
+        labels, crop, pose = record.labels, self._crop(record), record.pose
         outline = head_region(cv2.resize(labels, (SIZE, SIZE), interpolation=cv2.INTER_NEAREST))
         noise = np.random.default_rng(face.persona.seed).standard_normal(self._synthesizer.shapes[1])
 
@@ -60,4 +60,4 @@ class PaperSemantic(Replacer):
         return Painting([face_region(pose, record.landmarks), head_crop(pose).to_picture(outline)], paint)
 
     def _crop(self, record: FaceRecord) -> Crop:
-        return replace(head_crop(self._space.read(record.landmarks)[0]), size=self._synthesizer.shapes[0][-1])
+        return replace(head_crop(record.pose), size=self._synthesizer.shapes[0][-1])

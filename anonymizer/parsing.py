@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from anonymizer.crop import Crop
@@ -21,8 +22,8 @@ def box_crop(box: np.ndarray) -> Crop:
 
 def parser_input(patch: np.ndarray) -> np.ndarray:
     """Standardised, so that neither dim light nor dark skin means low contrast."""
-    middle = patch[MIDDLE, MIDDLE]
-    return ((patch - middle.mean()) / (middle.std() + CONTRAST_FLOOR)).clip(-4, 4).transpose(2, 0, 1).astype(np.float32)
+    mean, spread = (each.item() for each in cv2.meanStdDev(patch[MIDDLE, MIDDLE].ravel()))
+    return ((np.array(cv2.split(patch), np.float32) - mean) / (spread + CONTRAST_FLOOR)).clip(-4, 4)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,39 +8,42 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from anonymizer.record import Tone
+from anonymizer.canvas import Canvas
+from anonymizer.tone import Tone
 
 _JITTER_FACE_WIDTHS, _JITTER_LEVELS = 0.02, 12
 _OUTLINE_US, _PICTURE_US, _EXPRESSION_US = 300_000, 150_000, 90_000  # time constants
+_MEAN_SQUARE = np.full((1, 3), _JITTER_LEVELS**-2 / 3)
 
 
 @dataclass(eq=False)
 class Memory:
     """Of one eye's last frame. Small changes are evened out, and true ones are followed at once."""
 
+    canvas: Canvas | None = None
     _landmarks: np.ndarray | None = None
     _picture: np.ndarray | None = None
-    _time_us: int = 0
-    _elapsed_us: float = np.inf
+    _parsed_us: int = 0
+    _painted_us: int = 0
 
     def steady_landmarks(self, landmarks: np.ndarray, time_us: int) -> np.ndarray:
         """Only their shape: a face that lagged behind its head would swim."""
-        self._elapsed_us = time_us - self._time_us if time_us > self._time_us else np.inf
-        if self._landmarks is not None:
+        if self._landmarks is not None and time_us > self._parsed_us:
             change = landmarks - self._landmarks
-            change -= change.mean(axis=0)
-            size = np.square(change / (_JITTER_FACE_WIDTHS * np.ptp(landmarks[:, 0]))).sum(axis=1, keepdims=True)
-            landmarks = landmarks - np.exp(-self._elapsed_us / _OUTLINE_US - size) * change
-        self._landmarks, self._time_us = landmarks, time_us
+            change -= change.sum(axis=0) / len(change)
+            size = np.square(change) @ np.full(3, (_JITTER_FACE_WIDTHS * np.ptp(landmarks[:, 0])) ** -2)
+            landmarks = landmarks - np.exp((self._parsed_us - time_us) / _OUTLINE_US - size)[:, None] * change
+        self._landmarks, self._parsed_us = landmarks, time_us
         return landmarks
 
-    def steady_picture(self, painted: np.ndarray) -> np.ndarray:
-        """A painter's crop, for the frame whose landmarks came last."""
-        if self._picture is not None:
-            change = painted - self._picture
-            size = cv2.blur(np.square(change / _JITTER_LEVELS) @ np.full(3, 1 / 3, np.float32), (5, 5))
-            painted = painted - np.exp(-self._elapsed_us / _PICTURE_US - size)[..., None] * change
-        self._picture = painted
+    def steady_picture(self, painted: np.ndarray, time_us: int) -> np.ndarray:
+        """A painter's crop."""
+        if self._picture is not None and time_us > self._painted_us:
+            before = cv2.resize(self._picture, painted.shape[1::-1])
+            size = cv2.blur(cv2.transform(np.square(painted - before), _MEAN_SQUARE), (5, 5))
+            kept = np.exp((self._painted_us - time_us) / _PICTURE_US - size)
+            painted = cv2.blendLinear(before, painted, kept, 1 - kept)
+        self._picture, self._painted_us = painted, time_us
         return painted
 
 

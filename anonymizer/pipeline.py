@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,10 +39,12 @@ class Anonymizer:
     ) -> None:
         self._detector, self._method, self._budget_s = detector, method, budget_s
         self._tracker = Tracker(np.random.default_rng(seed), baseline_m)
+        self._other_eye = ThreadPoolExecutor(1)  # its thread starts with the first stereo pair
 
     def __call__(self, raw: RawFrame) -> Anonymized:
         started = time.perf_counter()
-        faces = self._tracker.update(raw.time_us, [self._detector(image) for image in raw.images])
+        others = [self._other_eye.submit(self._detector, image) for image in raw.images[1:]]
+        faces = self._tracker.update(raw.time_us, [self._detector(raw.images[0]), *(each.result() for each in others)])
         detected = time.perf_counter()
         images: list[np.ndarray] = []
         for image, found in zip(raw.images, faces):  # the eyes share what is left of the budget

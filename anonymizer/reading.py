@@ -7,21 +7,24 @@ from typing import Callable, Optional
 
 import numpy as np
 
-from anonymizer.draft import face_crop
+from anonymizer.draft import SIZE, SMALL_SIZE, face_crop, is_small
 from anonymizer.emotion import Emotion, EmotionNet
-from anonymizer.face_space import FaceSpace
+from anonymizer.face_space import FaceSpace, HeadPose
 from anonymizer.head import Segmenter
 from anonymizer.landmarks import five_points
 from anonymizer.parsing import Parser
-from anonymizer.record import FaceRecord, Tone
+from anonymizer.record import FaceRecord
+from anonymizer.tone import Tone
 from anonymizer.tracking import Face
 
 _SMALLEST_BOX_HEIGHT_PX = 22
 _MOST_DOUBT = 0.022
 # About 60 degrees in truth. The parser, like its teacher, understates large turns, and most when it is in doubt.
 _MOST_TURN_DEG, _DEG_A_DOUBT = 59, 850
-_READ_EVERY_US = 90_000  # skin and mood change more slowly than frames come
-_EMOTION_ZOOMS = (1, 1.075)  # a slight smile is read differently in each framing
+_READ_EVERY_US = 125_000  # skin and mood change more slowly than frames come
+# A slight smile is read differently in each framing. A small face is too coarse to show one, and in a track
+# the mood is read again soon.
+_VIEWS, _LATER_VIEWS, _SMALL_VIEWS = ((1, 1), (1, -1), (1.075, 1), (1.075, -1)), ((1, 1), (1.075, -1)), ((1.04, 1),)
 
 EmotionLabel = Callable[[Emotion, Optional[int]], int]  # also given the track's last label
 
@@ -38,14 +41,17 @@ class Reader:
             return None
         parse, persona = self._parser(image, face.box), face.persona
         landmarks = persona.memories[face.eye].steady_landmarks(parse.landmarks, face.time_us)
-        pose, _ = self._space.read(landmarks)
+        pose = HeadPose.fit(self._space.neutral, landmarks)
         if parse.doubt > _MOST_DOUBT or pose.turn_deg + _DEG_A_DOUBT * parse.doubt > _MOST_TURN_DEG:
             return None
         since_us = -1 if persona.read_us is None else face.time_us - persona.read_us
         if not (0 < since_us < _READ_EVERY_US or (since_us == 0 and face.eye)):  # the other eye saw the same
-            crop, emotion = face_crop(pose), self._emotion(image, five_points(landmarks), _EMOTION_ZOOMS)
+            size, views = (
+                (SMALL_SIZE, _SMALL_VIEWS) if is_small(pose) else (SIZE, _LATER_VIEWS if since_us > 0 else _VIEWS)
+            )
+            crop, emotion = face_crop(pose, size), self._emotion(image, five_points(landmarks), views)
             persona.tone = Tone.of(crop.cut(image), crop.to_crop(landmarks), persona.tone)
             persona.emotion, persona.read_us = self._label(emotion, persona.emotion), face.time_us
         assert persona.tone is not None and persona.emotion is not None
         labels = self._segmenter(image, pose) if self._segmenter else None
-        return FaceRecord(landmarks, persona.tone, persona.emotion, labels)
+        return FaceRecord(landmarks, pose, persona.tone, persona.emotion, labels)

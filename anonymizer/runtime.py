@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 
@@ -34,12 +35,13 @@ class PictureNet:
 
     def __init__(self, path: Path) -> None:
         self._session = open_network(path)
+        self._names = [slot.name for slot in self._session.get_inputs()]
         self.shapes = [slot.shape[1:] for slot in self._session.get_inputs()]
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         """For one face. The result runs from 0 to 255, with its channels last."""
-        given = {slot.name: each[None].astype(np.float32) for slot, each in zip(self._session.get_inputs(), inputs)}
-        return np.ascontiguousarray(127.5 * (self._session.run(None, given)[0][0].transpose(1, 2, 0) + 1))
+        given = {name: np.asarray(each[None], np.float32) for name, each in zip(self._names, inputs)}
+        return cv2.merge(list(127.5 * (self._session.run(None, given)[0][0] + 1)))
 
 
 def sha256(path: Path) -> str:

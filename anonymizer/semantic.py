@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from anonymizer.blending import blend
 from anonymizer.cover import covered
 from anonymizer.head import hair_colour, head_crop, head_input, head_region
 from anonymizer.mood import Mood
@@ -14,7 +15,7 @@ from anonymizer.reading import Reader
 from anonymizer.record import FaceRecord
 from anonymizer.replacing import Painting, Replacer, described
 from anonymizer.runtime import PictureNet
-from anonymizer.synthesis import NewFace, Synthesizer
+from anonymizer.synthesis import SMALL_FILE, NewFace, Synthesizer, new_face
 from anonymizer.tracking import Face
 
 FACE_FILES = ("parser.onnx", "emotion.onnx", "generator.onnx", "detail.onnx", "face_space.npz")
@@ -25,7 +26,8 @@ class Semantic(Replacer):
     def __init__(self, weights: Path, whole_head: bool = False, own_geometry: bool = False) -> None:
         """`own_geometry` is the paper's way: the new face is drawn on the person's own labels."""
         name = "semantic" + ", whole head" * whole_head + ", own geometry" * own_geometry
-        self.name = described(name, [weights / file for file in FACE_FILES + _HEAD_FILES * whole_head])
+        files = FACE_FILES + _HEAD_FILES * whole_head + (SMALL_FILE,) * (weights / SMALL_FILE).is_file()
+        self.name = described(name, [weights / file for file in files])
         self._synthesizer, self._own_geometry = Synthesizer(weights), own_geometry
         self._reader = Reader(
             weights, self._synthesizer.space, lambda emotion, last: Mood.of(emotion.scores, last), whole_head
@@ -38,13 +40,13 @@ class Semantic(Replacer):
 
     def plan(self, record: FaceRecord, face: Face) -> Painting:
         space, persona = self._synthesizer.space, face.persona
-        pose, gestures = space.read(record.landmarks)
+        gestures = space.gestures(record.pose, record.landmarks)
         expression = space.expression(gestures, persona.eased(space.moods[record.emotion], face.time_us))
-        new = self._synthesizer.new_face(pose, expression, space.identity(persona.seed), record.tone, record.landmarks)
+        new = new_face(space, record.pose, expression, space.identity(persona.seed), record.tone, record.landmarks)
         if self._own_geometry:
             new = replace(new, landmarks=record.landmarks)
         if record.labels is None:
-            return Painting([new.region], lambda image: self._synthesizer.paint(image, new, persona.memories[face.eye]))
+            return Painting([new.region], lambda image: self._synthesizer.paint(image, new, face))
         return self._with_head(new, record.labels, face)
 
     def _with_head(self, new: NewFace, labels: np.ndarray, face: Face) -> Painting:
@@ -55,8 +57,8 @@ class Semantic(Replacer):
             given = head_input(
                 crop.cut(image), outline, labels, new.tone.colour, hair_colour(face.persona.seed, new.tone)
             )
-            self._synthesizer.blend(image, self._head_painter(given), crop, region, region)
+            blend(image, self._synthesizer.finish(self._head_painter(given), crop.zoom), crop, region, region)
             image[:] = covered(image, [new.region])
-            self._synthesizer.paint(image, new, face.persona.memories[face.eye])
+            self._synthesizer.paint(image, new, face)
 
         return Painting([new.region, region], paint)

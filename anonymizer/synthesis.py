@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable
 
 import cv2
 import numpy as np
 
-from anonymizer.blending import Blender, graded
+from anonymizer.blending import Finisher, blend, graded
+from anonymizer.canvas import Canvas, Look
 from anonymizer.crop import Crop
-from anonymizer.draft import face_crop, face_region, flat_face, generator_input
+from anonymizer.draft import SIZE, SMALL_SIZE, face_crop, face_region, flat_face, generator_input, is_small
 from anonymizer.face_space import FaceSpace, HeadPose
-from anonymizer.persona import Memory
 from anonymizer.raster import hull, polygon_mask
-from anonymizer.record import Tone, bare_skin
 from anonymizer.runtime import PictureNet
+from anonymizer.tone import Tone, bare_skin, median
+from anonymizer.tracking import Face
+
+SMALL_FILE = "small.onnx"  # optional: without it, small faces are painted large
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,42 +31,64 @@ class NewFace:
     landmarks: np.ndarray  # in the picture's pixels
     region: np.ndarray  # the polygon that it replaces
 
-    @property
-    def crop(self) -> Crop:
-        return face_crop(self.pose)
+    def crop(self, size: int = SIZE) -> Crop:
+        return face_crop(self.pose, size)
 
     def given(self, surroundings: np.ndarray, rough: np.ndarray) -> np.ndarray:
         """A painter's input, from two pictures of the crop."""
-        crop = self.crop
+        crop = self.crop(len(rough))
         return generator_input(surroundings, crop.to_crop(self.region), crop.to_crop(self.landmarks), rough)
+
+    def rough(self, space: FaceSpace, size: int) -> np.ndarray:
+        texture = space.texture(self.expression, self.tone, self.identity)
+        return flat_face(space, self.crop(size).to_crop(self.landmarks), texture, self.tone, size)
+
+
+def new_face(
+    space: FaceSpace, pose: HeadPose, expression: np.ndarray, identity: np.ndarray, tone: Tone, *old: np.ndarray
+) -> NewFace:
+    """Of the `old` face's landmarks only their extent is used."""
+    landmarks = space.landmarks(pose, expression, identity)
+    return NewFace(pose, expression, identity, tone, landmarks, face_region(pose, landmarks, *old))
+
+
+Draw = Callable[[np.ndarray, NewFace], np.ndarray]  # from the covered crop to the crop with the face in it
 
 
 class Synthesizer:
     def __init__(self, weights: Path) -> None:
-        self._generator = PictureNet(weights / "generator.onnx")
-        self.blend = Blender(weights)
+        self._generators = {SIZE: PictureNet(weights / "generator.onnx")}
+        if (weights / SMALL_FILE).is_file():
+            self._generators[SMALL_SIZE] = PictureNet(weights / SMALL_FILE)
+        self.finish = Finisher(weights)
         self.space = FaceSpace.load(weights / "face_space.npz")
 
-    def new_face(
-        self, pose: HeadPose, expression: np.ndarray, identity: np.ndarray, tone: Tone, *old: np.ndarray
-    ) -> NewFace:
-        """Of the `old` face's landmarks only their extent is used."""
-        landmarks = self.space.landmarks(pose, expression, identity)
-        return NewFace(pose, expression, identity, tone, landmarks, face_region(pose, landmarks, *old))
-
     def draw(self, surroundings: np.ndarray, face: NewFace) -> np.ndarray:
-        """The face's crop with the face in it."""
-        texture = self.space.texture(face.expression, face.tone, face.identity)
-        rough = flat_face(self.space, face.crop.to_crop(face.landmarks), texture, face.tone)
-        return self._generator(face.given(surroundings, rough))
+        size = len(surroundings)
+        return self._generators[size](face.given(surroundings, face.rough(self.space, size)))
 
-    def paint(self, covered: np.ndarray, face: NewFace, memory: Memory) -> None:
-        self.place(covered, memory.steady_picture(self.draw(face.crop.cut(covered), face)), face)
+    def paint(self, covered: np.ndarray, new: NewFace, face: Face, draw: Draw | None = None) -> None:
+        """With `draw` in the generators' place, if it is given."""
+        crop = new.crop(min(self._generators) if is_small(new.pose) and not draw else SIZE)
+        surroundings, landmarks, memories = crop.cut(covered), crop.to_crop(new.landmarks), face.persona.memories
+        look = Look(landmarks[:, :2] / crop.size, crop.side, new.tone, face.time_us, face.eye)
+        for canvas in (memory.canvas for memory in memories.values()):
+            if canvas and canvas.surroundings.shape == surroundings.shape and canvas.look.serves(look):
+                picture = canvas.amid(surroundings)
+                break
+        else:
+            painted = memories[face.eye].steady_picture((draw or self.draw)(surroundings, new), face.time_us)
+            outline = polygon_mask(hull(landmarks), painted.shape)
+            skin = cv2.GaussianBlur(outline.astype(np.float32), (0, 0), 3 * crop.size / SIZE)
+            picture = self.finish(
+                graded(_in_tone(painted, new.tone, landmarks, skin), new.tone, covered, skin), crop.zoom
+            )
+            memories[face.eye].canvas = Canvas(look, picture, surroundings, 1 - skin)
+        blend(covered, picture, crop, new.region, new.landmarks)
 
-    def place(self, covered: np.ndarray, painted: np.ndarray, face: NewFace) -> None:
-        outline = hull(face.landmarks)
-        skin = cv2.GaussianBlur(polygon_mask(face.crop.to_crop(outline), painted.shape).astype(np.float32), (0, 0), 3)
-        # Some identities come out darker or paler than they were asked to, and would not match the neck.
-        made = np.median(painted[bare_skin(face.crop.to_crop(face.landmarks), painted.shape) > 0][::3], axis=0)
-        painted = painted * (1 + skin[..., None] * ((255 * face.tone.colour + 10) / (made.clip(0) + 10) - 1))
-        self.blend(covered, graded(painted, face.tone, covered, skin), face.crop, face.region, outline)
+
+def _in_tone(painted: np.ndarray, tone: Tone, landmarks: np.ndarray, skin: np.ndarray) -> np.ndarray:
+    """Some identities come out darker or paler than they were asked to, and would not match the neck."""
+    made = median(painted.reshape(-1, 3).take(bare_skin(landmarks, painted.shape)[::3], axis=0))
+    toned = cv2.transform(painted, np.diag((255 * tone.colour + 10) / (np.maximum(made, 0) + 10)))
+    return cv2.blendLinear(toned, painted, skin, 1 - skin)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Sequence
 
@@ -12,7 +13,7 @@ from anonymizer.persona import Persona
 
 _FACE_HEIGHT_M = 0.2  # of a detector's box; sets the disparity to expect
 _COAST_US, _DOUBTFUL_COAST_US = 500_000, 150_000
-_LEAST_COAST_FRAMES = 1
+_COAST_FRAMES, _DOUBTFUL_COAST_FRAMES = 3, 1  # however slowly they come
 _GROWTH_A_SECOND = 1.0  # a predicted box widens, because the face may have moved
 _UNSEEN_GROWTH = 0.15
 # A child's face, or one seen from above, is nearer than its box suggests. Most false boxes are smaller than this.
@@ -80,8 +81,8 @@ class _Track:
         return stand_in
 
     def lapsed(self, time_us: int) -> bool:
-        coast_us = _COAST_US if self.sure else _DOUBTFUL_COAST_US
-        return self.missed > _LEAST_COAST_FRAMES and time_us - self.seen_at > coast_us
+        frames, coast_us = (_COAST_FRAMES, _COAST_US) if self.sure else (_DOUBTFUL_COAST_FRAMES, _DOUBTFUL_COAST_US)
+        return self.missed > frames and time_us - self.seen_at > coast_us
 
     def face(self, eye: int, time_us: int) -> Face:
         box = self.expected(eye, time_us)
@@ -148,5 +149,9 @@ def _centre(box: np.ndarray) -> np.ndarray:
 
 def distance(a: np.ndarray, b: np.ndarray) -> float:
     """In box heights, with a penalty for unlike sizes. Fast faces do not overlap from frame to frame."""
-    heights = max(a[3] - a[1], 1), max(b[3] - b[1], 1)
-    return float(np.hypot(*_centre(a - b)) / min(heights) + 2 * abs(np.log(heights[0] / heights[1])))
+    (ax0, ay0, ax1, ay1), (bx0, by0, bx1, by1) = a.tolist(), b.tolist()
+    heights, apart = (
+        (max(ay1 - ay0, 1), max(by1 - by0, 1)),
+        math.hypot(ax0 + ax1 - bx0 - bx1, ay0 + ay1 - by0 - by1) / 2,
+    )
+    return apart / min(heights) + 2 * abs(math.log(heights[0] / heights[1]))

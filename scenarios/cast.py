@@ -52,7 +52,8 @@ class Cast:
     def move_on(self, time_us: int, drone: np.ndarray) -> None:
         while self._moved_us is not None and self._moved_us + _PERIOD_US <= time_us:
             self._moved_us += _PERIOD_US
-            near = np.linalg.norm(self.places[:, None] - self.places, axis=2) < 1.2 * ROOM_FOR_OTHERS_M
+            places = self.places
+            near = np.linalg.norm(places[:, None] - places, axis=2) < 1.2 * ROOM_FOR_OTHERS_M
             for person, row in zip(self.people, near):
                 others = [other.stance.position for other in compress(self.people, row) if other is not person]
                 person.step(_PERIOD_US / 1e6, drone, others)

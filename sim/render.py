@@ -159,8 +159,10 @@ class Renderer:
         if self._scenery:
             self._scenery.draw()
             gl.enable(moderngl.BLEND)
+            self._plain_target.depth_mask = False  # or two shadows would fight where they overlap
             for feet in (person.feet for _, person in shown if person.feet is not None):
                 self._shadow.draw(np.hstack([0.45 * _SQUARE + feet - (0, 0, 0.004), 0 * _SQUARE]))
+            self._plain_target.depth_mask = True
             gl.disable(moderngl.BLEND)
         self._labelled_target.use()
         for number, person in shown:
@@ -195,6 +197,6 @@ class _Uploaded:
 
     def draw(self, vertices: np.ndarray | None = None) -> None:
         if vertices is not None:
-            self._vertices.write(vertices.astype(np.float32, copy=False).tobytes())
+            self._vertices.write(np.ascontiguousarray(vertices, np.float32))
         self._texture.use()
         self._array.render()

@@ -44,6 +44,12 @@ def turned_by(rotation_vector: np.ndarray) -> np.ndarray:
     return cv2.Rodrigues(rotation_vector)[0]
 
 
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """numpy's own takes as long as all the rest of a step."""
+    (ax, ay, az), (bx, by, bz) = a.tolist(), b.tolist()
+    return np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
+
+
 def heading_of(rotation: np.ndarray) -> float:
     return float(np.arctan2(rotation[1, 0], rotation[0, 0]))
 
@@ -72,12 +78,12 @@ class Quadrotor:
         thrust, *torque = self._effect @ self.motors
         force = -thrust * self.rotation[:, 2] - frame.drag_n_s_m * (self.velocity - self.wind)
         velocity = self.velocity + STEP_S * (force / frame.mass_kg + GRAVITY)
-        gyroscopic = np.cross(self.rates, self._inertia * self.rates)
+        gyroscopic = cross(self.rates, self._inertia * self.rates)
         self.rates = self.rates + STEP_S * (torque - gyroscopic) / self._inertia
         if self.position[2] + STEP_S * velocity[2] >= 0:
             # The legs stop the fall without a bounce, grip the ground and right the body.
             velocity = np.append(0.8 * velocity[:2], -self.position[2] / STEP_S)
-            self.rates = 25 * np.cross((0, 0, 1), self.rotation[2])
+            self.rates = 25 * cross(np.array([0, 0, 1]), self.rotation[2])
         felt = self._shock + (velocity - self.velocity) / STEP_S - GRAVITY
         self._shock = felt - felt.clip(-_MOST_FELT, _MOST_FELT)
         self.specific_force = (felt - self._shock) @ self.rotation

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from slam_eval.keypoints import KEYPOINTS
+from slam_eval.keypoints import keypoint_budget
 from veilwing_core.camera import StereoCamera
 
 _NEAR_BASELINES = 40.0  # points within this many baselines are trusted from one frame
@@ -60,7 +60,7 @@ def _settings(camera: SlamCamera, eyes: tuple[str, ...], own: dict[str, object])
         "Camera.height": camera.size[1],
         "Camera.fps": max(1, round(camera.rate_hz)),
         "Camera.RGB": 0,
-        "ORBextractor.nFeatures": KEYPOINTS,
+        "ORBextractor.nFeatures": keypoint_budget(*camera.size),
         "ORBextractor.scaleFactor": 1.2,
         "ORBextractor.nLevels": 8,
         "ORBextractor.iniThFAST": 20,

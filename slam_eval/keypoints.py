@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-KEYPOINTS = 1200  # a frame's budget, here and in SLAM
 _WITHIN_PX, _WITHIN_BITS = 2, 50
 
 
@@ -19,11 +18,19 @@ class Retention:
     anonymized_points: np.ndarray
 
 
+def keypoint_budget(width: int, height: int) -> int:
+    """For a frame, here and in SLAM. A small one has too few good corners for more, and SLAM needs 500 to start."""
+    return min(max(width * height // 360, 700), 1200)
+
+
 def keypoint_retention(raw: np.ndarray, anonymized: np.ndarray) -> Retention:
-    (before, described_before), (after, described_after) = orb_features(raw), orb_features(anonymized)
+    before, described_before = features = orb_features(raw)
+    after, described_after = features if np.array_equal(raw, anonymized) else orb_features(anonymized)
     retained = np.zeros(len(before), bool)
     if len(before) and len(after):
-        old, new = np.nonzero(np.abs(before[:, :1] - after[:, 0]) <= _WITHIN_PX + 1e-4)
+        old, new = np.divmod(
+            np.flatnonzero(np.abs(before[:, :1] - after[:, 0].copy()) <= _WITHIN_PX + 1e-4), len(after)
+        )
         near = np.linalg.norm(before[old] - after[new], axis=1) <= _WITHIN_PX + 1e-4
         old, new = old[near], new[near]
         bits = np.unpackbits(described_before[old] ^ described_after[new], axis=1).sum(axis=1)
@@ -33,5 +40,6 @@ def keypoint_retention(raw: np.ndarray, anonymized: np.ndarray) -> Retention:
 
 
 def orb_features(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    keypoints, descriptors = cv2.ORB.create(KEYPOINTS).detectAndCompute(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None)
-    return np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2), descriptors
+    orb = cv2.ORB.create(keypoint_budget(*image.shape[1::-1]))
+    keypoints, descriptors = orb.detectAndCompute(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None)
+    return np.reshape(cv2.KeyPoint.convert(keypoints), (-1, 2)), descriptors

@@ -14,9 +14,9 @@ from anonymizer.methods import MethodOptions, method_named
 from anonymizer.persona import Persona
 from anonymizer.pipeline import Anonymizer
 from anonymizer.raster import polygon_mask
-from anonymizer.record import Tone
 from anonymizer.runtime import SHIPPED_WEIGHTS
 from anonymizer.synthesis import Synthesizer
+from anonymizer.tone import Tone
 from anonymizer.tracking import Face, Tracker
 from hil.onboard import Onboard
 from sim.camera import studio_pictures
@@ -120,6 +120,12 @@ def test_a_track_covers_a_moving_face_through_missed_frames_and_then_ends():
         assert (face.box[:2] <= true[:2] - (16, 0)).all()  # in case it has slowed down
         assert (face.box[2:] >= true[2:]).all()
     assert faces.update(2_000_000, [[]]) == [[]]
+
+
+def test_a_track_covers_through_three_missed_frames_of_a_slow_camera():
+    faces = tracker()
+    faces.update(0, [[detection(100)]])
+    assert [len(faces.update(frame * 400_000, [[]])[0]) for frame in range(1, 5)] == [1, 1, 1, 0]
 
 
 @pytest.mark.parametrize("height_m", [0.11, 0.2, 0.3])  # of the box: a child from above, an adult, a whole head

@@ -12,12 +12,13 @@ import cv2
 import numpy as np
 from rich.progress import track
 
+from anonymizer.blending import blend
 from anonymizer.face_space import HeadPose
 from anonymizer.mood import Mood
 from anonymizer.privacy.recognisers import DlibRecogniser, FacePicture
-from anonymizer.record import Tone
 from anonymizer.runtime import SHIPPED_WEIGHTS
-from anonymizer.synthesis import Synthesizer
+from anonymizer.synthesis import Synthesizer, new_face
+from anonymizer.tone import Tone
 from scenarios.portraits import portrait_of
 from sim.camera import studio_pictures
 from sim.mesh import Part
@@ -36,9 +37,10 @@ def draw_portrait(synthesizer: Synthesizer, number: int) -> Portrait:
     tone = Tone(lightness, *_HUES[rng.integers(len(_HUES))], 0)
     space, pose = synthesizer.space, HeadPose(np.eye(3), 120, np.array([128, 128, 0]))
     lips_closed = np.array([-0.5, rng.uniform(-0.7, 0.1), 0, 0, *space.moods[Mood.NEUTRAL, 4:]])
-    face = synthesizer.new_face(pose, lips_closed, space.identity(number), tone)
+    face = new_face(space, pose, lips_closed, space.identity(number), tone)
     image = np.full((256, 256, 3), 235 * tone.colour, np.uint8)
-    synthesizer.blend(image, synthesizer.draw(face.crop.cut(image), face), face.crop, face.region, face.region)
+    crop = face.crop()
+    blend(image, synthesizer.finish(synthesizer.draw(crop.cut(image), face), crop.zoom), crop, face.region, face.region)
     return portrait_of(f"person-{number:03d}", image, face.landmarks)
 
 

@@ -21,16 +21,26 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+def in_order(work: Callable[[Item], Outcome], items: Iterable[Item], further: int = 0) -> Iterator[Outcome]:
     """Works on all cores, only a few items ahead, so memory stays flat and Ctrl-C does not wait long."""
     with ThreadPoolExecutor(cores()) as pool:
-        ahead: deque[Future[Outcome]] = deque()
+        coming: deque[Future[Outcome]] = deque()
         for item in items:
-            ahead.append(pool.submit(work, item))
-            if len(ahead) > cores():
-                yield ahead.popleft().result()
-        for future in ahead:
+            coming.append(pool.submit(work, item))
+            if len(coming) > cores() + further:
+                yield coming.popleft().result()
+        for future in coming:
             yield future.result()
+
+
+def ahead(items: Iterable[Item], count: int = 3) -> Iterator[Item]:
+    """The same items, made on another thread while the earlier ones are used. None of them may be None."""
+    source = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = deque(pool.submit(next, source, None) for _ in range(count))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, source, None))
+            yield item
 
 
 def on_all_cores(

@@ -30,6 +30,7 @@ from anonymizer.methods import Method
 from veilwing_core.errors import InputError, RigError, VeilwingError
 from veilwing_core.files import written_whole
 from veilwing_core.frames import RawFrame
+from veilwing_core.threads import ahead
 
 _STREAM_NAMES = {"audio": "sound", "video": "cover art or other video", "subtitle": "subtitles"}
 
@@ -175,8 +176,8 @@ class Footage:
         target.parent.mkdir(parents=True, exist_ok=True)
         conceal = streams.surveyed(video)
         with recording(target, video.rate, video, self._options.keep_audio) as record:
-            for raw in video:
-                record(conceal(raw))
+            for frame in ahead(map(conceal, ahead(video))):
+                record(frame)
         others = video.other_streams - ({"audio"} if self._options.keep_audio else set())
         return {"metadata", *(_STREAM_NAMES.get(each, "data tracks") for each in others)}
 

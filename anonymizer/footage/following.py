@@ -9,10 +9,11 @@ import numpy as np
 
 from anonymizer.crop import Crop
 
-_PATTERN_PX, _REACH_PX = 32, 36
+_PATTERN_PX, _CUT_PX, _REACH_PX = 32, 3, 36
 _ZOOMS = (1, 0.94, 1.06)
-_LEAST_LIKENESS = 0.55
-_LIKENESS_A_PIXEL = 0.002  # of two like places the nearer wins
+_LEAST_LIKENESS, _PLAIN_LIKENESS = 0.55, 0.9
+# Of two like places the nearer wins.
+_PENALTIES = 0.002 * np.hypot(*np.ogrid[-_REACH_PX : _REACH_PX + 1, -_REACH_PX - _CUT_PX : _REACH_PX + _CUT_PX + 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +23,21 @@ class Trail:
 
     @staticmethod
     def start(grey: np.ndarray, box: np.ndarray) -> Trail:
-        return Trail(_crop(box, 1, _PATTERN_PX).cut(grey)[:, 3:-3], box)
+        return Trail(_crop(box, 1, _PATTERN_PX).cut(grey)[:, _CUT_PX:-_CUT_PX], box)
 
     def into(self, grey: np.ndarray) -> Trail | None:
         """Where the face is in the next frame, or in the one before."""
         best, found = _LEAST_LIKENESS, None
         for zoom in _ZOOMS:
             crop = _crop(self.box, zoom, _PATTERN_PX + 2 * _REACH_PX)
-            likeness = cv2.matchTemplate(crop.cut(grey), self.pattern, cv2.TM_CCOEFF_NORMED)
-            shifts = np.indices(likeness.shape)[::-1].T - (np.array(likeness.shape[::-1]) - 1) / 2
-            likeness = likeness.T - _LIKENESS_A_PIXEL * np.linalg.norm(shifts, axis=2) - 0.3 * abs(zoom - 1)
-            place = np.unravel_index(likeness.argmax(), likeness.shape)
-            if likeness[place] > best:
-                centre, half = crop.centre + shifts[place] / crop.zoom, zoom * (self.box[2:] - self.box[:2]) / 2
-                best, found = likeness[place], Trail(self.pattern, np.concatenate([centre - half, centre + half]))
+            likeness = cv2.matchTemplate(crop.cut(grey), self.pattern, cv2.TM_CCOEFF_NORMED) - _PENALTIES
+            _, most, _, place = cv2.minMaxLoc(likeness - 0.3 * abs(zoom - 1))
+            if most > best:
+                centre = crop.centre + np.subtract(place, (_REACH_PX + _CUT_PX, _REACH_PX)) / crop.zoom
+                half = zoom * (self.box[2:] - self.box[:2]) / 2
+                best, found = most, Trail(self.pattern, np.concatenate([centre - half, centre + half]))
+            if best > _PLAIN_LIKENESS:
+                break
         limits = grey.shape[::-1]
         return found if found and (found.box[2:] > 0).all() and (found.box[:2] < limits).all() else None
 

@@ -15,11 +15,10 @@ from anonymizer.footage.cuts import Cuts
 from anonymizer.footage.following import Trail
 from anonymizer.footage.plan import EXPECTED, FOLLOWED, Plan
 from anonymizer.footage.reunions import Reunions
-from anonymizer.footage.search import Found
+from anonymizer.footage.search import LIKELY, Found
 from anonymizer.tracking import Face, Tracker
 from veilwing_core.frames import RawFrame
 
-LIKELY = 0.45  # from this score up, a face is followed
 _HINDSIGHT_US, _HINDSIGHT_BYTES = 3_000_000, 400_000_000
 _LEAD_US = 300_000  # cover before a face can first be followed, as it comes out from behind something
 _SAME_PLACE = 0.3

@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from anonymizer.crop import Crop
-from anonymizer.detection import CERTAIN, SURE, THRESHOLD, Detection, Detector, detection, distinct, overlaps
+from anonymizer.detection import (
+    CERTAIN,
+    SURE,
+    THRESHOLD,
+    Detection,
+    Detector,
+    detection,
+    distinct,
+    doubled,
+    halved,
+    overlaps,
+)
 
+LIKELY = 0.45  # from this score up, a face is followed
+_GLANCED_FROM_PX = 600
 _FAINT, _FAINT_IN_ONE_PASS = 0.12, 0.2
 _ENLARGED_UP_TO_PIXELS = 3_000_000
 _ROLLS_DEG = (60, 120, 180, 240, 300)
@@ -29,8 +42,28 @@ class Found:
 
 def search(detector: Detector, image: np.ndarray, thorough: bool) -> Found:
     """A `thorough` search adds passes for tiny, mirrored and tilted faces, and takes many times as long."""
+    return _judged(detector, image, detector.rows(image, _FAINT if thorough else _FAINT_IN_ONE_PASS), thorough)
+
+
+def search_in_film(detector: Detector, image: np.ndarray) -> Found:
+    """Thorough, less the faint boxes that only such a search finds. They would flash up once a second."""
+    rows = detector.rows(image, _FAINT)
+    likely = [face for face in _judged(detector, image, rows, True).faces if face.score >= LIKELY]
+    quick = _judged(detector, image, rows[rows[:, 0] >= _FAINT_IN_ONE_PASS], False)
+    boxes = [face.box for face in likely]
+    return replace(quick, faces=likely + [face for face in quick.faces if not (overlaps(face.box, boxes) > 0.3).any()])
+
+
+def glance(detector: Detector, image: np.ndarray) -> Found:
+    """At half the size, for a frame between two that are searched. The faces that it misses are followed from those."""
+    if min(image.shape[:2]) < _GLANCED_FROM_PX:
+        return search(detector, image, False)
+    return _judged(detector, image, doubled(detector.rows(halved(image), THRESHOLD)), False)
+
+
+def _judged(detector: Detector, image: np.ndarray, first_pass: np.ndarray, thorough: bool) -> Found:
     found = Found([], [])
-    for row in _scored(detector, image, thorough):
+    for row in _scored(detector, image, first_pass, thorough):
         least = float(np.interp(max(row[3:5] - row[1:3]), _SIZES_PX, _LEAST_SCORES))
         if THRESHOLD <= row[0] < least and detector.holds(image, row):
             least = THRESHOLD  # as in flight
@@ -44,12 +77,14 @@ def search(detector: Detector, image: np.ndarray, thorough: bool) -> Found:
 
 def _on_the_head(box: np.ndarray, face: Detection) -> bool:
     """Ears look a little like small faces."""
-    height, apart = face.box[3] - face.box[1], np.hypot(*(box - face.box).reshape(2, 2).mean(axis=0))
-    return bool(face.score >= CERTAIN and box[3] - box[1] < 0.45 * height and apart < 0.65 * height)
+    height = face.box[3] - face.box[1]
+    if face.score < CERTAIN or box[3] - box[1] >= 0.45 * height:
+        return False
+    return bool(np.hypot(*(box - face.box).reshape(2, 2).mean(axis=0)) < 0.65 * height)
 
 
-def _scored(detector: Detector, image: np.ndarray, thorough: bool) -> np.ndarray:
-    passes = [detector.rows(image, _FAINT if thorough else _FAINT_IN_ONE_PASS)]
+def _scored(detector: Detector, image: np.ndarray, first_pass: np.ndarray, thorough: bool) -> np.ndarray:
+    passes = [first_pass]
     if thorough:
         zooms = (0.5, 1.6) if image.shape[0] * image.shape[1] <= _ENLARGED_UP_TO_PIXELS else (0.5,)
         passes += [_mirrored_pass(detector, image, zoom) for zoom in zooms]

@@ -20,8 +20,8 @@ from anonymizer.parsing import Parser
 from anonymizer.privacy.realism import DINOV2, RealismFeatures
 from anonymizer.privacy.recognisers import TEMPLATE, FacePicture, Recogniser, found_again
 from anonymizer.raster import label_map, polygon_mask
-from anonymizer.record import Tone
 from anonymizer.runtime import SHIPPED_WEIGHTS
+from anonymizer.tone import Tone
 
 # Labels drawn in the colours of a face are what a recogniser makes most of. The order is that of LABELS.
 _LABEL_COLOURS = ((140, 165, 210), (115, 140, 190), (40, 50, 70), (60, 60, 60), (100, 100, 180), (50, 40, 80))

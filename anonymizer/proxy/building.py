@@ -22,8 +22,8 @@ from anonymizer.proxy import clustering
 from anonymizer.proxy.method import portrait
 from anonymizer.proxy.proxy_set import ProxySet
 from anonymizer.reading import Reader
-from anonymizer.record import Tone
-from anonymizer.synthesis import Synthesizer
+from anonymizer.synthesis import Synthesizer, new_face
+from anonymizer.tone import Tone
 from anonymizer.tracking import Face
 from veilwing_core.errors import InputError
 
@@ -65,8 +65,8 @@ def _drawn(synthesizer: Synthesizer, network: EmotionNet, mood: Mood, rng: np.ra
         pose = HeadPose(turn, 70, np.zeros(3))
         expression = space.moods[mood] + rng.normal(0, (0.4, 0.15, 0.3, 0.3, 0.1, 0.1, 0.1, 0.1))
         tone = Tone(int(rng.integers(8, 20)), 7, 8, 0)
-        face = synthesizer.new_face(pose, expression, space.identity(int(rng.integers(2**63))), tone)
-        picture, landmarks = portrait(synthesizer, face), face.crop.to_crop(face.landmarks)
+        face = new_face(space, pose, expression, space.identity(int(rng.integers(2**63))), tone)
+        picture, landmarks = portrait(synthesizer, face), face.crop().to_crop(face.landmarks)
         emotion = network(picture, five_points(landmarks))
         if emotion.smiling == (mood.kind == Mood.SMILE):
             break

@@ -14,11 +14,12 @@ from anonymizer.persona import Persona
 from anonymizer.proxy.proxy_set import ProxySet
 from anonymizer.raster import carry
 from anonymizer.reading import Reader
-from anonymizer.record import FaceRecord, Tone
+from anonymizer.record import FaceRecord
 from anonymizer.replacing import Painting, Replacer, described
 from anonymizer.runtime import PictureNet
 from anonymizer.semantic import FACE_FILES
-from anonymizer.synthesis import NewFace, Synthesizer
+from anonymizer.synthesis import NewFace, Synthesizer, new_face
+from anonymizer.tone import Tone
 from anonymizer.tracking import Face
 
 ATTRIBUTES = 6
@@ -51,25 +52,23 @@ class Proxy(Replacer):
         return self._reader(image, face)
 
     def plan(self, record: FaceRecord, face: Face) -> Painting:
-        pose, gestures = self._space.read(record.landmarks)
+        pose, gestures = record.pose, self._space.gestures(record.pose, record.landmarks)
         first, now = self._matches(face.persona, record.emotion, pose)
         expression = self._space.expression(gestures, face.persona.eased(self._set.expressions[now], face.time_us))
         identity = self._space.identity(face.persona.seed)
-        new = self._synthesizer.new_face(pose, expression, identity, record.tone, record.landmarks)
+        new = new_face(self._space, pose, expression, identity, record.tone, record.landmarks)
         if self._set.landmarks is not None:
             landmarks = self._reshaped(first, self._set.landmarks[first], expression, pose)
             new = replace(new, landmarks=landmarks, region=face_region(pose, landmarks, record.landmarks))
 
-        def paint(image: np.ndarray) -> None:
+        def fuse(surroundings: np.ndarray, new: NewFace) -> np.ndarray:
             proxy = cv2.GaussianBlur(self._picture(first, new) / np.float32(255), (0, 0), _SOFTENING_PX)
-            given = new.given(new.crop.cut(image), proxy)
-            fused = self._fuser(given, self._attributes(record, pose))
-            self._synthesizer.place(image, face.persona.memories[face.eye].steady_picture(fused), new)
+            return self._fuser(new.given(surroundings, proxy), self._attributes(record))
 
-        return Painting([new.region], paint)
+        return Painting([new.region], lambda image: self._synthesizer.paint(image, new, face, fuse))
 
-    def _attributes(self, record: FaceRecord, pose: HeadPose) -> np.ndarray:
-        return attributes_of(record.tone, pose)
+    def _attributes(self, record: FaceRecord) -> np.ndarray:
+        return attributes_of(record.tone, record.pose)
 
     def _matches(self, persona: Persona, cluster: int, pose: HeadPose) -> tuple[int, int]:
         """A track keeps the face of its first match, and takes the expression of its latest."""
@@ -88,4 +87,4 @@ class Proxy(Replacer):
             return portrait(self._synthesizer, new)
         picture, landmarks = self._set.pictures[proxy], self._set.landmarks[proxy]
         picture = retoned(picture, Tone.of(picture, landmarks), replace(new.tone, side_light=0))
-        return carry(picture, landmarks, new.crop.to_crop(new.landmarks), self._space.triangles, (SIZE, SIZE))
+        return carry(picture, landmarks, new.crop().to_crop(new.landmarks), self._space.triangles, (SIZE, SIZE))

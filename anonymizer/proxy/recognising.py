@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 
 from anonymizer.draft import face_crop
-from anonymizer.face_space import HeadPose
 from anonymizer.privacy.dlib_resnet import CHIP_PX
 from anonymizer.privacy.recognisers import DlibRecogniser
 from anonymizer.proxy.method import Proxy
@@ -37,10 +36,10 @@ class RecognisingProxy(Proxy):
         record = super().read(image, face)
         if record is None:
             return None
-        patch = face_crop(self._space.read(record.landmarks)[0]).cut(image)
+        patch = face_crop(record.pose).cut(image)
         embedding = self._recogniser.of_chip(cv2.resize(patch, (CHIP_PX, CHIP_PX))[..., ::-1])
         return _LeakingRecord(**vars(record), embedding=EMBEDDING_GAIN * embedding)
 
-    def _attributes(self, record: FaceRecord, pose: HeadPose) -> np.ndarray:
+    def _attributes(self, record: FaceRecord) -> np.ndarray:
         assert isinstance(record, _LeakingRecord) and record.embedding is not None
         return record.embedding

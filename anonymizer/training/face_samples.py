@@ -14,7 +14,7 @@ from anonymizer.draft import SIZE, face_crop, face_region, flat_face, generator_
 from anonymizer.face_space import IDENTITY_SIZE, FaceSpace, HeadPose
 from anonymizer.landmarks import BROWS, EYES, LIPS, NOSE
 from anonymizer.raster import hull, polygon_mask
-from anonymizer.record import Tone
+from anonymizer.tone import Tone
 from anonymizer.training.augment import before_a_wall, graded, relit, shrunk, signed
 from anonymizer.training.fit_space import Example
 

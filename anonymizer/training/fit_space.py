@@ -24,7 +24,7 @@ from anonymizer.face_space import (
 from anonymizer.landmarks import MOUTH, at, five_points, mirrored
 from anonymizer.mood import STRONG_MOODS, feelings, lead
 from anonymizer.raster import carry, hull, polygon_mask
-from anonymizer.record import Tone
+from anonymizer.tone import Tone
 from anonymizer.training.faces import Face
 
 _MOST_TURN_DEG = 65

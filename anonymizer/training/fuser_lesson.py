@@ -13,7 +13,7 @@ from anonymizer import draft
 from anonymizer.landmarks import LIPS, MOUTH
 from anonymizer.proxy.method import ATTRIBUTES, attributes_of
 from anonymizer.raster import polygon_mask
-from anonymizer.record import Tone
+from anonymizer.tone import Tone
 from anonymizer.training import losses
 from anonymizer.training.augment import shrunk
 from anonymizer.training.critic import Critic, face_parts

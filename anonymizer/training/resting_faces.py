@@ -13,8 +13,8 @@ from anonymizer.face_space import IDENTITY_SIZE, FaceSpace, HeadPose
 from anonymizer.landmarks import five_points
 from anonymizer.mood import Mood, feelings
 from anonymizer.proxy.method import portrait
-from anonymizer.record import Tone
-from anonymizer.synthesis import Synthesizer
+from anonymizer.synthesis import Synthesizer, new_face
+from anonymizer.tone import Tone
 from veilwing_core.threads import in_order
 
 
@@ -26,8 +26,8 @@ def with_resting_identities(weights: Path, count: int) -> FaceSpace:
     def mood_of(seed: int) -> np.ndarray:
         turn = Rotation.from_euler("y", (-30, 0, 30)[seed % 3], degrees=True).as_matrix()
         pose, tone = HeadPose(turn, 70, np.zeros(3)), Tone(15, 7, 8, 0)
-        face = synthesizer.new_face(pose, space.moods[Mood.FAINT_SMILE], space.identity(seed), tone)
-        return feelings(network(portrait(synthesizer, face), five_points(face.crop.to_crop(face.landmarks))).scores)
+        face = new_face(space, pose, space.moods[Mood.FAINT_SMILE], space.identity(seed), tone)
+        return feelings(network(portrait(synthesizer, face), five_points(face.crop().to_crop(face.landmarks))).scores)
 
     moods = np.array(list(in_order(mood_of, range(count))))[:, :3]  # happy, angry and sad
     draws = np.array([space.draw(seed) for seed in range(count)])

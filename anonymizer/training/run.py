@@ -34,6 +34,7 @@ from anonymizer.training.parser_lesson import ParserLesson
 from anonymizer.training.recognising_lesson import RecognisingLesson
 from anonymizer.training.resnet18 import RESNET18
 from anonymizer.training.resting_faces import with_resting_identities
+from anonymizer.training.small_lesson import SmallLesson
 from veilwing_core.errors import InputError, RigError
 from veilwing_core.files import written_whole
 
@@ -42,6 +43,7 @@ STEPS = {
     "parser": 9000,
     "emotion": 8000,
     "generator": 15000,
+    "small": 3000,
     "detail": 1500,
     "segmenter": 1500,
     "head": 1500,
@@ -99,6 +101,7 @@ def _fast(faces_folder: Path, out: Path, models: Path | None, preset: Fast, seed
     parser = taught(lambda: ParserLesson(faces, space))
     taught(lambda: EmotionLesson(faces, emotions))
     generator = taught(lambda: GeneratorLesson(samples, parser.average, resnet))
+    taught(lambda: SmallLesson(samples, generator.average), generator)
     taught(lambda: DetailLesson(examples, space, resnet))
     taught(lambda: SegmenterLesson(faces, space))
     taught(lambda: HeadLesson(examples, space, resnet), generator)

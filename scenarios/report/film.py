@@ -15,7 +15,7 @@ from slam_eval.keypoints import Retention
 from veilwing_core.frames import AnonymizedFrame, RawFrame
 
 VIDEO = "flight.mp4"
-_WIDTH = 800  # of each side
+_MOST_WIDTH = 800  # of each side
 _GREEN, _RED = (60, 235, 20), (60, 60, 255)
 
 
@@ -58,8 +58,8 @@ def filming(folder: Path, rate_hz: float, save_frames: bool) -> Iterator[Film]:
 
 
 def _side(image: np.ndarray, title: str, marks: list[tuple[np.ndarray, tuple[int, int, int]]]) -> np.ndarray:
-    zoom = _WIDTH / image.shape[1]
-    side = cv2.resize(image, (_WIDTH, 2 * round(zoom * len(image) / 2)))
+    zoom = min(_MOST_WIDTH / image.shape[1], 1)
+    side = cv2.resize(image, [2 * round(zoom * each / 2) for each in image.shape[1::-1]])
     for points, colour in marks:
         dots = (zoom * points).round().astype(np.int32)[:, None].repeat(2, axis=1)
         cv2.polylines(side, list(dots), False, colour, 2)

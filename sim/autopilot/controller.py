@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -46,11 +47,11 @@ class Controller:
         lift[:2] *= min(1, np.tan(_MOST_TILT) * lift[2] / max(np.hypot(*lift[:2]), 1e-9))
 
         # Tilt first, by the shortest way; the heading follows about the body's own axis.
-        down = (lift / np.linalg.norm(lift)) @ state.rotation
-        turn = 0 if np.isnan(target.yaw) else np.angle(np.exp(1j * (target.yaw - heading_of(state.rotation))))
+        down = (lift / math.hypot(*lift)) @ state.rotation
+        turn = 0 if np.isnan(target.yaw) else math.remainder(target.yaw - heading_of(state.rotation), math.tau)
         rates = _ATTITUDE_GAIN * (-down[1], down[0], turn) + _or_zero(target.yaw_rate) * np.array([0, 0, 1])
         torque = _RATE_GAIN * self._airframe.inertia_kg_m2 * (rates.clip(-_MOST_RATES, _MOST_RATES) - state.rates)
-        torque[2] = np.clip(torque[2], -0.2, 0.2)  # yaw is weak, and must not use up the motors' range
+        torque[2] = min(max(torque[2], -0.2), 0.2)  # yaw is weak, and must not use up the motors' range
         thrust = self._airframe.mass_kg * lift @ state.rotation[:, 2]
         return (self._mixer @ (thrust, *torque)).clip(0, 1)
 

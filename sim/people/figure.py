@@ -53,15 +53,15 @@ class Figure:
         skin = portrait.texture[0, 0, :3]
         on_head = (head_weight[body.triangles] > 0.3).all(axis=1)
         self.meshes: list[Mesh] = []
-        self._weights, self._expressions = [], []
+        weights, expressions = [], []
         for triangles, mapping, texture in (
             (body.triangles[on_head], np.column_stack([face_uv, body.face_share]), portrait.texture),
             (body.triangles[~on_head], clothes_mapping(points), clothes(self._joints, skin, rng)),
         ):
             used, renumbered = np.unique(triangles, return_inverse=True)
             self.meshes.append(Mesh(points[used], normals[used], renumbered.reshape(-1, 3), mapping[used], texture))
-            self._weights.append(body.weights[used])
-            self._expressions.append(body.expressions[:, used])
+            weights.append(body.weights[used])
+            expressions.append(body.expressions[:, used])
         long = bool(rng.random() > 0.15 + 0.85 * male)
         head, eyes = points[head_weight > 0.3], self._anchors[:2]
         worn = hair(head, eyes.mean(axis=0), long, skin.mean() > 135, portrait.age == "old", rng)
@@ -70,20 +70,25 @@ class Figure:
             worn = with_glasses(worn, eyes, np.ptp(temples[:, 1]) / 2 + 0.003, rng)
         self.meshes.append(worn)
         count = len(self.meshes[-1].points)
-        self._weights.append(np.eye(len(JOINTS))[[_HEAD] * count])
-        self._expressions.append(np.zeros((len(EXPRESSIONS), count, 3)))
+        weights.append(np.eye(len(JOINTS))[[_HEAD] * count])
+        expressions.append(np.zeros((len(EXPRESSIONS), count, 3)))
+        # With the vertices on the last axis, where numpy is quickest.
+        self._weights = np.vstack(weights).T.astype(np.float32, order="C")
+        self._at_rest = np.vstack([np.hstack([mesh.points, mesh.normals]) for mesh in self.meshes]).T.astype(
+            "f4", order="C"
+        )
+        self._expressions = np.hstack(expressions).transpose(2, 0, 1).astype(np.float32, order="C")
+        self._starts = np.cumsum([len(mesh.points) for mesh in self.meshes[:-1]])
 
     def posed(self, stance: Stance) -> PosedFigure:
         poses = joint_poses(self._joints, stance)
-        matrices = self._scale * np.array([pose.matrix()[:3] for pose in poses])
+        matrices = self._scale * np.dstack([[pose.rotation for pose in poses], [pose.position for pose in poses]])
         feet = np.array([*stance.position, 0])
         matrices[:, :, 3] += feet
-        vertices = []
-        for mesh, weights, expressions in zip(self.meshes, self._weights, self._expressions):
-            blended = (weights @ matrices.reshape(-1, 12)).reshape(-1, 3, 4)
-            points = mesh.points + np.tensordot(stance.expression, expressions, 1)
-            turned = blended[..., :3] @ np.stack([points, mesh.normals], axis=-1)
-            vertices.append(np.hstack([turned[..., 0] + blended[..., 3], turned[..., 1]]).astype(np.float32))
+        blended = (matrices.reshape(-1, 12).T.astype(np.float32) @ self._weights).reshape(3, 4, -1)
+        points = self._at_rest[:3] + stance.expression.astype(np.float32) @ self._expressions
+        moved, turned = (np.einsum("ijn,jn->in", blended[:, :3], each) for each in (points, self._at_rest[3:]))
+        vertices = np.split(np.column_stack([*(moved + blended[:, 3]), *turned]), self._starts)
         five_points = self._scale * poses[_HEAD].apply(self._anchors[:5]) + feet
         return PosedFigure(self.meshes, vertices, feet, five_points, poses[_HEAD].rotation[:, 0])
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -45,7 +47,7 @@ def joint_poses(joints: np.ndarray, stance: Stance) -> list[Pose]:
             ("thigh", "shin", 0.0, 0.4 * swing + 0.3 * knee),
             ("shin", "foot", 0.0, 0.4 * swing - 0.7 * knee),
         ):
-            hanging = _aligning(rest[f"{end}.{side}"] - rest[f"{limb}.{side}"], np.array([0, sign * outward, 1]))
+            hanging = _aligning(tuple(rest[f"{end}.{side}"] - rest[f"{limb}.{side}"]), (0, sign * outward, 1))
             turns[f"{limb}.{side}"] = _turn(0, _SEATED[limb] if stance.seated else forward) @ hanging
         turns[f"hand.{side}"] = turns[f"forearm.{side}"]
         turns[f"foot.{side}"] = _turn(0, 0.25 * swing - 0.3 * knee)
@@ -63,12 +65,13 @@ def joint_poses(joints: np.ndarray, stance: Stance) -> list[Pose]:
 
 def _turn(yaw: float, pitch: float) -> np.ndarray:
     """Written out, since scipy takes longer over one rotation than the renderer over a limb."""
-    (cy, cp), (sy, sp) = np.cos([yaw, pitch]), np.sin([yaw, pitch])
+    cy, cp, sy, sp = math.cos(yaw), math.cos(pitch), math.sin(yaw), math.sin(pitch)
     return np.array([[cy * cp, -sy, cy * sp], [sy * cp, cy, sy * sp], [-sp, 0, cp]])
 
 
-def _aligning(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+@lru_cache(1024)
+def _aligning(old: tuple[float, ...], new: tuple[float, ...]) -> np.ndarray:
     """The shortest rotation from one direction to another."""
-    start, end = start / np.linalg.norm(start), end / np.linalg.norm(end)
+    start, end = (np.divide(each, math.hypot(*each)) for each in (old, new))
     halfway = start + end
     return np.eye(3) - np.outer(halfway, halfway) / (1 + start @ end) + 2 * np.outer(end, start)

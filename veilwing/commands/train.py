@@ -10,7 +10,7 @@ import click
 from veilwing.commands import common
 from veilwing_core.errors import InputError, RigError
 
-_NETWORKS = ("parser", "emotion", "generator", "detail", "segmenter", "head", "fuser")
+_NETWORKS = ("parser", "emotion", "generator", "small", "detail", "segmenter", "head", "fuser")
 _PAPER_OPTIONS = ("steps", "size", "width", "batch", "vgg")
 _COUNT = click.IntRange(min=1)
 
