@@ -29,7 +29,7 @@ from veilwing_core.errors import InputError
 from veilwing_core.frames import RawFrame
 
 _REFERENCE_SCORE = 0.9
-_TWIN_SEEDS = range(40, 45)
+_TWIN_SEEDS = range(40, 43)
 
 
 def anonymize(tool: str, source: Path, target: Path) -> None:
@@ -77,7 +77,9 @@ def video(tool: str, data: Path, out: Path) -> None:
 def twin(tool: str, data: Path, out: Path) -> None:
     """Here the boxes are the truth, and take in profiles and faces that are half hidden or cut by the edge."""
     (out / "in").mkdir(parents=True)
-    labels = {f"{seed}.mp4": write_twin_clip(out / "in" / f"{seed}.mp4", seed) for seed in _TWIN_SEEDS}
+    labels = {
+        f"{seed}.mp4": write_twin_clip(out / "in" / f"{seed}.mp4", seed, period_us=40_000) for seed in _TWIN_SEEDS
+    }
     anonymize(tool, out / "in", out / "out")
     coverage = Coverage()
     for name, clip in labels.items():

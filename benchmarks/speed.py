@@ -64,6 +64,7 @@ def face() -> None:
         zoom = height / (box[3] - box[1])
         images = [cv2.resize(frame.images[0][:, 400:880], None, fx=zoom, fy=zoom) for frame in frames]
         boxes, times = [detector(image)[0].box for image in images], []
+        method.conceal(images[0], [Face(boxes[0], True, Persona(0))])  # warms the networks
         for personas in ([Persona(seed) for seed in range(_FRAMES)], [Persona(0)] * _FRAMES):
             with one_thread_a_stage():
                 started = time.perf_counter()

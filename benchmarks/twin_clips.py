@@ -17,21 +17,22 @@ from scenarios.loading import load_scenario
 from scenarios.twin_rig import TwinRig
 
 Box = tuple[int, int, int, int]
-_PERIOD_US = 100_000
 
 
-def write_twin_clip(path: Path, seed: int, camera: str = "zed-720", eyes: int = 1) -> list[list[Box]]:
+def write_twin_clip(
+    path: Path, seed: int, camera: str = "zed-720", eyes: int = 1, period_us: int = 100_000
+) -> list[list[Box]]:
     """Returns each frame's boxes in the left eye: what shows from brow to chin, of faces turned under 90 degrees."""
     scenario, boxes = replace(load_scenario("lab-walk"), camera=camera), list[list[Box]]()
-    with closing(TwinRig(scenario, seed)) as rig, video_writer(path, Fraction(10**6, _PERIOD_US)) as write:
+    with closing(TwinRig(scenario, seed)) as rig, video_writer(path, Fraction(10**6, period_us)) as write:
         pilot = Pilot(Controls(rig.link), FlightPlan(scenario.flight))
         while not pilot.done:
             rig.step()
             pilot.tick(rig.time_us)
-            if pilot.flying and rig.time_us % _PERIOD_US == 0:
+            if pilot.flying and rig.time_us % period_us == 0:
                 if not boxes:
                     rig.set_off()
                 frame, truth = rig.capture()
-                write(len(boxes) * _PERIOD_US, np.hstack(frame.images[:eyes]))
+                write(len(boxes) * period_us, np.hstack(frame.images[:eyes]))
                 boxes.append([seen.box for seen in truth.sightings[0] if seen.yaw_deg < 90])
     return boxes

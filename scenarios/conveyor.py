@@ -12,7 +12,7 @@ from scenarios.rig import Shot
 from scenarios.scoring.flight import FlightLog
 from veilwing_core.pose import Pose
 
-_IN_HAND = 2
+_IN_HAND = 8  # so that one slow frame leaves no core idle
 
 
 class Conveyor:

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+_SWITCH_S = 0.0003  # after each short call into OpenCV, a stage may wait this long for the interpreter
 
 
 def cores() -> int:
@@ -56,13 +57,15 @@ def on_all_cores(
 @contextmanager
 def one_thread_a_stage() -> Iterator[None]:
     """The stages already fill the cores, and spinning thread pools would only slow them."""
-    threads = cv2.getNumThreads()
+    threads, interval = cv2.getNumThreads(), sys.getswitchinterval()
     cv2.setNumThreads(1)
+    sys.setswitchinterval(_SWITCH_S)
     try:
         with threadpool_limits(1):
             yield
     finally:
         cv2.setNumThreads(threads)
+        sys.setswitchinterval(interval)
 
 
 def python_calling(module: str, function: str) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Sequence
 
 import cv2
 import numpy as np
@@ -19,10 +20,11 @@ from anonymizer.detection import (
     doubled,
     halved,
     overlaps,
+    relit,
 )
 
 LIKELY = 0.45  # from this score up, a face is followed
-_GLANCED_FROM_PX = 600
+_GLANCED_FROM_PX, _SMALL_PX, _WINDOW_PX, _SAME_WINDOW_PX = 600, 48, 128, 16
 _FAINT, _FAINT_IN_ONE_PASS = 0.12, 0.2
 _ENLARGED_UP_TO_PIXELS = 3_000_000
 _ROLLS_DEG = (60, 120, 180, 240, 300)
@@ -54,11 +56,24 @@ def search_in_film(detector: Detector, image: np.ndarray) -> Found:
     return replace(quick, faces=likely + [face for face in quick.faces if not (overlaps(face.box, boxes) > 0.3).any()])
 
 
-def glance(detector: Detector, image: np.ndarray) -> Found:
-    """At half the size, for a frame between two that are searched. The faces that it misses are followed from those."""
-    if min(image.shape[:2]) < _GLANCED_FROM_PX:
+def glance(detector: Detector, image: np.ndarray, around: Sequence[Detection]) -> Found:
+    """For a frame between two that were searched: at half the size, and at full size only near their small faces."""
+    places: list[np.ndarray] = []
+    for box in (face.box for face in around if face.box[3] - face.box[1] < _SMALL_PX):
+        place = ((box[:2] + box[2:]) / 2).round() - 0.5
+        if not places or np.abs(places - place).max(axis=1).min() > _SAME_WINDOW_PX:
+            places.append(place)
+    if min(image.shape[:2]) < _GLANCED_FROM_PX or len(places) * _WINDOW_PX**2 > 0.6 * image[..., 0].size:
         return search(detector, image, False)
-    return _judged(detector, image, doubled(detector.rows(halved(image), THRESHOLD)), False)
+    large = doubled(detector.rows(halved(image), _FAINT_IN_ONE_PASS))
+    passes = [large[(large[:, 0] >= THRESHOLD) | (large[:, 4] - large[:, 2] > _SMALL_PX / 2)]]
+    for place in places:
+        window = Crop(place, _WINDOW_PX, _WINDOW_PX).cut(image, cv2.BORDER_CONSTANT)
+        rows = detector.network(relit(window, image), _FAINT_IN_ONE_PASS)
+        rows = rows[((rows[:, 1:5] > 4) & (rows[:, 1:5] < _WINDOW_PX - 4)).all(axis=1)]  # not those that it cuts
+        rows[:, 1:] += np.tile(place - (_WINDOW_PX - 1) / 2, 7)
+        passes.append(rows)
+    return _judged(detector, image, np.vstack(passes), False)
 
 
 def _judged(detector: Detector, image: np.ndarray, first_pass: np.ndarray, thorough: bool) -> Found:
@@ -115,7 +130,12 @@ def _rolled_pass(detector: Detector, image: np.ndarray, roll: float, upright: np
     height, width = image.shape[:2]
     side = float(np.hypot(width, height))
     crop = Crop(np.array([width, height]) / 2, side, min(_ROLLED_PX, 32 * int(1 + side // 32)), roll)
-    rows = distinct(detector.network(crop.cut(image, cv2.BORDER_CONSTANT), _ROLLED_THRESHOLD))
+    # Only as much of the square as the turned picture fills.
+    corner = 16 * (crop.to_crop(np.array([(0.0, 0), (width, 0), (0, height), (width, height)])).min(axis=0) // 16 - 1)
+    left, top = corner.clip(0).astype(int)
+    filled = crop.cut(image, cv2.BORDER_CONSTANT)[top : crop.size - top, left : crop.size - left]
+    rows = distinct(detector.network(filled, _ROLLED_THRESHOLD))
+    rows[:, 1:] += np.tile((left, top), 7)
     kept = []
     for row in rows:
         centre, *points = crop.to_picture(np.vstack([(row[1:3] + row[3:5]) / 2, row[5:].reshape(5, 2)]))

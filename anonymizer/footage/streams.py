@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Callable, Iterable, Iterator, Sequence
 
 import cv2
@@ -14,17 +13,11 @@ from anonymizer.footage.edits import Edit, edited
 from anonymizer.footage.plan import Concealer
 from anonymizer.footage.planning import Planner
 from anonymizer.footage.review import Review
-from anonymizer.footage.search import Found, glance, search, search_in_film
+from anonymizer.footage.survey import survey
 from anonymizer.methods import Method
 from veilwing_core.frames import AnonymizedFrame, RawFrame, side_by_side
-from veilwing_core.threads import in_order
 
-_THOROUGH_EVERY_US = 1_000_000
-_LONGEST_GAP_US = 135_000  # between searches at full size; a track holds its cover for longer
-_FRAMES_AHEAD = 12  # so that one thorough search does not hold up the other cores
 _STEREO_FROM_ASPECT, _STEREO_LIKENESS = 2.45, 0.6
-
-_Search = Callable[[Detector, np.ndarray], Found]
 
 
 @dataclass
@@ -51,7 +44,7 @@ class Streams:
     def surveyed(self, frames: Iterable[RawFrame], topic: str | None = None) -> Callable[[RawFrame], AnonymizedFrame]:
         """Searches all the frames. The result conceals the same frames, given again in order."""
         planner, eyes = Planner(self.rng), 1
-        for raw, found in in_order(self._searched, self._jobs(frames), _FRAMES_AHEAD):
+        for raw, found in survey(self.detector, self._in_eyes(frames)):
             eyes = len(raw.images)
             planner.add(raw, found)
             self.advance()
@@ -72,26 +65,11 @@ class Streams:
 
         return conceal
 
-    def _jobs(self, frames: Iterable[RawFrame]) -> Iterator[tuple[RawFrame, _Search]]:
-        """Each frame, with the search that it gets. The last one is searched thoroughly."""
-        eyes, thorough_us, whole_us = 0, -np.inf, -np.inf
-        waiting: tuple[RawFrame, _Search] | None = None
+    def _in_eyes(self, frames: Iterable[RawFrame]) -> Iterator[RawFrame]:
+        eyes = 0
         for raw in frames:
             eyes = eyes or 1 + (_looks_like_stereo(raw.images[0]) if self.stereo is None else self.stereo)
-            how: _Search = glance
-            if abs(raw.time_us - thorough_us) >= _THOROUGH_EVERY_US:
-                how, thorough_us, whole_us = search_in_film, raw.time_us, raw.time_us
-            elif waiting and abs(2 * raw.time_us - waiting[0].time_us - whole_us) > _LONGEST_GAP_US:  # by the next one
-                how, whole_us = partial(search, thorough=False), raw.time_us
-            if waiting:
-                yield waiting
-            last, waiting = search_in_film if waiting else partial(search, thorough=True), (_split(raw, eyes), how)
-        if waiting:
-            yield waiting[0], last
-
-    def _searched(self, job: tuple[RawFrame, _Search]) -> tuple[RawFrame, list[Found]]:
-        raw, how = job
-        return raw, [how(self.detector, image) for image in raw.images]
+            yield _split(raw, eyes)
 
 
 def _split(raw: RawFrame, eyes: int) -> RawFrame:

@@ -1,0 +1,58 @@
+"""Searching a stream of frames on all cores, each as closely as it needs."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Callable, Iterable, Iterator, List, Tuple
+
+import numpy as np
+
+from anonymizer.detection import Detector
+from anonymizer.footage.search import Found, glance, search, search_in_film
+from veilwing_core.frames import RawFrame
+from veilwing_core.threads import in_order
+
+_THOROUGH_EVERY_US = 1_000_000
+_LONGEST_RUN_US, _LONGEST_RUN_BYTES = 135_000, 60_000_000
+_RUNS_AHEAD = 2  # so that one thorough search does not hold up the other cores
+
+_Search = Callable[[Detector, np.ndarray], Found]
+Surveyed = Tuple[RawFrame, List[Found]]  # for each eye
+
+
+def survey(detector: Detector, frames: Iterable[RawFrame]) -> Iterator[Surveyed]:
+    """The last frame of each short run is searched. The others then get a glance."""
+
+    def searched(job: tuple[list[RawFrame], _Search]) -> tuple[list[RawFrame], list[Found]]:
+        run, how = job
+        return run, [how(detector, image) for image in run[-1].images]
+
+    def glanced(raw: RawFrame, before: list[Found], after: list[Found]) -> Surveyed:
+        eyes = zip(raw.images, before, after)
+        return raw, [glance(detector, image, first.faces + last.faces) for image, first, last in eyes]
+
+    def jobs() -> Iterator[Callable[[], Surveyed]]:
+        before: list[Found] = []
+        for run, found in in_order(searched, _runs(frames), _RUNS_AHEAD):
+            yield from (partial(glanced, raw, before, found) for raw in run[:-1])
+            yield partial(lambda *given: given, run[-1], found)
+            before = found
+
+    return in_order(lambda job: job(), jobs())
+
+
+def _runs(frames: Iterable[RawFrame]) -> Iterator[tuple[list[RawFrame], _Search]]:
+    """Each with the search for its last frame. The first is one frame long, and a still gets the whole search."""
+    run: list[RawFrame] = []
+    thorough_us = searched_us = -np.inf
+    for raw in frames:
+        held = sum(image.nbytes for each in run for image in each.images)
+        if run and (abs(raw.time_us - searched_us) > _LONGEST_RUN_US or held > _LONGEST_RUN_BYTES):
+            searched_us = run[-1].time_us
+            thorough = abs(searched_us - thorough_us) >= _THOROUGH_EVERY_US - _LONGEST_RUN_US / 2
+            thorough_us = searched_us if thorough else thorough_us
+            yield run, search_in_film if thorough else partial(search, thorough=False)
+            run = []
+        run.append(raw)
+    if run:
+        yield run, search_in_film if np.isfinite(searched_us) else partial(search, thorough=True)
