@@ -9,7 +9,7 @@ import numpy as np
 
 from anonymizer.tone import Tone
 
-_LIFE_US = 250_000
+_LIFE_US = 400_000
 _SLACK_PX, _SLACK_SIDES = 0.6, 0.004  # how far a feature may be from its place
 _SLACK_FOR_THE_RIGHT = 3  # times that, where it wears the left eye's face: both then change together
 

@@ -24,7 +24,6 @@ _DIM_LEVEL, _LIT_LEVEL, _MOST_GAIN = 64, 110, 22  # of the median
 _BURNT_LEVEL, _HIGHLIGHTS = 240, (255 * np.linspace(0, 1, 256) ** 5).astype(np.uint8)
 _BORDER_PX = 16  # lets the network place a box on a face that the edge cuts
 _LARGEST_FACE_PX = 300  # YuNet was trained up to this size
-_SHRINK = 4
 _LARGE_PX, _LARGE_SHARE = 90, 0.25  # of the picture's shorter side
 _NEAR_PX = 48
 _SECOND_LOOKS = ((128, 1), (96, -1))
@@ -77,9 +76,9 @@ class Detector:
         """At full size, and at smaller ones for large faces."""
         passes = [self.one_pass(image, threshold)]
         while min(image.shape[:2]) > _LARGEST_FACE_PX:
-            image = cv2.resize(image, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA)
+            image = halved(halved(image))
             rows = self.one_pass(image, threshold)
-            rows[:, 1:] *= _SHRINK ** len(passes)
+            rows[:, 1:] *= 4 ** len(passes)
             passes.append(rows[rows[:, 4] - rows[:, 2] > _LARGEST_FACE_PX / 2])
         return np.vstack(passes)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 import cv2
@@ -55,7 +54,7 @@ class Persona:
     emotion: int | None = None
     read_us: int | None = None  # when those two were last read
     proxies: tuple[int, int] | None = None  # the `proxy` method's first match and its latest
-    memories: dict[int, Memory] = field(default_factory=lambda: defaultdict(Memory))  # by eye
+    memories: tuple[Memory, Memory] = field(default_factory=lambda: (Memory(), Memory()))  # by eye
     _expression: np.ndarray | None = None
     _time_us: int = 0
 

@@ -21,7 +21,7 @@ _SMALLEST_BOX_HEIGHT_PX = 22
 _MOST_DOUBT = 0.022
 # About 60 degrees in truth. The parser, like its teacher, understates large turns, and most when it is in doubt.
 _MOST_TURN_DEG, _DEG_A_DOUBT = 59, 850
-_READ_EVERY_US = 125_000  # skin and mood change more slowly than frames come
+_READ_EVERY_US = 190_000  # skin and mood change more slowly than frames come
 # A slight smile is read differently in each framing. A small face is too coarse to show one, and in a track
 # the mood is read again soon.
 _VIEWS, _LATER_VIEWS, _SMALL_VIEWS = ((1, 1), (1, -1), (1.075, 1), (1.075, -1)), ((1, 1), (1.075, -1)), ((1.04, 1),)

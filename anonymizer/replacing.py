@@ -42,21 +42,21 @@ class Replacer(ABC):
     def conceal(self, image: np.ndarray, faces: Sequence[Face], deadline: float = np.inf) -> np.ndarray:
         """The time until `deadline` goes to the nearest faces."""
         regions: list[np.ndarray] = []
-        paintings: list[tuple[Painting, Face]] = []
+        paintings: list[Painting] = []
         for face in sorted(faces, key=lambda face: face.box[1] - face.box[3]):
             in_time = time.perf_counter() + len(paintings) * self._painting_s < deadline
             record = self.read(image, face) if in_time else None
             painting = None if record is None else self.plan(record, face)
             if painting and _share_inside(box_region(face.box, 0.85), painting.regions[0]) >= _LEAST_BOX_COVERED:
                 regions[:0] = painting.regions
-                paintings.append((painting, face))
+                paintings.insert(0, painting)  # a near face hides a far one
+                face.persona.paintings += 1
             else:
                 regions.insert(0, box_region(face.box, self.cover_scale))
         result = covered(image, regions)
-        for painting, face in reversed(paintings):  # a near face hides a far one
+        for painting in paintings:
             started = time.perf_counter()
             painting.paint(result)
-            face.persona.paintings += 1
             self._painting_s += (time.perf_counter() - started - self._painting_s) / 8
         return result
 

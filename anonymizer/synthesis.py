@@ -72,7 +72,7 @@ class Synthesizer:
         crop = new.crop(min(self._generators) if is_small(new.pose) and not draw else SIZE)
         surroundings, landmarks, memories = crop.cut(covered), crop.to_crop(new.landmarks), face.persona.memories
         look = Look(landmarks[:, :2] / crop.size, crop.side, new.tone, face.time_us, face.eye)
-        for canvas in (memory.canvas for memory in memories.values()):
+        for canvas in (memory.canvas for memory in memories):
             if canvas and canvas.surroundings.shape == surroundings.shape and canvas.look.serves(look):
                 picture = canvas.amid(surroundings)
                 break

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
 
 from anonymizer.hub import YUNET
 from anonymizer.runtime import open_network, sha256
@@ -47,6 +46,8 @@ def _for_any_size(path: Path) -> Path:
     """OpenCV Zoo's file declares one size, on which onnxruntime insists, though the network takes any."""
 
     def freed() -> bytes:
+        import onnx  # slow to import
+
         model = onnx.load(path)
         for side, name in zip(model.graph.input[0].type.tensor_type.shape.dim[2:], ("height", "width")):
             side.dim_param = name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -15,6 +16,7 @@ from sim.people.figure import Figure, PosedFigure
 from sim.people.portrait import Portrait, load_portraits
 from sim.people.walking import ROOM_FOR_OTHERS_M, Person
 from veilwing_core.errors import InputError
+from veilwing_core.threads import in_order
 
 _PERIOD_US = 20_000
 
@@ -62,5 +64,5 @@ class Cast:
         return [person.figure.posed(person.stance) for person in self.people]
 
     def gallery(self) -> list[FacePicture]:
-        figures = (Figure(self._body, portrait) for portrait in self.portraits)
+        figures = in_order(partial(Figure, self._body), self.portraits)
         return [FacePicture(*picture) for picture in studio_pictures(figures)]

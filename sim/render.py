@@ -120,7 +120,7 @@ class Renderer:
             program["lamp_count"] = len(lighting.lamps)
             program["ambient"], program["daylight"] = lighting.ambient, lighting.daylight
             program["brightness"] = lighting.brightness
-        self._scenery = scenery and _Uploaded(gl, self._programs[0], scenery)
+        self._scenery = scenery and _Uploaded(gl, self._programs[0], scenery, moderngl.LINEAR_MIPMAP_NEAREST)
         blob = Mesh(_SQUARE, 0 * _SQUARE, np.array([(0, 1, 2), (0, 2, 3)]), _SQUARE, np.zeros((1, 1, 4), np.uint8))
         self._shadow = _Uploaded(gl, self._programs[2], blob)
         self._uploaded: dict[Mesh, _Uploaded] = {}
@@ -182,7 +182,14 @@ class Renderer:
 
 
 class _Uploaded:
-    def __init__(self, gl: moderngl.Context, program: moderngl.Program, mesh: Mesh) -> None:
+    def __init__(
+        self,
+        gl: moderngl.Context,
+        program: moderngl.Program,
+        mesh: Mesh,
+        shrinking: int = moderngl.LINEAR_MIPMAP_LINEAR,
+    ) -> None:
+        """Blending two mipmap levels takes half as long again as reading one, and is worth that on people alone."""
         self._vertices = gl.buffer(np.hstack([mesh.points, mesh.normals]).astype(np.float32).tobytes(), dynamic=True)
         mapping = gl.buffer(mesh.mapping.astype(np.float32).tobytes())
         self._array = gl.vertex_array(
@@ -194,6 +201,7 @@ class _Uploaded:
         self._texture = gl.texture(mesh.texture.shape[1::-1], 4, mesh.texture.tobytes())
         self._texture.repeat_x = self._texture.repeat_y = False
         self._texture.build_mipmaps(max_level=4)
+        self._texture.filter = shrinking, moderngl.LINEAR
 
     def draw(self, vertices: np.ndarray | None = None) -> None:
         if vertices is not None:

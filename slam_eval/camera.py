@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from slam_eval.keypoints import keypoint_budget
 from veilwing_core.camera import StereoCamera
 
-_NEAR_BASELINES = 40.0  # points within this many baselines are trusted from one frame
+# Points within this many baselines are trusted from one frame. With too few of them in a room, nearly every frame
+# becomes a keyframe, and mapping falls behind.
+_NEAR_BASELINES = {"stereo": 60.0, "rgbd": 40.0, "mono": 40.0}
 _VIEWER = "KeyFrameSize KeyFrameLineWidth GraphLineWidth PointSize CameraSize CameraLineWidth"
 _VIEWER += " ViewpointX ViewpointY ViewpointZ ViewpointF"
 
@@ -38,7 +40,7 @@ def orbslam3_settings(camera: SlamCamera) -> str:
         {
             "File.version": '"1.0"',
             "Camera.type": '"PinHole"',
-            "Stereo.ThDepth": _NEAR_BASELINES,
+            "Stereo.ThDepth": _NEAR_BASELINES[camera.sensor],
             "Stereo.b": baseline,
             "Stereo.T_c1_c2": f"!!opencv-matrix\n  rows: 4\n  cols: 4\n  dt: f\n  data: {right_eye}",
             "RGBD.DepthMapFactor": 1.0,
@@ -48,7 +50,9 @@ def orbslam3_settings(camera: SlamCamera) -> str:
 
 def orbslam2_settings(camera: SlamCamera) -> str:
     disparity = float(camera.baseline_m * camera.lens[0])  # of a point one metre away
-    return _settings(camera, ("Camera",), {"Camera.bf": disparity, "ThDepth": _NEAR_BASELINES, "DepthMapFactor": 1.0})
+    return _settings(
+        camera, ("Camera",), {"Camera.bf": disparity, "ThDepth": _NEAR_BASELINES[camera.sensor], "DepthMapFactor": 1.0}
+    )
 
 
 def _settings(camera: SlamCamera, eyes: tuple[str, ...], own: dict[str, object]) -> str:

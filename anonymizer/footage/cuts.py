@@ -20,7 +20,8 @@ class Cuts:
 
     def __call__(self, time_us: int, image: np.ndarray) -> bool:
         """Whether this frame starts a shot: it differs from the last one far more than a pan can explain."""
-        before, now = self._before, cv2.resize(image, _THUMBNAIL, interpolation=cv2.INTER_AREA)
+        sampled = cv2.resize(image, [4 * side for side in _THUMBNAIL])  # averaging every pixel takes far longer
+        before, now = self._before, cv2.resize(sampled, _THUMBNAIL, interpolation=cv2.INTER_AREA)
         self._before = now
         if before is None:
             return True

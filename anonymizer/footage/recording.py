@@ -86,9 +86,10 @@ class _Pictures:
         live: bool = False,
     ) -> None:
         self._container, self._is_gif = container, ending == ".gif"
-        settings = {"crf": str(quality), "preset": "veryfast"}
+        # With the macroblock tree, superfast makes files as small as veryfast does.
+        settings = {"crf": str(quality), "preset": "superfast", "x264-params": "mbtree=1:rc-lookahead=5"}
         if live:
-            settings["tune"] = "zerolatency"
+            settings = {"crf": str(quality), "preset": "veryfast", "tune": "zerolatency"}
         if ending == ".avi":
             settings["bf"] = "0"  # it cannot say in which order to show frames
         stream = container.add_stream(_CODECS[ending], rate, options={} if self._is_gif else settings)

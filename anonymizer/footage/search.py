@@ -26,7 +26,7 @@ from anonymizer.detection import (
 LIKELY = 0.45  # from this score up, a face is followed
 _GLANCED_FROM_PX, _SMALL_PX, _WINDOW_PX, _SAME_WINDOW_PX = 600, 48, 128, 16
 _FAINT, _FAINT_IN_ONE_PASS = 0.12, 0.2
-_ENLARGED_UP_TO_PIXELS = 3_000_000
+_ENLARGED_UP_TO_PIXELS, _IN_FILM_UP_TO_PIXELS = 3_000_000, 600_000
 _ROLLS_DEG = (60, 120, 180, 240, 300)
 _ROLLED_PX, _ROLLED_THRESHOLD = 768, 0.7
 _SECOND_LOOKS_PX = (64, 96)
@@ -44,14 +44,20 @@ class Found:
 
 def search(detector: Detector, image: np.ndarray, thorough: bool) -> Found:
     """A `thorough` search adds passes for tiny, mirrored and tilted faces, and takes many times as long."""
-    return _judged(detector, image, detector.rows(image, _FAINT if thorough else _FAINT_IN_ONE_PASS), thorough)
+    if not thorough:
+        return _judged(detector, image, detector.rows(image, _FAINT_IN_ONE_PASS), False)
+    rows = np.vstack([detector.rows(image, _FAINT), *_mirrored_passes(detector, image, _ENLARGED_UP_TO_PIXELS)])
+    return _judged(detector, image, rows, True)
 
 
 def search_in_film(detector: Detector, image: np.ndarray) -> Found:
     """Thorough, less the faint boxes that only such a search finds. They would flash up once a second."""
-    rows = detector.rows(image, _FAINT)
-    likely = [face for face in _judged(detector, image, rows, True).faces if face.score >= LIKELY]
-    quick = _judged(detector, image, rows[rows[:, 0] >= _FAINT_IN_ONE_PASS], False)
+    rows, mirrored = detector.rows(image, _FAINT_IN_ONE_PASS), _mirrored_passes(detector, image, _IN_FILM_UP_TO_PIXELS)
+    quick, thorough = (
+        _judged(detector, image, rows, False),
+        _judged(detector, image, np.vstack([rows, *mirrored]), True),
+    )
+    likely = [face for face in thorough.faces if face.score >= LIKELY]
     boxes = [face.box for face in likely]
     return replace(quick, faces=likely + [face for face in quick.faces if not (overlaps(face.box, boxes) > 0.3).any()])
 
@@ -76,9 +82,9 @@ def glance(detector: Detector, image: np.ndarray, around: Sequence[Detection]) -
     return _judged(detector, image, np.vstack(passes), False)
 
 
-def _judged(detector: Detector, image: np.ndarray, first_pass: np.ndarray, thorough: bool) -> Found:
+def _judged(detector: Detector, image: np.ndarray, rows: np.ndarray, thorough: bool) -> Found:
     found = Found([], [])
-    for row in _scored(detector, image, first_pass, thorough):
+    for row in _scored(detector, image, rows, thorough):
         least = float(np.interp(max(row[3:5] - row[1:3]), _SIZES_PX, _LEAST_SCORES))
         if THRESHOLD <= row[0] < least and detector.holds(image, row):
             least = THRESHOLD  # as in flight
@@ -98,12 +104,8 @@ def _on_the_head(box: np.ndarray, face: Detection) -> bool:
     return bool(np.hypot(*(box - face.box).reshape(2, 2).mean(axis=0)) < 0.65 * height)
 
 
-def _scored(detector: Detector, image: np.ndarray, first_pass: np.ndarray, thorough: bool) -> np.ndarray:
-    passes = [first_pass]
-    if thorough:
-        zooms = (0.5, 1.6) if image.shape[0] * image.shape[1] <= _ENLARGED_UP_TO_PIXELS else (0.5,)
-        passes += [_mirrored_pass(detector, image, zoom) for zoom in zooms]
-    rows = distinct(np.vstack(passes))
+def _scored(detector: Detector, image: np.ndarray, rows: np.ndarray, thorough: bool) -> np.ndarray:
+    rows = distinct(rows)
     for number, row in enumerate(rows):
         if row[0] < CERTAIN:
             row[0] = _second_look(detector, image, row, _sure(rows[:number]))
@@ -114,6 +116,11 @@ def _scored(detector: Detector, image: np.ndarray, first_pass: np.ndarray, thoro
 
 def _sure(rows: np.ndarray) -> np.ndarray:
     return rows[rows[:, 0] >= SURE, 1:5]
+
+
+def _mirrored_passes(detector: Detector, image: np.ndarray, enlarged_up_to: int) -> list[np.ndarray]:
+    zooms = (0.5, 1.6) if image[..., 0].size <= enlarged_up_to else (0.5,)
+    return [_mirrored_pass(detector, image, zoom) for zoom in zooms]
 
 
 def _mirrored_pass(detector: Detector, image: np.ndarray, zoom: float) -> np.ndarray:

@@ -14,7 +14,7 @@ from veilwing_core.threads import in_order
 
 _THOROUGH_EVERY_US = 1_000_000
 _LONGEST_RUN_US, _LONGEST_RUN_BYTES = 135_000, 60_000_000
-_RUNS_AHEAD = 2  # so that one thorough search does not hold up the other cores
+_RUNS_AHEAD = 3  # so that one thorough search does not hold up the other cores
 
 _Search = Callable[[Detector, np.ndarray], Found]
 Surveyed = Tuple[RawFrame, List[Found]]  # for each eye
@@ -38,7 +38,7 @@ def survey(detector: Detector, frames: Iterable[RawFrame]) -> Iterator[Surveyed]
             yield partial(lambda *given: given, run[-1], found)
             before = found
 
-    return in_order(lambda job: job(), jobs())
+    return in_order(lambda job: job(), jobs(), _RUNS_AHEAD)
 
 
 def _runs(frames: Iterable[RawFrame]) -> Iterator[tuple[list[RawFrame], _Search]]:

@@ -23,8 +23,8 @@ def clothes_mapping(points: np.ndarray) -> np.ndarray:
 
 def clothes(joints: np.ndarray, skin: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The texture for a body with these joints at rest."""
-    place = dict(zip(JOINTS, joints[:, 1:]))
-    steps = (np.arange(_SIZE) + 0.5) / _SIZE
+    place = dict(zip(JOINTS, joints[:, 1:].astype(np.float32)))
+    steps = (np.arange(_SIZE, dtype=np.float32) + 0.5) / _SIZE
     side, z = np.meshgrid(np.abs(steps - 0.5) * _SPAN_M, (steps - 1) * _SPAN_M)
     shoulder, wrist = place["arm.R"], place["hand.R"]
     arm = wrist - shoulder
@@ -32,15 +32,15 @@ def clothes(joints: np.ndarray, skin: np.ndarray, rng: np.random.Generator) -> n
     on_arm = (side > 0.25) & (z < place["shin.R"][1] - 0.15)
     waist, collar = place["thigh.R"][1] - rng.uniform(0, 0.08), place["neck"][1]
 
-    texture = np.zeros((_SIZE, _SIZE, 4))
+    texture = np.zeros((_SIZE, _SIZE, 4), np.uint8)
     top = np.array(_TOPS[rng.integers(len(_TOPS))])
     texture[:] = (*top, Part.CLOTHES)
     if rng.random() < 0.5:  # an open jacket over another colour
         texture[side < 0.035 + 0.06 * (waist - z), :3] = _TOPS[rng.integers(len(_TOPS))]
     texture[(z > waist) & ~on_arm, :3] = _TROUSERS[rng.integers(len(_TROUSERS))]
     texture[z > place["foot.R"][1] - 0.02, :3] = rng.choice([35, 50, 205])
-    folds = cv2.resize(rng.standard_normal((22, 60)), (_SIZE, _SIZE), interpolation=cv2.INTER_CUBIC)
-    texture[..., :3] *= 1 + 0.035 * folds[..., None]
+    folds = cv2.resize(rng.standard_normal((22, 60)).astype(np.float32), (_SIZE, _SIZE), interpolation=cv2.INTER_CUBIC)
+    texture[..., :3] = cv2.multiply(texture[..., :3], cv2.merge([1 + 0.035 * folds] * 3), dtype=cv2.CV_8U)
     neckline = (np.hypot(side / 0.072, (z - collar) / 0.055) < 1) | (z < collar - 0.005)
     texture[neckline | (on_arm & (along_arm > rng.choice([0.4, 0.93, 0.93])))] = (*skin, Part.SKIN)
-    return texture.clip(0, 255).astype(np.uint8)
+    return texture
