@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import cv2
@@ -40,7 +41,7 @@ class Memory:
         if self._picture is not None and time_us > self._painted_us:
             before = cv2.resize(self._picture, painted.shape[1::-1])
             size = cv2.blur(cv2.transform(np.square(painted - before), _MEAN_SQUARE), (5, 5))
-            kept = np.exp((self._painted_us - time_us) / _PICTURE_US - size)
+            kept = math.exp((self._painted_us - time_us) / _PICTURE_US) * np.exp(-size)
             painted = cv2.blendLinear(before, painted, kept, 1 - kept)
         self._picture, self._painted_us = painted, time_us
         return painted

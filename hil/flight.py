@@ -138,7 +138,10 @@ class Route:
         self._legs: list[Leg] = []
         self._end = start
         for step in steps:
-            self._legs += step.legs(self._end)
+            try:
+                self._legs += step.legs(self._end)
+            except (TypeError, ValueError):
+                raise InputError(f"{type(step).__name__} takes numbers, unlike {step}.") from None
             self._end = self._legs[-1].path(1) if self._legs else start
         self.seconds = sum(leg.seconds for leg in self._legs)
 

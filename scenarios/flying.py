@@ -55,7 +55,8 @@ class Flight:
         cut_us = self._schedule.cut_us
         if pilot.failure and cut_us and landed_us and landed_us > cut_us:
             metrics["loss_to_landing_s"] = exact((landed_us - cut_us) / 1e6)
-        return Flown(metrics, pilot.failure, conveyor.onboard.slam_failure, conveyor.problems())
+        problems = conveyor.problems() + self._schedule.never_began()
+        return Flown(metrics, pilot.failure, conveyor.onboard.slam_failure, problems)
 
     def shots(self, timed: Callable[[str], AbstractContextManager[object]] = nullcontext) -> Iterator[Shot]:
         """Flies for as long as the pilot wants the camera, and gives its frames in order."""

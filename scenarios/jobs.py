@@ -37,7 +37,7 @@ class Engine:
         if self.processes is not None and self.processes < 1:
             raise InputError(f"--jobs is 1 or more, not {self.processes}.")
         if self.ray and not find_spec("ray"):
-            raise RigError("--ray needs Ray. Run: pip install 'veilwing[cluster]'")
+            raise RigError("--ray needs Ray. In Veilwing's folder, run: pip install -e '.[cluster]'")
 
     def map(
         self, work: Callable[[Job], Outcome], jobs: Sequence[Job], cores_a_job: int

@@ -27,10 +27,12 @@ def built_in_scenarios() -> dict[str, str]:
     }
 
 
-def load_scenario(name_or_path: str | Path) -> Scenario:
-    """A built-in scenario by name, or the variable `scenario` of a script."""
+def load_scenario(name_or_path: Scenario | str | Path) -> Scenario:
+    """A built-in scenario by name, or the variable `scenario` of a script. A scenario is returned as it is."""
     from scenarios.scenario import Scenario  # slow to import, and not needed for listing
 
+    if isinstance(name_or_path, Scenario):
+        return name_or_path
     path = script_of(name_or_path)
     sys.path.insert(0, beside := str(path.parent.absolute()))  # as under `python script.py`
     try:
@@ -40,6 +42,8 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         cause = str(error) if isinstance(error, VeilwingError) else f"{type(error).__name__}: {error}"
+        if "takes 1 positional argument" in cause and cause.startswith("TypeError") and ".__init__()" in cause:
+            cause = "Name each number, as in Recall1(at_most=0.1) or Wind(speed=4)."
         raise InputError(f"{path}, line {lines[-1] if lines else 1}: {cause}") from error
     finally:
         sys.path.remove(beside)
@@ -51,6 +55,8 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
 
 
 def script_of(name_or_path: str | Path) -> Path:
+    if not isinstance(name_or_path, (str, Path)):
+        raise InputError("Give the scenario's name or the path of its script, which other processes can load.")
     path = _scripts().get(str(name_or_path), Path(name_or_path))
     if path.is_file():
         return path

@@ -14,6 +14,7 @@ from scenarios.examining import Examiner
 from scenarios.flying import Flight
 from scenarios.hitl.companion import Companion
 from scenarios.hitl.session import HilFlight
+from scenarios.loading import load_scenario
 from scenarios.options import RunOptions
 from scenarios.portraits import own_portraits
 from scenarios.recordings import FILE_NAME, Recorder, Recording
@@ -29,10 +30,13 @@ from veilwing_core.threads import one_thread_a_stage
 
 
 def run(
-    scenario: Scenario, out: Path | str, options: RunOptions | None = None, progress: Progress | None = None
+    scenario: Scenario | Path | str,
+    out: Path | str,
+    options: RunOptions | None = None,
+    progress: Progress | None = None,
 ) -> Result:
     """Flies `scenario` and writes its report into `out`. A failed criterion is a result, not an error."""
-    options, stage = options or RunOptions(), stages_of(progress)
+    scenario, options, stage = load_scenario(scenario), options or RunOptions(), stages_of(progress)
     with one_thread_a_stage():
         examiner = Examiner(options)
         portraits = own_portraits(scenario, examiner.models)

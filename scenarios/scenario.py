@@ -57,6 +57,8 @@ class Scenario:
             raise InputError("A scenario's world must be made by a call such as worlds.lab().")
         if not isinstance(self.name, str) or not isinstance(self.portraits, (str, Path, type(None))):
             raise InputError("A scenario's name must be text, and its portraits the path of a folder.")
+        if not isinstance(self.gps, bool):
+            raise InputError(f"A scenario's gps is True or False, not {self.gps!r}.")
         _require_list("cast", self.cast, (Walker,), "walker(...) and *crowd(n)")
         _require_list("flight", self.flight, get_args(Step), "steps such as Takeoff(1.5) and Land()")
         _require_list("expect", self.expect, (Criterion,), "criteria such as Recall1(at_most=0.1)")

@@ -37,6 +37,11 @@ class Schedule:
         under_way = (each for each in reversed(self._faults) if each.at <= seconds < each.at + each.seconds)
         return next((each for each in under_way if isinstance(each, kind)), None)
 
+    def never_began(self) -> list[str]:
+        seconds = (self._rig.time_us - (self.lifted_us or self._rig.time_us)) / 1e6
+        late = [each for each in self._faults if each.at > seconds]
+        return [f"The flight ended before {type(each).__name__}, due {each.at:g} s after lift-off." for each in late]
+
     def step(self) -> None:
         if self.cut_us is None and self.now(LinkLoss):
             self.cut_us = self._rig.time_us

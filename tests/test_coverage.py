@@ -13,6 +13,7 @@ from anonymizer.footage.plan import BOX, FRAME, TRACK
 from anonymizer.footage.planning import Planner
 from anonymizer.footage.recording import video_writer
 from anonymizer.footage.search import Found, search
+from anonymizer.footage.survey import survey
 from anonymizer.footage.video import VideoReader
 from scenarios.anonymizing import AnonymizeOptions, anonymize
 from veilwing_core.errors import InputError
@@ -84,7 +85,7 @@ def test_two_people_who_cross_keep_their_own_faces(gallery, detector, first, sec
 
     def tracks(frame):
         places = shifts[frame], 280 - shifts[frame]
-        return [plan.seeds[int(covers_of(plan, frame, FACE + (x, 0, x, 0))[0, TRACK])] for x in places]
+        return [plan.new_faces[int(covers_of(plan, frame, FACE + (x, 0, x, 0))[0, TRACK])][1] for x in places]
 
     assert tracks(0) == tracks(len(shifts) - 1)
     assert len(set(tracks(0))) == 2
@@ -94,8 +95,8 @@ def test_exempting_a_track_does_not_spare_a_look_alike_who_comes_later(gallery, 
     room = wall(width=1600)  # so wide that a head which vanishes is no cut
     plan = planned(detector, [placed(room, gallery[0], 0)] * 3 + [room] * 12 + [placed(room, gallery[0], 20)] * 3)
     first, last = (int(plan.covers[row, TRACK]) for row in (0, -1))
-    assert plan.seeds[first] == plan.seeds[last]  # taken for one person
-    spared = edited(plan, [Edit(False, None, None, next(iter(plan.tracks())), None, 0, 99)], 1, "clip")
+    assert plan.new_faces[first][1] == plan.new_faces[last][1]  # taken for one person
+    spared = edited(plan, [Edit(False, None, None, next(iter(plan.tracks())), None, 0, 99)], "clip")
     assert not len(covers_of(spared, 0, FACE))
     assert len(covers_of(spared, 17, FACE + (20, 0, 20, 0)))
 
@@ -108,6 +109,31 @@ def test_a_large_doubtful_face_that_a_flight_would_cover_is_covered_in_a_file():
     network.name = "doubtful"
     image = np.zeros((300, 300, 3), np.uint8)
     assert len(search(Detector(network), image, False).faces) == len(Detector(network)(image)) == 1
+
+
+def test_between_full_searches_a_small_face_is_still_found_and_so_is_a_large_one_that_shows_once(gallery, detector):
+    small, frames = cv2.resize(gallery[0].image, (40, 40), interpolation=cv2.INTER_AREA), []
+    for number in range(9):
+        image = cv2.resize(wall(), (800, 600))
+        image[100:140, 100 + 15 * number : 140 + 15 * number] = small
+        if number == 2:
+            image[300:492, 500:692] = gallery[1].image
+        frames.append(RawFrame(number * 33_333, (image,)))
+    boxes = [[face.box for face in found.faces] for _, [found] in survey(detector, frames)]
+    for number, found in enumerate(boxes):
+        assert overlaps(FACE * 40 / 192 + (100 + 15 * number, 100) * 2, found).max() > 0.4
+    assert overlaps(FACE + (500, 300) * 2, boxes[2]).max() > 0.4
+
+
+def test_a_review_does_not_change_the_video(gallery, tmp_path):
+    """Without one the two passes run side by side."""
+    with video_writer(tmp_path / "a.mp4", Fraction(5)) as write:
+        for number in range(24):
+            write(number * 200_000, placed(wall(), gallery[0], 10 * number) if number % 12 < 9 else wall())
+    for name, review in (("b.mp4", None), ("c.mp4", tmp_path / "review")):
+        summary = anonymize(tmp_path / "a.mp4", tmp_path / name, AnonymizeOptions(seed=0, review=review))
+        assert summary.replaced >= 18
+    assert (tmp_path / "b.mp4").read_bytes() == (tmp_path / "c.mp4").read_bytes()
 
 
 def test_a_stereo_pair_is_noticed_and_both_eyes_get_one_face(gallery, tmp_path):
@@ -154,6 +180,8 @@ def test_the_review_names_tracks_that_edits_exempt_and_added_boxes_are_covered(v
         ('{"add": [{"box": [1, 2, 3, 4], "form": 2}]}', "Did you mean 'from'"),
         ('{"add": [{"box": [10, 10, 5, 5]}]}', "left, top, right, bottom"),
         ('{"add": [{"box": [1, 2, 3, 4], "from": "0:03"}]}', "must be seconds"),
+        ('{"add": [{"box": [0.1, 0.1, 0.5, 0.5]}]}', "in pixels"),
+        ('{"add": [{"box": [1, 2, 3, 4]}], "add": [{"box": [5, 6, 7, 8]}]}', '"add" stands twice'),
         ('{"add": [{"box": [900, 2, 950, 4]}]}', "lies outside"),
         ('{"add": [{"box": [1, 2, 3, 4], "from": 5, "to": 6}]}', "has no frame from 5 s"),
         ('{"add": [{"box": [1, 2, 3, 4], "file": "b.png"}]}', "not in the input"),

@@ -29,6 +29,7 @@ from veilwing import (
     Turn,
     Wind,
     load_scenario,
+    run,
     walker,
     worlds,
 )
@@ -50,6 +51,13 @@ def test_it_leans_into_the_wind_as_far_as_drag_demands_and_lands_without_gps(sho
     lean = np.arctan(Airframe.drag_n_s_m * 6 / (Airframe.mass_kg * 9.81))
     assert -flown[7].truth.body.rotation[:2, 2] == pytest.approx([0, np.sin(lean)], abs=0.015)  # its thrust points east
     assert flown[11].truth.body.position[2] < -1.2 and len(flown) < 20
+
+
+def test_a_fault_that_the_flight_never_reaches_is_a_problem(short_script, tmp_path):
+    scenario = replace(load_scenario(short_script), cast=[], camera_hz=1, faults=[Wind(speed=1), GpsLoss(at=500)])
+    assert [each for each in run(scenario, tmp_path).problems if "ended before" in each] == [
+        "The flight ended before GpsLoss, due 500 s after lift-off."
+    ]
 
 
 def test_frames_are_dropped_and_overtaken_when_they_should_be(shots):

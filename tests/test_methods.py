@@ -19,6 +19,7 @@ from anonymizer.proxy.clustering import locality_preserving_projection
 from anonymizer.raster import CLASSES
 from anonymizer.runtime import SHIPPED_WEIGHTS
 from anonymizer.tracking import Face
+from sim.camera import studio_pictures
 from veilwing_core.errors import InputError
 from veilwing_core.frames import RawFrame
 
@@ -70,6 +71,29 @@ def test_a_new_face_flickers_little_more_than_the_raw_one(gallery, detector, met
     rows = [flicker(Anonymizer(detector, method, 0), shaken(face.image, rng)) for face in gallery[:4]]
     raw, anonymized = np.vstack(rows).mean(axis=0)
     assert anonymized < 2 * raw
+
+
+def test_a_kept_face_follows_its_head_and_a_turn_of_it_at_once(figures, detector, semantic):
+    ahead, turned = (studio_pictures(figures[:1], yaw)[0][0] for yaw in (0, 0.4))
+    persona, last = Persona(0), 0 * ahead
+    for number, image in enumerate([ahead, np.roll(ahead, 9, axis=1), turned]):
+        box, before = detector(image)[0].box, persona.memories[0].canvas
+        kept, fresh = (
+            semantic.conceal(image, [Face(box, True, each, 0, number * 33_000)]) for each in (persona, Persona(0))
+        )
+        assert (persona.memories[0].canvas is before) == (number == 1)
+        assert cv2.norm(kept, fresh) < 0.35 * cv2.norm(last, fresh)
+        last = kept
+
+
+def test_a_small_face_is_the_same_person_as_a_large_one(gallery, detector, semantic):
+    def painted(zoom, seed):
+        image = cv2.resize(gallery[0].image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        result = semantic.conceal(image, [Face(zoom * detector(gallery[0].image)[0].box, True, Persona(seed))])
+        return cv2.resize(result, (64, 64), interpolation=cv2.INTER_AREA).ravel().astype(float)
+
+    small, large = (np.array([painted(zoom, seed) for seed in range(10)]) for zoom in (5 / 12, 1))
+    assert np.linalg.norm(small[:, None] - large, axis=2).argmin(axis=1).tolist() == list(range(10))
 
 
 def test_an_outline_is_steadied_against_jitter_and_never_lags_behind_movement():

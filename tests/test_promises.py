@@ -1,5 +1,6 @@
 """The anonymizer's five promises."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import cv2
@@ -48,11 +49,16 @@ def test_hidden_pixels_do_not_reach_the_output_while_the_record_is_fixed(
     def faces():
         return [Face(each.box, True, Persona(seed)) for seed, each in enumerate(found)]
 
+    def two_frames(picture):
+        """The second wears the faces that were kept from the first."""
+        tracked = faces()
+        return [method.conceal(picture, [replace(face, time_us=time) for face in tracked]) for time in (0, 33_000)]
+
     records = [method.read(image, face) for face in faces()]
     monkeypatch.setattr(method, "read", lambda _, face: records[face.persona.seed])
     regions = [each for record, face in zip(records, faces()) for each in method.plan(record, face).regions]
-    result = method.conceal(image, faces())
-    assert np.array_equal(result, method.conceal(scrambled(image, regions), faces()))
+    _, result = results = two_frames(image)
+    assert np.array_equal(results, two_frames(scrambled(image, regions)))
     assert sum(found.score > 0.75 for found in detector(result)) == 2
 
 

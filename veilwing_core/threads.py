@@ -8,7 +8,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable, Iterable, Iterator, Sequence, TypeVar
+from typing import Callable, Generator, Iterable, Iterator, Sequence, TypeVar
 
 import cv2
 from threadpoolctl import threadpool_limits
@@ -34,14 +34,18 @@ def in_order(work: Callable[[Item], Outcome], items: Iterable[Item], further: in
             yield future.result()
 
 
-def ahead(items: Iterable[Item], count: int = 3) -> Iterator[Item]:
+def ahead(items: Iterable[Item], count: int = 3) -> Generator[Item, None, None]:
     """The same items, made on another thread while the earlier ones are used. None of them may be None."""
     source = iter(items)
     with ThreadPoolExecutor(1) as pool:
         coming = deque(pool.submit(next, source, None) for _ in range(count))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, source, None))
-            yield item
+        try:
+            while (item := coming.popleft().result()) is not None:
+                coming.append(pool.submit(next, source, None))
+                yield item
+        finally:
+            for future in coming:
+                future.cancel()
 
 
 def on_all_cores(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Sequence
@@ -30,7 +31,7 @@ class Edit:
 
 def read_edits(path: Path) -> list[Edit]:
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(path.read_bytes(), object_pairs_hook=_each_key_once)
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as JSON: {getattr(error, 'strerror', error)}.") from error
     try:
@@ -39,6 +40,14 @@ def read_edits(path: Path) -> list[Edit]:
         return [_edit(kind, entry) for kind, entries in stored.items() for entry in entries]
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Left alone, the last of two lists would silently take the place of the first."""
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"the key {json.dumps(key)} stands twice in one pair of braces")
+    return dict(pairs)
 
 
 def _edit(kind: str, entry: Any) -> Edit:
@@ -54,7 +63,7 @@ def _edit(kind: str, entry: Any) -> Edit:
         if key in ("file", "topic", "track") and not isinstance(value, str):
             raise InputError(f"The {key} {json.dumps(value)} must be text in quotes.")
     box, times = entry.get("box", [0, 0, 1, 1]), [entry.get("from", 0), entry.get("to", 1e12)]
-    if not _numbers(box, 4) or box[0] >= box[2] or box[1] >= box[3]:
+    if not _numbers(box, 4) or min(box[2] - box[0], box[3] - box[1]) < 1:
         raise InputError(f"The box {json.dumps(box)} must be [left, top, right, bottom] in pixels.")
     if not _numbers(times, 2) or times[0] > times[1]:
         raise InputError(f"In {json.dumps(entry)}, from and to must be seconds, and in that order.")
@@ -67,7 +76,7 @@ def _numbers(values: Any, count: int) -> bool:
     return plain and len(values) == count and bool(np.isfinite(values).all())
 
 
-def edited(plan: Plan, edits: Sequence[Edit], eyes: int, name: str) -> Plan:
+def edited(plan: Plan, edits: Sequence[Edit], name: str) -> Plan:
     """An edit that touches nothing is an error, since the user believes that it has done something."""
     rows, tracks = plan.covers, plan.tracks() if edits else {}
     kept, added = np.ones(len(rows), bool), []
@@ -82,10 +91,10 @@ def edited(plan: Plan, edits: Sequence[Edit], eyes: int, name: str) -> Plan:
             spared = rows[:, TRACK] == tracks[edit.track][0, TRACK]
         else:
             low, high = np.reshape(edit.box, (2, 2))
-            if (high <= 0).any() or (low >= (eyes * plan.size[0], plan.size[1])).any():
+            if (high <= 0).any() or (low >= (plan.eyes * plan.size[0], plan.size[1])).any():
                 raise InputError(f"The box {list(edit.box)} lies outside {name}.")
             if edit.add:
-                added += [_added(frames[during], eye, low, high, plan.size[0]) for eye in range(eyes)]
+                added += [_added(frames[during], eye, low, high, plan.size[0]) for eye in range(plan.eyes)]
                 continue
             centres = plan.in_picture(rows).reshape(-1, 2, 2).mean(axis=1)
             spared = ((low <= centres) & (centres <= high)).all(axis=1)

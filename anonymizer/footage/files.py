@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import sqlite3
 import zlib
+from contextlib import closing
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -30,7 +31,6 @@ from anonymizer.methods import Method
 from veilwing_core.errors import InputError, RigError, VeilwingError
 from veilwing_core.files import written_whole
 from veilwing_core.frames import RawFrame
-from veilwing_core.threads import ahead
 
 _STREAM_NAMES = {"audio": "sound", "video": "cover art or other video", "subtitle": "subtitles"}
 
@@ -174,9 +174,10 @@ class Footage:
         video = VideoReader(source)
         self._progress.update(task, total=video.frame_count and 2 * video.frame_count)
         target.parent.mkdir(parents=True, exist_ok=True)
-        conceal = streams.surveyed(video)
-        with recording(target, video.rate, video, self._options.keep_audio) as record:
-            for frame in ahead(map(conceal, ahead(video))):
+        with recording(target, video.rate, video, self._options.keep_audio) as record, closing(
+            streams.concealed(video)
+        ) as frames:
+            for frame in frames:
                 record(frame)
         others = video.other_streams - ({"audio"} if self._options.keep_audio else set())
         return {"metadata", *(_STREAM_NAMES.get(each, "data tracks") for each in others)}

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Iterator
 
 import numpy as np
 
-from anonymizer.detection import SURE
 from anonymizer.methods import Method
 from anonymizer.persona import Persona
 from anonymizer.tracking import Face
@@ -20,20 +19,37 @@ _FAINT, _FAINT_SCALE = 0.4, 0.86  # most faint boxes in a still hold no face, so
 
 
 @dataclass(frozen=True, eq=False)
+class Cue:
+    """What to cover in one frame."""
+
+    time_us: int
+    eyes: int
+    rows: np.ndarray
+    seeds: list[int | None]  # for each row; None where it gets a plain cover
+    is_still: bool
+
+    @staticmethod
+    def of(time_us: int, eyes: int, rows: np.ndarray, new_faces: dict[int, tuple[int, int]], is_still: bool) -> Cue:
+        known = [new_faces.get(int(track), (np.inf, None)) for track in rows[:, TRACK]]
+        seeds = [seed if frame >= first else None for frame, (first, seed) in zip(rows[:, FRAME], known)]
+        return Cue(time_us, eyes, rows, seeds, is_still)
+
+
+@dataclass(frozen=True, eq=False)
 class Plan:
     times_us: np.ndarray
     size: tuple[int, int]  # of one eye
     shots: list[int]  # the frame at which each begins
-    seeds: list[int]  # for each track
+    eyes: int
+    new_faces: dict[int, tuple[int, int]]  # for each track that is surely a face: from which frame on, and its seed
     covers: np.ndarray  # rows, in order of frame; the track of one that the user has added is -1
     passed_over: np.ndarray
 
-    @cached_property
-    def best_scores(self) -> np.ndarray:
-        """For each track, and then 0 for the track -1."""
-        best = np.zeros(len(self.seeds) + 1)
-        np.maximum.at(best, self.covers[:, TRACK].astype(int), self.covers[:, SCORE])
-        return best
+    def cues(self) -> Iterator[Cue]:
+        starts = np.searchsorted(self.covers[:, FRAME], np.arange(len(self.times_us) + 1))
+        for number, time_us in enumerate(self.times_us.tolist()):
+            rows = self.covers[starts[number] : starts[number + 1]]
+            yield Cue.of(time_us, self.eyes, rows, self.new_faces, len(self.times_us) == 1)
 
     def seconds(self, frames: np.ndarray) -> np.ndarray:
         """From the first frame, as a player counts."""
@@ -61,37 +77,26 @@ class Plan:
 class Concealer:
     """Takes the same frames again, in order."""
 
-    def __init__(self, plan: Plan, method: Method) -> None:
-        self._plan, self._method, self._number = plan, method, 0
-        self._starts = np.searchsorted(plan.covers[:, FRAME], np.arange(len(plan.times_us) + 1))
-        self._last_frames = np.zeros(len(plan.seeds) + 1)
-        np.maximum.at(self._last_frames, plan.covers[:, TRACK].astype(int), plan.covers[:, FRAME])
-        self._personas: dict[int, Persona] = {}
+    def __init__(self, method: Method) -> None:
+        self._method = method
+        self._personas: dict[tuple[float, int | None], Persona] = {}  # by track and seed
 
-    def __call__(self, raw: RawFrame) -> tuple[AnonymizedFrame, int, int]:
-        """Also how many faces were replaced, and how many places got a plain cover."""
-        if self._number >= len(self._plan.times_us) or raw.time_us != self._plan.times_us[self._number]:
-            raise ValueError("its input has changed since it was searched")
-        rows = self._plan.covers[self._starts[self._number] : self._starts[self._number + 1]]
+    def __call__(self, raw: RawFrame, cue: Cue) -> tuple[AnonymizedFrame, int]:
+        """Also how many faces were replaced."""
+        keys = list(zip(cue.rows[:, TRACK].tolist(), cue.seeds))
+        self._personas = {key: self._personas.get(key) or Persona(key[1] or 0) for key in keys}
+        earlier = sum(persona.paintings for persona in self._personas.values())
+        faces = [_face(cue, row, key[1] is not None, self._personas[key]) for row, key in zip(cue.rows, keys)]
         images = tuple(
-            self._method.conceal(image, [self._face(row, raw.time_us) for row in rows[rows[:, EYE] == eye]])
+            self._method.conceal(image, [face for face in faces if face.eye == eye])
             for eye, image in enumerate(raw.images)
         )
-        replaced = sum(persona.paintings for persona in self._personas.values())
-        self._personas = {
-            track: each for track, each in self._personas.items() if self._last_frames[track] > self._number
-        }
-        for persona in self._personas.values():
-            persona.paintings = 0
-        self._number += 1
-        return AnonymizedFrame(raw.time_us, images), replaced, len(rows) - replaced
+        return AnonymizedFrame(raw.time_us, images), sum(each.paintings for each in self._personas.values()) - earlier
 
-    def _face(self, row: np.ndarray, time_us: int) -> Face:
-        track, box = int(row[TRACK]), row[BOX].astype(float)
-        if track not in self._personas:
-            self._personas[track] = Persona(self._plan.seeds[track] if track >= 0 else 0)
-        best = self._plan.best_scores[track]
-        if len(self._plan.times_us) == 1 and EXPECTED < best < _FAINT:
-            centre = np.tile((box[:2] + box[2:]) / 2, 2)
-            box = centre + _FAINT_SCALE * (box - centre)
-        return Face(box, best >= SURE and row[SCORE] > EXPECTED, self._personas[track], int(row[EYE]), time_us)
+
+def _face(cue: Cue, row: np.ndarray, sure: bool, persona: Persona) -> Face:
+    box = row[BOX].astype(float)
+    if cue.is_still and not sure and EXPECTED < row[SCORE] < _FAINT:
+        centre = np.tile((box[:2] + box[2:]) / 2, 2)
+        box = centre + _FAINT_SCALE * (box - centre)
+    return Face(box, sure and row[SCORE] > EXPECTED, persona, int(row[EYE]), cue.time_us)

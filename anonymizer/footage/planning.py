@@ -13,7 +13,7 @@ import numpy as np
 from anonymizer.detection import SURE, Detection, overlaps
 from anonymizer.footage.cuts import Cuts
 from anonymizer.footage.following import Trail
-from anonymizer.footage.plan import EXPECTED, FOLLOWED, Plan
+from anonymizer.footage.plan import EXPECTED, FOLLOWED, Cue, Plan
 from anonymizer.footage.reunions import Reunions
 from anonymizer.footage.search import LIKELY, Found
 from anonymizer.tracking import Face, Tracker
@@ -43,14 +43,16 @@ class Planner:
         # Flat arrays of Plan's rows, since an hour of film has a million of them.
         self._covers, self._passed_over, self._times = array("f"), array("f"), array("q")
         self._reunions = Reunions()
+        self._new_faces: dict[int, tuple[int, int]] = {}
         self._shots: list[int] = []
-        self._size = (0, 0)
+        self._size, self._eyes = (0, 0), 1
 
-    def add(self, raw: RawFrame, found: Sequence[Found]) -> None:
-        number, size = len(self._times), raw.images[0].shape[1::-1]
+    def add(self, raw: RawFrame, found: Sequence[Found]) -> list[Cue]:
+        """Returns the cues of the earlier frames, if any, that no hindsight will change now."""
+        number, size, self._eyes, cues = len(self._times), raw.images[0].shape[1::-1], len(raw.images), []
         self._times.append(raw.time_us)
         if self._cuts(raw.time_us, raw.images[0]) or size != self._size:
-            self._settle(keep=0)
+            cues = self.settled()
             self._tracker.forget()
             self._trails, self._size = {}, size
             self._shots.append(number)
@@ -62,20 +64,38 @@ class Planner:
         moment = _Moment(number, raw.time_us, greys, self._tracker.update(raw.time_us, detections))
         self._take_up_trails(moment, guesses)
         self._recent.append(moment)
+        for face in (face for faces in moment.faces for face in faces):
+            if face.found and face.found.score >= SURE and face.found.colours is not None:
+                self._reunions.add(face.persona.seed, len(self._shots), raw.time_us, face.box, face.found.colours)
         for eye, each in enumerate(found):
             for faint in each.passed_over:
                 self._passed_over.extend([number, eye, -1, faint.score, *faint.box])
         in_time = sum(raw.time_us - each.time_us <= _HINDSIGHT_US for each in self._recent)
-        self._settle(keep=max(2, min(in_time, _HINDSIGHT_BYTES // sum(grey.size for grey in greys))))
+        return cues + self.settled(keep=max(2, min(in_time, _HINDSIGHT_BYTES // sum(grey.size for grey in greys))))
 
     def finish(self) -> Plan:
-        self._settle(keep=0)
+        self.settled()
         covers, passed_over = (
             np.frombuffer(rows, np.float32).reshape(-1, 8) for rows in (self._covers, self._passed_over)
         )
-        # Reunited tracks share a face and stay apart, so that exempting one never spares a look-alike.
-        seeds = np.array(list(self._tracks), np.int64)[self._reunions.first_tracks(len(self._tracks))].tolist()
-        return Plan(np.array(self._times), self._size, self._shots, seeds, covers, passed_over)
+        return Plan(np.array(self._times), self._size, self._shots, self._eyes, self._new_faces, covers, passed_over)
+
+    def settled(self, keep: int = 0) -> list[Cue]:
+        """Gives up hindsight on all but the latest `keep` frames."""
+        cues = []
+        while len(self._recent) > keep:
+            moment, first = self._recent.popleft(), len(self._covers)
+            for face in (face for faces in moment.faces for face in faces):
+                track = self._tracks.setdefault(face.persona.seed, len(self._tracks))
+                self._covers.extend(
+                    [moment.number, face.eye, track, face.found.score if face.found else EXPECTED, *face.box]
+                )
+                # Reunited tracks share a face and stay apart, so that exempting one never spares a look-alike.
+                if (seed := self._reunions.face_of(face.persona.seed)) is not None:
+                    self._new_faces.setdefault(track, (moment.number, seed))
+            rows = np.array(self._covers[first:], np.float32).reshape(-1, 8)
+            cues.append(Cue.of(moment.time_us, self._eyes, rows, self._new_faces, len(self._times) == 1))
+        return cues
 
     def _followed(self, greys: list[np.ndarray], found: Sequence[Found]) -> dict[Detection, tuple[int, Trail]]:
         """A guess, with its eye and its trail, for each face that is still there and was not detected."""
@@ -121,17 +141,6 @@ class Planner:
             growth = (0.1 + min(early_us, _LEAD_US) / 1e6) * (trail.box[2:] - trail.box[:2])
             box = trail.box + np.tile(velocity, 2) * early_us + np.concatenate([-growth, growth]) / 2
             faces.append(replace(face, box=box, found=None))
-
-    def _settle(self, keep: int) -> None:
-        while len(self._recent) > keep:
-            moment = self._recent.popleft()
-            for eye, faces in enumerate(moment.faces):
-                for face in faces:
-                    track = self._tracks.setdefault(face.persona.seed, len(self._tracks))
-                    score = face.found.score if face.found else EXPECTED
-                    self._covers.extend([moment.number, eye, track, score, *face.box])
-                    if score >= SURE and face.found and face.found.colours is not None:
-                        self._reunions.add(track, len(self._shots), moment.time_us, face.box, face.found.colours)
 
 
 def _among(box: np.ndarray, others: list[np.ndarray], overlap: float = _SAME_PLACE) -> bool:

@@ -14,7 +14,7 @@ from av.video.reformatter import Colorspace
 from av.video.stream import VideoStream
 from PIL import Image
 
-from anonymizer.footage.video import VideoReader
+from anonymizer.footage.video import VideoReader, reformatter
 from veilwing_core.errors import InputError
 from veilwing_core.files import written_whole
 from veilwing_core.frames import AnonymizedFrame, side_by_side
@@ -99,7 +99,7 @@ class _Pictures:
         codec.time_base = self._tick
         matrix, codec.color_primaries, codec.color_trc = source.colours if source else (_BT601, _UNSTATED, _UNSTATED)
         self._matrix = codec.colorspace = matrix if hasattr(Colorspace, _MATRICES.get(matrix, "")) else _BT601
-        self._end = [round(each / self._tick / 10**6) for each in source.last_frame_us] if source else None
+        self._source, self._reformat = source, reformatter()
         self._last_tick: int | None = None
 
     def write(self, time_us: int, image: np.ndarray) -> None:
@@ -112,8 +112,8 @@ class _Pictures:
             frame = _paletted(image)
         else:
             frame = av.VideoFrame.from_ndarray(image, format="bgr24")
-            frame = frame.reformat(
-                format=stream.pix_fmt, dst_colorspace=_MATRICES[self._matrix], dst_color_range="MPEG"
+            frame = self._reformat(
+                frame, format=stream.pix_fmt, dst_colorspace=_MATRICES[self._matrix], dst_color_range="MPEG"
             )
         frame.time_base = self._tick
         frame.pts = self._last_tick = now if self._last_tick is None else max(now, self._last_tick + 1)
@@ -127,8 +127,9 @@ class _Pictures:
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(frame):
-            if self._end and packet.pts == self._end[0]:
-                packet.duration = self._end[1]
+            if self._source and self._source.last_frame_us:
+                last, length = (round(each / self._tick / 10**6) for each in self._source.last_frame_us)
+                packet.duration = length if packet.pts == last else packet.duration
             self._container.mux(packet)
 
 

@@ -23,8 +23,12 @@ class _Span:
 
 
 class Reunions:
+    """Tracks go by their personas' seeds."""
+
     def __init__(self) -> None:
         self._spans: dict[int, _Span] = {}
+        self._faces: dict[int, int] = {}
+        self._continued: set[int] = set()
 
     def add(self, track: int, shot: int, time_us: int, box: np.ndarray, colours: np.ndarray) -> None:
         """A sure sighting, in order of time."""
@@ -35,23 +39,25 @@ class Reunions:
             span.end_us, span.last_box = time_us, box
             span.colour_sum, span.count = span.colour_sum + colours, span.count + 1
 
-    def first_tracks(self, count: int) -> np.ndarray:
-        """For each track, the first of the same person."""
-        first = np.arange(count)
-        open_ends: dict[int, _Span] = {}
-        for track, span in self._spans.items():
-            now = span.start_us
-            open_ends = {n: end for n, end in open_ends.items() if now - end.end_us < _LONGEST_ABSENCE_US}
+    def face_of(self, track: int) -> int | None:
+        """The seed of the same person's first track, fixed once it is given. None while no sighting was sure."""
+        if track not in self._faces and (span := self._spans.get(track)):
+            self._spans = {
+                n: end for n, end in self._spans.items() if span.start_us - end.end_us < 2 * _LONGEST_ABSENCE_US
+            }
             unlike = {
-                number: np.abs(end.colour_sum / end.count - span.colour_sum / span.count).mean()
-                for number, end in open_ends.items()
-                if end.shot == span.shot
-                and end.end_us < now
+                other: np.abs(end.colour_sum / end.count - span.colour_sum / span.count).mean()
+                for other, end in self._spans.items()
+                if other in self._faces
+                and other not in self._continued
+                and end.shot == span.shot
+                and 0 < span.start_us - end.end_us < _LONGEST_ABSENCE_US
                 and distance(end.last_box, span.first_box) < _FURTHEST_HEIGHTS
             }
-            best = min(unlike, key=unlike.__getitem__, default=-1)
+            best = min(unlike, key=unlike.__getitem__, default=track)
             if unlike and unlike[best] < SAME_COLOURS:
-                first[track] = first[best]
-                del open_ends[best]
-            open_ends[track] = span
-        return first
+                self._continued.add(best)
+            else:
+                best = track
+            self._faces[track] = self._faces.get(best, track)
+        return self._faces.get(track)

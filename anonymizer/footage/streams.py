@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+from collections import deque
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Callable, Iterable, Iterator, Sequence
+from typing import Callable, Generator, Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
 
 from anonymizer.detection import Detector
 from anonymizer.footage.edits import Edit, edited
-from anonymizer.footage.plan import Concealer
+from anonymizer.footage.plan import Concealer, Cue
 from anonymizer.footage.planning import Planner
-from anonymizer.footage.review import Review
+from anonymizer.footage.review import Photographer, Review
 from anonymizer.footage.survey import survey
 from anonymizer.methods import Method
 from veilwing_core.frames import AnonymizedFrame, RawFrame, side_by_side
+from veilwing_core.threads import ahead
 
 _STEREO_FROM_ASPECT, _STEREO_LIKENESS = 2.45, 0.6
+_CUES_AHEAD = 30
+
+_Conceal = Callable[[RawFrame], AnonymizedFrame]
 
 
 @dataclass
@@ -41,23 +47,38 @@ class Streams:
     advance: Callable[[], None]  # called for each frame in each pass
     tally: Tally = field(default_factory=Tally)
 
-    def surveyed(self, frames: Iterable[RawFrame], topic: str | None = None) -> Callable[[RawFrame], AnonymizedFrame]:
+    def surveyed(self, frames: Iterable[RawFrame], topic: str | None = None) -> _Conceal:
         """Searches all the frames. The result conceals the same frames, given again in order."""
-        planner, eyes = Planner(self.rng), 1
-        for raw, found in survey(self.detector, self._in_eyes(frames)):
-            eyes = len(raw.images)
-            planner.add(raw, found)
-            self.advance()
+        planner = Planner(self.rng)
+        deque(self._cues(planner, frames), maxlen=0)
         edits = [edit for edit in self.edits if edit.topic in (None, topic)]
-        plan = edited(planner.finish(), edits, eyes, " ".join(filter(None, (self.name, topic))))
-        concealer = Concealer(plan, self.method)
-        photographer = self.review.add(self.name, topic, plan) if self.review else None
+        plan = edited(planner.finish(), edits, " ".join(filter(None, (self.name, topic))))
+        return self._concealing(plan.cues(), self.review.add(self.name, topic, plan) if self.review else None)
+
+    def concealed(self, frames: Iterable[RawFrame]) -> Generator[AnonymizedFrame, None, None]:
+        """Of frames that can be read twice at once. Unless the whole plan is needed, the passes run side by side."""
+        if self.edits or self.review:
+            yield from ahead(map(self.surveyed(frames), ahead(frames)))
+            return
+        with closing(ahead(self._cues(Planner(self.rng), frames), _CUES_AHEAD)) as cues:
+            yield from ahead(map(self._concealing(cues, None), ahead(frames)))
+
+    def _cues(self, planner: Planner, frames: Iterable[RawFrame]) -> Iterator[Cue]:
+        for raw, found in survey(self.detector, self._in_eyes(frames)):
+            yield from planner.add(raw, found)
+            self.advance()
+        yield from planner.settled()
+
+    def _concealing(self, cues: Iterator[Cue], photographer: Photographer | None) -> _Conceal:
+        concealer = Concealer(self.method)
 
         def conceal(raw: RawFrame) -> AnonymizedFrame:
-            frame, replaced, covered = concealer(_split(raw, eyes))
+            if (cue := next(cues, None)) is None or cue.time_us != raw.time_us:
+                raise ValueError("its input has changed since it was searched")
+            frame, replaced = concealer(_split(raw, cue.eyes), cue)
             self.tally.frames += 1
             self.tally.replaced += replaced
-            self.tally.covered += covered
+            self.tally.covered += len(cue.rows) - replaced
             if photographer:
                 photographer(frame)
             self.advance()

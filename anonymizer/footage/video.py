@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 import av
 import numpy as np
 from av.filter import Graph
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from anonymizer.footage.pictures import refuse_if_huge
@@ -18,6 +20,12 @@ from veilwing_core.errors import InputError
 from veilwing_core.frames import RawFrame
 
 _SHORTFALL_S = 0.5
+
+
+def reformatter() -> Callable[..., av.VideoFrame]:
+    """A frame's own is set up anew each time, and in a later PyAV starts a thread for each core as well."""
+    reformat = VideoReformatter().reformat
+    return partial(reformat, threads=1) if "threads" in (reformat.__doc__ or "") else reformat
 
 
 class VideoReader:
@@ -32,12 +40,13 @@ class VideoReader:
             codec = stream.codec_context
             self.colours = codec.colorspace, codec.color_primaries, codec.color_trc
             self.other_streams = {other.type for other in stream.container.streams if other.index != stream.index}
-        self.last_frame_us = (0, 0)  # its time and its length, once it has been read
+        self.last_frame_us: tuple[int, int] | None = None  # its time and its length, once it has been read
 
     def __iter__(self) -> Iterator[RawFrame]:
         with self._opened() as stream:
             stream.thread_type = "SLICE"  # with frame threads a decoder keeps its errors to itself
             seconds, size, offset = None, None, 0.0
+            reformat = reformatter()
             for index, frame in enumerate(_progressive(stream)):
                 if frame.is_corrupt:
                     raise InputError(f"{self.path} is damaged at frame {index}.")
@@ -50,7 +59,7 @@ class VideoReader:
                     offset = seconds + 1 / self.rate - stamp
                 seconds = stamp + offset
                 size = size or (round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height)
-                image = frame.reformat(*size, "bgr24", src_color_range=frame.color_range).to_ndarray()
+                image = reformat(frame, *size, "bgr24", src_color_range=frame.color_range).to_ndarray()
                 upright = np.rot90(image, _quarter_turns(stream, frame))
                 yield RawFrame(round(seconds * 1e6), (np.ascontiguousarray(upright),))
             if seconds is None:

@@ -16,6 +16,7 @@ from scenarios.examining import Examiner
 from scenarios.hunting import staging
 from scenarios.hunting.result import FORMAT, Hunt, Trial, envelope
 from scenarios.hunting.trials import Trials
+from scenarios.loading import load_scenario
 from scenarios.options import RunOptions
 from scenarios.portraits import own_portraits
 from scenarios.report.folder import report_folder
@@ -37,7 +38,7 @@ _IN_RATIOS = ("distance", "light")
 
 
 def hunt(
-    scenario: Scenario,
+    scenario: Scenario | Path | str,
     out: Path | str,
     trials: int = 100,
     options: RunOptions | None = None,
@@ -45,7 +46,7 @@ def hunt(
 ) -> Hunt:
     """In the scenario's world and through its camera, with one person at a time. The seed steers the search."""
     require_within("The number of trials", trials, 1, 10_000)
-    options, advance = options or RunOptions(), stages_of(progress)("Hunting")
+    scenario, options, advance = load_scenario(scenario), options or RunOptions(), stages_of(progress)("Hunting")
     with one_thread_a_stage():
         examiner, rng = Examiner(options), np.random.default_rng(options.seed)
         own = own_portraits(scenario, examiner.models)

@@ -62,7 +62,7 @@ def train(faces: Path, out: Path, preset: str, seed: int, models: Path | None, *
     try:
         from anonymizer.training import run
     except ModuleNotFoundError as error:
-        raise RigError(f"Training needs {error.name}. In Veilwing's folder, run: pip install '.[train]'") from error
+        raise RigError(f"Training needs {error.name}. In Veilwing's folder, run: pip install -e '.[train]'") from error
     steps = {name: given[f"{name}_steps"] for name in _NETWORKS if f"{name}_steps" in given}
     chosen = run.Paper(**given) if preset == "paper" else run.Fast(steps, options["attributes"] == "recognizer")
     run.train(faces, out, models_folder(models), chosen, seed)
