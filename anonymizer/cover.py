@@ -33,6 +33,8 @@ def box_region(box: np.ndarray, scale: float = 1.25) -> np.ndarray:
 
 def covered(image: np.ndarray, regions: Sequence[np.ndarray]) -> np.ndarray:
     """A copy of `image` with each polygon filled. No fill sees into any of the regions."""
+    if image.dtype != np.uint8 or image.shape[2:] != (3,):  # OpenCV would fill a copy, and leave the face
+        raise TypeError("Only BGR pictures of 8 bits can be covered.")
     result = image.copy()
     hidden = np.zeros(image.shape[:2], np.uint8)
     masks = []
@@ -45,7 +47,8 @@ def covered(image: np.ndarray, regions: Sequence[np.ndarray]) -> np.ndarray:
         seen = cv2.copyTo(cv2.cvtColor(image[area], cv2.COLOR_BGR2BGRA), 1 - hidden[area])
         spread = _spread(cv2.pyrDown(seen.astype(np.float32)))
         fill = cv2.divide(spread, cv2.merge([cv2.extractChannel(spread, 3)] * 4), scale=255, dtype=cv2.CV_8U)
-        cv2.copyTo(cv2.pyrUp(cv2.cvtColor(fill, cv2.COLOR_BGRA2BGR), dstsize=mask.shape[::-1]), mask, result[area])
+        fill = cv2.pyrUp(cv2.cvtColor(fill, cv2.COLOR_BGRA2BGR), dstsize=mask.shape[::-1])
+        cv2.copyTo(fill, mask, result[area])
     return result
 
 

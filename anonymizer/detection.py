@@ -12,7 +12,7 @@ import numpy as np
 
 from anonymizer.crop import Crop
 from anonymizer.faceboxes import FaceBoxes
-from anonymizer.tone import median
+from anonymizer.raster import median
 from anonymizer.yunet import load_yunet
 from veilwing_core.errors import unknown_name
 

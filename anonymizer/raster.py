@@ -23,6 +23,11 @@ def pixel_places(shape: tuple[int, ...]) -> np.ndarray:
     return np.indices(shape[:2], np.float32)[::-1].transpose(1, 2, 0)
 
 
+def median(values: np.ndarray) -> np.ndarray:
+    """Along the first axis. numpy's own takes several times as long."""
+    return np.sort(values.T.astype(np.float32, order="C"))[..., len(values) // 2]
+
+
 def hull(points: np.ndarray) -> np.ndarray:
     return cv2.convexHull(np.ascontiguousarray(points[:, :2], np.float32))[:, 0]
 

@@ -14,9 +14,9 @@ from anonymizer.canvas import Canvas, Look
 from anonymizer.crop import Crop
 from anonymizer.draft import SIZE, SMALL_SIZE, face_crop, face_region, flat_face, generator_input, is_small
 from anonymizer.face_space import FaceSpace, HeadPose
-from anonymizer.raster import hull, polygon_mask
+from anonymizer.raster import hull, median, polygon_mask
 from anonymizer.runtime import PictureNet
-from anonymizer.tone import Tone, bare_skin, median
+from anonymizer.tone import Tone, bare_skin
 from anonymizer.tracking import Face
 
 SMALL_FILE = "small.onnx"  # optional: without it, small faces are painted large

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from anonymizer.landmarks import BROWS, EYES, LIPS, at
-from anonymizer.raster import hull, polygon_mask
+from anonymizer.raster import hull, median, polygon_mask
 
 _STEPS = np.array([4.0, 2.0, 2.0, 0.15])  # CIELAB L, a and b, and the log of right over left brightness
 _SKIN_PATCH = at(151, 117, 346, 50, 280, 207, 427, 2)  # forehead and cheeks: clear of most hair and beards
@@ -20,11 +20,6 @@ def bare_skin(landmarks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     skin = polygon_mask(hull(landmarks[_SKIN_PATCH]), shape, [landmarks[part] for part in (*EYES, *BROWS, LIPS)])
     columns, rows = np.divmod(np.flatnonzero(skin.T), shape[0])
     return rows * shape[1] + columns
-
-
-def median(values: np.ndarray) -> np.ndarray:
-    """Along the first axis. numpy's own takes several times as long."""
-    return np.sort(values.T.astype(np.float32, order="C"))[..., len(values) // 2]
 
 
 @dataclass(frozen=True)

@@ -150,8 +150,6 @@ def _centre(box: np.ndarray) -> np.ndarray:
 def distance(a: np.ndarray, b: np.ndarray) -> float:
     """In box heights, with a penalty for unlike sizes. Fast faces do not overlap from frame to frame."""
     (ax0, ay0, ax1, ay1), (bx0, by0, bx1, by1) = a.tolist(), b.tolist()
-    heights, apart = (
-        (max(ay1 - ay0, 1), max(by1 - by0, 1)),
-        math.hypot(ax0 + ax1 - bx0 - bx1, ay0 + ay1 - by0 - by1) / 2,
-    )
+    heights = max(ay1 - ay0, 1), max(by1 - by0, 1)
+    apart = math.hypot(ax0 + ax1 - bx0 - bx1, ay0 + ay1 - by0 - by1) / 2
     return apart / min(heights) + 2 * abs(math.log(heights[0] / heights[1]))

@@ -40,7 +40,7 @@ class Conveyor:
 
     def close(self) -> None:
         for pool in (self._on_board, self._control, self._scorer):
-            pool.shutdown()
+            pool.shutdown(cancel_futures=True)
 
     def _process(self, shot: Shot) -> OnboardOutput | None:
         with self._choice.during(shot.outage) as possible:

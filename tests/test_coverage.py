@@ -111,17 +111,18 @@ def test_a_large_doubtful_face_that_a_flight_would_cover_is_covered_in_a_file():
     assert len(search(Detector(network), image, False).faces) == len(Detector(network)(image)) == 1
 
 
-def test_between_full_searches_a_small_face_is_still_found_and_so_is_a_large_one_that_shows_once(gallery, detector):
+@pytest.mark.parametrize("step", [10, 40])
+def test_between_full_searches_a_small_face_is_found_and_so_is_a_large_one_that_shows_once(gallery, detector, step):
     small, frames = cv2.resize(gallery[0].image, (40, 40), interpolation=cv2.INTER_AREA), []
     for number in range(9):
         image = cv2.resize(wall(), (800, 600))
-        image[100:140, 100 + 15 * number : 140 + 15 * number] = small
+        image[100:140, 100 + step * number : 140 + step * number] = small
         if number == 2:
             image[300:492, 500:692] = gallery[1].image
         frames.append(RawFrame(number * 33_333, (image,)))
     boxes = [[face.box for face in found.faces] for _, [found] in survey(detector, frames)]
     for number, found in enumerate(boxes):
-        assert overlaps(FACE * 40 / 192 + (100 + 15 * number, 100) * 2, found).max() > 0.4
+        assert overlaps(FACE * 40 / 192 + (100 + step * number, 100) * 2, found).max() > 0.4
     assert overlaps(FACE + (500, 300) * 2, boxes[2]).max() > 0.4
 
 

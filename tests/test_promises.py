@@ -83,6 +83,12 @@ def test_a_plain_cover_depends_on_no_hidden_pixel(photo, seed):
     assert np.array_equal(covered(photo, regions), covered(scrambled(photo, regions), regions))
 
 
+def test_a_picture_of_another_kind_is_refused_and_not_left_uncovered(photo):
+    for picture in (photo[..., 0], np.dstack([photo, photo[..., 0]]), photo.astype(np.uint16)):
+        with pytest.raises(TypeError):
+            covered(picture, [box_region(np.array([60, 60, 130, 140]))])
+
+
 @pytest.mark.parametrize("case", ["small", "profile", "upside down", "doubtful"])
 def test_what_cannot_be_painted_gets_the_plain_cover(case, figures, gallery, detector, method):
     image = gallery[0].image

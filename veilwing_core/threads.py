@@ -6,7 +6,8 @@ import os
 import sys
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import repeat
 from pathlib import Path
 from typing import Callable, Generator, Iterable, Iterator, Sequence, TypeVar
 
@@ -22,30 +23,32 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_order(work: Callable[[Item], Outcome], items: Iterable[Item], further: int = 0) -> Iterator[Outcome]:
+def in_order(
+    work: Callable[[Item], Outcome], items: Iterable[Item], further: int = 0, threads: int | None = None
+) -> Generator[Outcome, None, None]:
     """Works on all cores, only a few items ahead, so memory stays flat and Ctrl-C does not wait long."""
-    with ThreadPoolExecutor(cores()) as pool:
+    threads = threads or cores()
+    with ThreadPoolExecutor(threads) as pool:
         coming: deque[Future[Outcome]] = deque()
-        for item in items:
-            coming.append(pool.submit(work, item))
-            if len(coming) > cores() + further:
-                yield coming.popleft().result()
-        for future in coming:
-            yield future.result()
-
-
-def ahead(items: Iterable[Item], count: int = 3) -> Generator[Item, None, None]:
-    """The same items, made on another thread while the earlier ones are used. None of them may be None."""
-    source = iter(items)
-    with ThreadPoolExecutor(1) as pool:
-        coming = deque(pool.submit(next, source, None) for _ in range(count))
         try:
-            while (item := coming.popleft().result()) is not None:
-                coming.append(pool.submit(next, source, None))
-                yield item
+            for item in items:
+                coming.append(pool.submit(work, item))
+                if len(coming) > threads + further:
+                    yield coming.popleft().result()
+            while coming:
+                yield coming.popleft().result()
         finally:
             for future in coming:
                 future.cancel()
+
+
+def ahead(items: Iterable[Item], further: int = 1) -> Generator[Item, None, None]:
+    """The same items, made on another thread while the earlier ones are used. None of them may be None."""
+    with closing(in_order(lambda source: next(source, None), repeat(iter(items)), further, threads=1)) as made:
+        for item in made:
+            if item is None:
+                return
+            yield item
 
 
 def on_all_cores(

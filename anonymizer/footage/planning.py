@@ -65,8 +65,9 @@ class Planner:
         self._take_up_trails(moment, guesses)
         self._recent.append(moment)
         for face in (face for faces in moment.faces for face in faces):
-            if face.found and face.found.score >= SURE and face.found.colours is not None:
-                self._reunions.add(face.persona.seed, len(self._shots), raw.time_us, face.box, face.found.colours)
+            if face.found and face.found.score >= LIKELY:
+                colours = face.found.colours if face.found.score >= SURE else None
+                self._reunions.add(face.persona.seed, len(self._shots), raw.time_us, face.box, colours)
         for eye, each in enumerate(found):
             for faint in each.passed_over:
                 self._passed_over.extend([number, eye, -1, faint.score, *faint.box])

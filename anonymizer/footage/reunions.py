@@ -30,14 +30,14 @@ class Reunions:
         self._faces: dict[int, int] = {}
         self._continued: set[int] = set()
 
-    def add(self, track: int, shot: int, time_us: int, box: np.ndarray, colours: np.ndarray) -> None:
-        """A sure sighting, in order of time."""
-        span = self._spans.get(track)
-        if span is None:
-            self._spans[track] = _Span(shot, time_us, time_us, box, box, colours)
-        else:
+    def add(self, track: int, shot: int, time_us: int, box: np.ndarray, colours: np.ndarray | None) -> None:
+        """A sighting, in order of time. Only a sure one has `colours`."""
+        if span := self._spans.get(track):
             span.end_us, span.last_box = time_us, box
-            span.colour_sum, span.count = span.colour_sum + colours, span.count + 1
+            if colours is not None:
+                span.colour_sum, span.count = span.colour_sum + colours, span.count + 1
+        elif colours is not None:
+            self._spans[track] = _Span(shot, time_us, time_us, box, box, colours)
 
     def face_of(self, track: int) -> int | None:
         """The seed of the same person's first track, fixed once it is given. None while no sighting was sure."""

@@ -52,24 +52,20 @@ def search(detector: Detector, image: np.ndarray, thorough: bool) -> Found:
 
 def search_in_film(detector: Detector, image: np.ndarray) -> Found:
     """Thorough, less the faint boxes that only such a search finds. They would flash up once a second."""
-    rows, mirrored = detector.rows(image, _FAINT_IN_ONE_PASS), _mirrored_passes(detector, image, _IN_FILM_UP_TO_PIXELS)
-    quick, thorough = (
-        _judged(detector, image, rows, False),
-        _judged(detector, image, np.vstack([rows, *mirrored]), True),
-    )
+    rows = detector.rows(image, _FAINT_IN_ONE_PASS)
+    quick = _judged(detector, image, rows, False)
+    rows = np.vstack([rows, *_mirrored_passes(detector, image, _IN_FILM_UP_TO_PIXELS)])
+    thorough = _judged(detector, image, rows, True)
     likely = [face for face in thorough.faces if face.score >= LIKELY]
     boxes = [face.box for face in likely]
     return replace(quick, faces=likely + [face for face in quick.faces if not (overlaps(face.box, boxes) > 0.3).any()])
 
 
-def glance(detector: Detector, image: np.ndarray, around: Sequence[Detection]) -> Found:
+def glance(detector: Detector, image: np.ndarray, before: Found, after: Found) -> Found:
     """For a frame between two that were searched: at half the size, and at full size only near their small faces."""
-    places: list[np.ndarray] = []
-    for box in (face.box for face in around if face.box[3] - face.box[1] < _SMALL_PX):
-        place = ((box[:2] + box[2:]) / 2).round() - 0.5
-        if not places or np.abs(places - place).max(axis=1).min() > _SAME_WINDOW_PX:
-            places.append(place)
-    if min(image.shape[:2]) < _GLANCED_FROM_PX or len(places) * _WINDOW_PX**2 > 0.6 * image[..., 0].size:
+    places = _places_of_small_faces(before.faces + after.faces)
+    in_doubt = _has_strayed(before.faces, after.faces) or _has_strayed(after.faces, before.faces)
+    if in_doubt or min(image.shape[:2]) < _GLANCED_FROM_PX or len(places) * _WINDOW_PX**2 > 0.6 * image[..., 0].size:
         return search(detector, image, False)
     large = doubled(detector.rows(halved(image), _FAINT_IN_ONE_PASS))
     passes = [large[(large[:, 0] >= THRESHOLD) | (large[:, 4] - large[:, 2] > _SMALL_PX / 2)]]
@@ -80,6 +76,27 @@ def glance(detector: Detector, image: np.ndarray, around: Sequence[Detection]) -
         rows[:, 1:] += np.tile(place - (_WINDOW_PX - 1) / 2, 7)
         passes.append(rows)
     return _judged(detector, image, np.vstack(passes), False)
+
+
+def _small_centres(faces: Sequence[Detection], least_score: float = 0) -> np.ndarray:
+    boxes = np.reshape([face.box for face in faces if face.score >= least_score], (-1, 2, 2))
+    return boxes[boxes[:, 1, 1] - boxes[:, 0, 1] < _SMALL_PX].mean(axis=1)
+
+
+def _places_of_small_faces(faces: Sequence[Detection]) -> list[np.ndarray]:
+    places: list[np.ndarray] = []
+    for place in _small_centres(faces).round() - 0.5:
+        if not places or np.abs(places - place).max(axis=1).min() > _SAME_WINDOW_PX:
+            places.append(place)
+    return places
+
+
+def _has_strayed(faces: Sequence[Detection], others: Sequence[Detection]) -> bool:
+    """Whether a small face has come, gone, or moved further than a window reaches."""
+    ends = np.reshape([face.box for face in others], (-1, 2, 2)).mean(axis=1)
+    return any(
+        np.abs(ends - centre).max(axis=1).min(initial=np.inf) > _SMALL_PX for centre in _small_centres(faces, LIKELY)
+    )
 
 
 def _judged(detector: Detector, image: np.ndarray, rows: np.ndarray, thorough: bool) -> Found:

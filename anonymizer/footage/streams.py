@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Callable, Generator, Iterable, Iterator, Sequence
 
 import cv2
@@ -18,12 +19,10 @@ from anonymizer.footage.review import Photographer, Review
 from anonymizer.footage.survey import survey
 from anonymizer.methods import Method
 from veilwing_core.frames import AnonymizedFrame, RawFrame, side_by_side
-from veilwing_core.threads import ahead
+from veilwing_core.threads import ahead, in_order
 
 _STEREO_FROM_ASPECT, _STEREO_LIKENESS = 2.45, 0.6
 _CUES_AHEAD = 30
-
-_Conceal = Callable[[RawFrame], AnonymizedFrame]
 
 
 @dataclass
@@ -47,33 +46,41 @@ class Streams:
     advance: Callable[[], None]  # called for each frame in each pass
     tally: Tally = field(default_factory=Tally)
 
-    def surveyed(self, frames: Iterable[RawFrame], topic: str | None = None) -> _Conceal:
+    def surveyed(self, frames: Iterable[RawFrame], topic: str | None = None) -> Callable[[RawFrame], AnonymizedFrame]:
         """Searches all the frames. The result conceals the same frames, given again in order."""
         planner = Planner(self.rng)
         deque(self._cues(planner, frames), maxlen=0)
         edits = [edit for edit in self.edits if edit.topic in (None, topic)]
         plan = edited(planner.finish(), edits, " ".join(filter(None, (self.name, topic))))
-        return self._concealing(plan.cues(), self.review.add(self.name, topic, plan) if self.review else None)
+        cues, photographer = plan.cues(), self.review.add(self.name, topic, plan) if self.review else None
+        conceal = self._concealing(photographer)
+        return lambda raw: conceal((raw, next(cues, None)))
 
     def concealed(self, frames: Iterable[RawFrame]) -> Generator[AnonymizedFrame, None, None]:
         """Of frames that can be read twice at once. Unless the whole plan is needed, the passes run side by side."""
         if self.edits or self.review:
-            yield from ahead(map(self.surveyed(frames), ahead(frames)))
+            yield from in_order(self.surveyed(frames), ahead(frames), threads=1)
             return
-        with closing(ahead(self._cues(Planner(self.rng), frames), _CUES_AHEAD)) as cues:
-            yield from ahead(map(self._concealing(cues, None), ahead(frames)))
+        with closing(ahead(self._cues(Planner(self.rng), frames), _CUES_AHEAD)) as batches, closing(
+            ahead(frames)
+        ) as again:
+            cues = chain.from_iterable(batches)
+            yield from in_order(self._concealing(None), ((raw, next(cues, None)) for raw in again), 2, threads=1)
 
-    def _cues(self, planner: Planner, frames: Iterable[RawFrame]) -> Iterator[Cue]:
+    def _cues(self, planner: Planner, frames: Iterable[RawFrame]) -> Iterator[list[Cue]]:
         for raw, found in survey(self.detector, self._in_eyes(frames)):
-            yield from planner.add(raw, found)
+            yield planner.add(raw, found)
             self.advance()
-        yield from planner.settled()
+        yield planner.settled()
 
-    def _concealing(self, cues: Iterator[Cue], photographer: Photographer | None) -> _Conceal:
+    def _concealing(
+        self, photographer: Photographer | None
+    ) -> Callable[[tuple[RawFrame, Cue | None]], AnonymizedFrame]:
         concealer = Concealer(self.method)
 
-        def conceal(raw: RawFrame) -> AnonymizedFrame:
-            if (cue := next(cues, None)) is None or cue.time_us != raw.time_us:
+        def conceal(job: tuple[RawFrame, Cue | None]) -> AnonymizedFrame:
+            raw, cue = job
+            if cue is None or cue.time_us != raw.time_us:
                 raise ValueError("its input has changed since it was searched")
             frame, replaced = concealer(_split(raw, cue.eyes), cue)
             self.tally.frames += 1

@@ -13,7 +13,7 @@ from veilwing_core.frames import RawFrame
 from veilwing_core.threads import in_order
 
 _THOROUGH_EVERY_US = 1_000_000
-_LONGEST_RUN_US, _LONGEST_RUN_BYTES = 135_000, 60_000_000
+_LONGEST_RUN_US, _LONGEST_RUN_FRAMES, _LONGEST_RUN_BYTES = 135_000, 8, 30_000_000
 _RUNS_AHEAD = 3  # so that one thorough search does not hold up the other cores
 
 _Search = Callable[[Detector, np.ndarray], Found]
@@ -27,18 +27,19 @@ def survey(detector: Detector, frames: Iterable[RawFrame]) -> Iterator[Surveyed]
         run, how = job
         return run, [how(detector, image) for image in run[-1].images]
 
-    def glanced(raw: RawFrame, before: list[Found], after: list[Found]) -> Surveyed:
-        eyes = zip(raw.images, before, after)
-        return raw, [glance(detector, image, first.faces + last.faces) for image, first, last in eyes]
-
-    def jobs() -> Iterator[Callable[[], Surveyed]]:
+    def between() -> Iterator[tuple[RawFrame, list[Found] | None, list[Found]]]:
+        """Each frame with the finds before and after it, or with None and its own."""
         before: list[Found] = []
         for run, found in in_order(searched, _runs(frames), _RUNS_AHEAD):
-            yield from (partial(glanced, raw, before, found) for raw in run[:-1])
-            yield partial(lambda *given: given, run[-1], found)
+            yield from ((raw, before, found) for raw in run[:-1])
+            yield run[-1], None, found
             before = found
 
-    return in_order(lambda job: job(), jobs(), _RUNS_AHEAD)
+    def glanced(job: tuple[RawFrame, list[Found] | None, list[Found]]) -> Surveyed:
+        raw, before, after = job
+        return raw, [glance(detector, *eye) for eye in zip(raw.images, before, after)] if before else after
+
+    return in_order(glanced, between(), _RUNS_AHEAD)
 
 
 def _runs(frames: Iterable[RawFrame]) -> Iterator[tuple[list[RawFrame], _Search]]:
@@ -46,8 +47,8 @@ def _runs(frames: Iterable[RawFrame]) -> Iterator[tuple[list[RawFrame], _Search]
     run: list[RawFrame] = []
     thorough_us = searched_us = -np.inf
     for raw in frames:
-        held = sum(image.nbytes for each in run for image in each.images)
-        if run and (abs(raw.time_us - searched_us) > _LONGEST_RUN_US or held > _LONGEST_RUN_BYTES):
+        is_full = len(run) >= min(_LONGEST_RUN_FRAMES, _LONGEST_RUN_BYTES / sum(image.nbytes for image in raw.images))
+        if run and (is_full or abs(raw.time_us - searched_us) > _LONGEST_RUN_US):
             searched_us = run[-1].time_us
             thorough = abs(searched_us - thorough_us) >= _THOROUGH_EVERY_US - _LONGEST_RUN_US / 2
             thorough_us = searched_us if thorough else thorough_us
