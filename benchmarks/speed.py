@@ -22,7 +22,7 @@ import numpy as np
 from anonymizer.detection import detector_named
 from anonymizer.footage.recording import video_writer
 from anonymizer.hub import models_folder
-from anonymizer.methods import method_named
+from anonymizer.methods import Method, method_named
 from anonymizer.persona import Persona
 from anonymizer.pipeline import Anonymizer
 from anonymizer.tracking import Face
@@ -53,7 +53,7 @@ def video(deface: str, out: Path) -> None:
         print(
             f"video, {name}: {rates[name]:.1f} frames/s, {rates[name] / rates['deface']:.1f} times deface, {peak_mb} MB"
         )
-        print(*(f"  {line}" for line in said.splitlines() if line.startswith(("Faces", "Method"))), sep="\n")
+        print("".join(f"  {line}\n" for line in said.splitlines() if line.startswith(("Faces", "Method"))), end="")
 
 
 def face() -> None:
@@ -63,15 +63,14 @@ def face() -> None:
     for height in (128, 44):
         zoom = height / (box[3] - box[1])
         images = [cv2.resize(frame.images[0][:, 400:880], None, fx=zoom, fy=zoom) for frame in frames]
-        boxes, times = [detector(image)[0].box for image in images], []
-        method.conceal(images[0], [Face(boxes[0], True, Persona(0))])  # warms the networks
-        for personas in ([Persona(seed) for seed in range(_FRAMES)], [Persona(0)] * _FRAMES):
-            with one_thread_a_stage():
-                started = time.perf_counter()
-                for image, at, persona, frame in zip(images, boxes, personas, frames):
-                    method.conceal(image, [Face(at, True, persona, 0, frame.time_us)])
-                times.append(1000 * (time.perf_counter() - started) / sum(each.paintings for each in set(personas)))
-        print(f"face, {height} px high: {times[0]:.1f} ms at first sight, {times[1]:.1f} ms a frame in a track")
+        boxes, track = [detector(image)[0].box for image in images], Persona(0)
+        first, tracked = [], []
+        with one_thread_a_stage():
+            for number, (image, at) in enumerate(zip(images, boxes)):
+                first.append(_painting_ms(method, image, Face(at, True, Persona(number))))
+            for image, at, frame in zip(images, boxes, frames):
+                tracked.append(_painting_ms(method, image, Face(at, True, track, 0, frame.time_us)))
+        print(f"face, {height} px high: {np.median(first):.1f} ms at first sight, {np.mean(tracked):.1f} ms in a track")
 
 
 def onboard() -> None:
@@ -111,6 +110,12 @@ def _clip(out: Path, count: int) -> Path:
         for number in range(count):
             write(number * 10**6 // RATE_HZ, [*images, *images[::-1]][number % (2 * _FRAMES)])
     return path
+
+
+def _painting_ms(method: Method, image: np.ndarray, face: Face) -> float:
+    earlier, started = face.persona.paintings, time.perf_counter()
+    method.conceal(image, [face])
+    return 1000 * (time.perf_counter() - started) if face.persona.paintings > earlier else np.nan
 
 
 def _stream(frames: Sequence[RawFrame]) -> str:

@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from slam_eval.keypoints import keypoint_budget
 from veilwing_core.camera import StereoCamera
 
-# Points within this many baselines are trusted from one frame. With too few of them in a room, nearly every frame
-# becomes a keyframe, and mapping falls behind.
-_NEAR_BASELINES = {"stereo": 60.0, "rgbd": 40.0, "mono": 40.0}
 _VIEWER = "KeyFrameSize KeyFrameLineWidth GraphLineWidth PointSize CameraSize CameraLineWidth"
 _VIEWER += " ViewpointX ViewpointY ViewpointZ ViewpointF"
 
@@ -29,6 +26,15 @@ class SlamCamera:
         lens = (camera.focal_px, camera.focal_px, *camera.centre)
         return SlamCamera("stereo", (camera.width, camera.height), lens, rate_hz, camera.baseline_m)
 
+    @property
+    def near_baselines(self) -> float:
+        """Points within this many baselines are trusted from one frame.
+
+        ORB-SLAM makes a keyframe whenever it tracks under 100 of them. With too few, that is every frame in a room, and
+        mapping falls behind. With too many, keyframes are so rare that the error doubles.
+        """
+        return 60_000 / keypoint_budget(*self.size) if self.sensor == "stereo" else 40.0
+
 
 def orbslam3_settings(camera: SlamCamera) -> str:
     """ORB-SLAM3 exits on a missing key, or on an integer where it wants a real. "Rectified" crashes it."""
@@ -40,7 +46,7 @@ def orbslam3_settings(camera: SlamCamera) -> str:
         {
             "File.version": '"1.0"',
             "Camera.type": '"PinHole"',
-            "Stereo.ThDepth": _NEAR_BASELINES[camera.sensor],
+            "Stereo.ThDepth": camera.near_baselines,
             "Stereo.b": baseline,
             "Stereo.T_c1_c2": f"!!opencv-matrix\n  rows: 4\n  cols: 4\n  dt: f\n  data: {right_eye}",
             "RGBD.DepthMapFactor": 1.0,
@@ -51,7 +57,7 @@ def orbslam3_settings(camera: SlamCamera) -> str:
 def orbslam2_settings(camera: SlamCamera) -> str:
     disparity = float(camera.baseline_m * camera.lens[0])  # of a point one metre away
     return _settings(
-        camera, ("Camera",), {"Camera.bf": disparity, "ThDepth": _NEAR_BASELINES[camera.sensor], "DepthMapFactor": 1.0}
+        camera, ("Camera",), {"Camera.bf": disparity, "ThDepth": camera.near_baselines, "DepthMapFactor": 1.0}
     )
 
 
