@@ -10,7 +10,7 @@ import numpy as np
 from anonymizer.tone import Tone
 
 _LIFE_US = 400_000
-_SLACK_PX, _SLACK_SIDES = 0.6, 0.004  # how far a feature may be from its place
+_SIDES_PX, _SLACKS_PX = (50, 125), (0.8, 1.1)  # how far a feature may be from its place
 _SLACK_FOR_THE_RIGHT = 3  # times that, where it wears the left eye's face: both then change together
 
 
@@ -28,8 +28,11 @@ class Look:
         age_us = wanted.time_us - self.time_us
         if not (0 < age_us <= _LIFE_US or (age_us == 0 and wanted.eye != self.eye)) or wanted.tone != self.tone:
             return False
-        slack = (_SLACK_PX / wanted.side_px + _SLACK_SIDES) * (_SLACK_FOR_THE_RIGHT if wanted.eye > self.eye else 1)
-        return wanted.side_px < 1.2 * self.side_px and bool(np.abs(wanted.landmarks - self.landmarks).max() < slack)
+        slack_px = np.interp(wanted.side_px, _SIDES_PX, _SLACKS_PX) * (
+            _SLACK_FOR_THE_RIGHT if wanted.eye > self.eye else 1
+        )
+        moved_px = wanted.side_px * np.abs(wanted.landmarks - self.landmarks).max()
+        return wanted.side_px < 1.2 * self.side_px and bool(moved_px < slack_px)
 
 
 @dataclass(frozen=True, eq=False)

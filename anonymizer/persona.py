@@ -23,27 +23,28 @@ class Memory:
     canvas: Canvas | None = None
     _landmarks: np.ndarray | None = None
     _picture: np.ndarray | None = None
-    _parsed_us: int = 0
-    _painted_us: int = 0
+    _time_us: int = 0
+    _elapsed_us: float = np.inf
 
     def steady_landmarks(self, landmarks: np.ndarray, time_us: int) -> np.ndarray:
         """Only their shape: a face that lagged behind its head would swim."""
-        if self._landmarks is not None and time_us > self._parsed_us:
+        self._elapsed_us = time_us - self._time_us if time_us > self._time_us else np.inf
+        if self._landmarks is not None:
             change = landmarks - self._landmarks
             change -= change.sum(axis=0) / len(change)
             size = np.square(change) @ np.full(3, (_JITTER_FACE_WIDTHS * np.ptp(landmarks[:, 0])) ** -2)
-            landmarks = landmarks - np.exp((self._parsed_us - time_us) / _OUTLINE_US - size)[:, None] * change
-        self._landmarks, self._parsed_us = landmarks, time_us
+            landmarks = landmarks - np.exp(-self._elapsed_us / _OUTLINE_US - size)[:, None] * change
+        self._landmarks, self._time_us = landmarks, time_us
         return landmarks
 
-    def steady_picture(self, painted: np.ndarray, time_us: int) -> np.ndarray:
-        """A painter's crop."""
-        if self._picture is not None and time_us > self._painted_us:
+    def steady_picture(self, painted: np.ndarray) -> np.ndarray:
+        """A painter's crop, for the frame whose landmarks came last."""
+        if self._picture is not None:
             before = cv2.resize(self._picture, painted.shape[1::-1])
             size = cv2.blur(cv2.transform(np.square(painted - before), _MEAN_SQUARE), (5, 5))
-            kept = math.exp((self._painted_us - time_us) / _PICTURE_US) * np.exp(-size)
+            kept = math.exp(-self._elapsed_us / _PICTURE_US) * np.exp(-size)
             painted = cv2.blendLinear(before, painted, kept, 1 - kept)
-        self._picture, self._painted_us = painted, time_us
+        self._picture = painted
         return painted
 
 

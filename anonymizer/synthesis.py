@@ -77,7 +77,7 @@ class Synthesizer:
                 picture = canvas.amid(surroundings)
                 break
         else:
-            painted = memories[face.eye].steady_picture((draw or self.draw)(surroundings, new), face.time_us)
+            painted = memories[face.eye].steady_picture((draw or self.draw)(surroundings, new))
             outline = polygon_mask(hull(landmarks), painted.shape)
             skin = cv2.GaussianBlur(outline.astype(np.float32), (0, 0), 3 * crop.size / SIZE)
             picture = self.finish(

@@ -33,7 +33,7 @@ class SlamCamera:
         ORB-SLAM makes a keyframe whenever it tracks under 100 of them. With too few, that is every frame in a room, and
         mapping falls behind. With too many, keyframes are so rare that the error doubles.
         """
-        return 60_000 / keypoint_budget(*self.size) if self.sensor == "stereo" else 40.0
+        return 50 * (1200 / keypoint_budget(*self.size)) ** 0.5 if self.sensor == "stereo" else 40.0
 
 
 def orbslam3_settings(camera: SlamCamera) -> str:
