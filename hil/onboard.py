@@ -35,10 +35,6 @@ class Onboard:
         failure = [f"SLAM on anonymized frames {self.slam_failure}."] if self.slam_failure else []
         return failure + [f"The anonymizer dropped {n} frames on {why}." for why, n in list(self.drops.items())]
 
-    def process(self, raw: RawFrame) -> OnboardOutput | None:
-        anonymized = self.anonymize(raw)
-        return None if anonymized is None else self.locate(anonymized)
-
     def anonymize(self, raw: RawFrame) -> Anonymized | None:
         """None if anything went wrong: the frame is dropped and the flight goes on."""
         try:

@@ -1,4 +1,4 @@
-"""Taking shots through the onboard loop and the scorer. While one is anonymized, the one before is scored."""
+"""Taking shots through the onboard loop and the scorer. Anonymizing, each SLAM and scoring have a thread each."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from anonymizer.pipeline import Anonymized
 from hil.onboard import Onboard, OnboardOutput
 from scenarios.anonymizers import Choice
 from scenarios.rig import Shot
@@ -18,14 +19,16 @@ _IN_HAND = 8  # so that one slow frame leaves no core idle
 class Conveyor:
     def __init__(self, onboard: Onboard, choice: Choice, log: FlightLog, keep: Callable[[Shot], None] | None) -> None:
         self.onboard, self.log, self._choice, self._keep = onboard, log, choice, keep
-        self._on_board, self._control, self._scorer = (ThreadPoolExecutor(1) for _ in range(3))
+        self._anonymizer, self._slam, self._control, self._scorer = (ThreadPoolExecutor(1) for _ in range(4))
         self._in_hand: deque[Future[None]] = deque()
         self._outage_left_out = False
 
     def add(self, shot: Shot) -> Future[OnboardOutput | None] | None:
         if len(self._in_hand) > _IN_HAND:
             self._in_hand.popleft().result()
-        output = None if shot.overtaken else self._on_board.submit(self._process, shot)
+        output = (
+            None if shot.overtaken else self._slam.submit(self._locate, self._anonymizer.submit(self._anonymize, shot))
+        )
         raw_pose = self._control.submit(self.log.track_raw, shot.raw)
         self._in_hand.append(self._scorer.submit(self._score, shot, output, raw_pose))
         return output
@@ -39,13 +42,17 @@ class Conveyor:
         return self.onboard.problems() + left_out * self._outage_left_out
 
     def close(self) -> None:
-        for pool in (self._on_board, self._control, self._scorer):
+        for pool in (self._anonymizer, self._slam, self._control, self._scorer):
             pool.shutdown(cancel_futures=True)
 
-    def _process(self, shot: Shot) -> OnboardOutput | None:
+    def _anonymize(self, shot: Shot) -> Anonymized | None:
         with self._choice.during(shot.outage) as possible:
             self._outage_left_out |= bool(shot.outage) and not possible
-            return self.onboard.process(shot.raw)
+            return self.onboard.anonymize(shot.raw)
+
+    def _locate(self, coming: Future[Anonymized | None]) -> OnboardOutput | None:
+        anonymized = coming.result()
+        return None if anonymized is None else self.onboard.locate(anonymized)
 
     def _score(self, shot: Shot, output: Future[OnboardOutput | None] | None, raw_pose: Future[Pose | None]) -> None:
         if self._keep:

@@ -108,7 +108,7 @@ def test_an_error_drops_the_frame(photo, semantic):
         raise RuntimeError(image)
 
     onboard = Onboard(Anonymizer(broken, semantic), slam=None)
-    assert onboard.process(RawFrame(0, (photo,))) is None
+    assert onboard.anonymize(RawFrame(0, (photo,))) is None
     assert onboard.drops == {"RuntimeError": 1}
 
 
