@@ -57,7 +57,7 @@ class Reunions:
             best = min(unlike, key=unlike.__getitem__, default=track)
             if unlike and unlike[best] < SAME_COLOURS:
                 self._continued.add(best)
+                self._faces[track] = self._faces[best]
             else:
-                best = track
-            self._faces[track] = self._faces.get(best, track)
+                self._faces[track] = track
         return self._faces.get(track)
