@@ -31,6 +31,7 @@ class Mesh:
     # (n, 3): u and v from 0 to 1, and how far the texture shows there instead of its first pixel
     mapping: np.ndarray
     texture: np.ndarray  # (height, width, 4): BGR and a Part
+    far_triangles: np.ndarray | None = None  # fewer, that stray by about a centimetre
 
 
 def vertex_normals(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:

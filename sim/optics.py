@@ -25,7 +25,7 @@ class Optics:
     def __init__(self, camera: StereoCamera, sensor: Sensor, lighting: Lighting, rng: np.random.Generator) -> None:
         self._camera, self._exposure_s, self._lighting, self._rng = camera, sensor.exposure_s, lighting, rng
         # Drawing fresh noise costs more than rendering, so each picture takes a window of one large draw.
-        noise = rng.normal(0, sensor.noise, 2 * camera.height * camera.width * 3)
+        noise = sensor.noise * rng.standard_normal(2 * camera.height * camera.width * 3, np.float32)
         self._noise = noise.round().clip(-127, 127).astype(np.int8)
 
     def __call__(self, picture: np.ndarray, rates: np.ndarray) -> np.ndarray:

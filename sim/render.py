@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import moderngl
@@ -17,6 +20,8 @@ from veilwing_core.pose import Pose
 
 _NEAR_M, _FAR_M = 0.05, 100.0
 _MOST_LAMPS = 8
+_FAR_PX_A_METRE = 170  # below this, a mesh's far triangles stray by a pixel or two
+_GL_UNSIGNED_INT = 0x1405
 
 _VERTEX = f"""
 #version 330
@@ -136,6 +141,7 @@ class Renderer:
             for program in self._programs:
                 program["to_clip"] = (projection @ eye.inverse().matrix()).T.ravel().tolist()
             self._draw(eye, people)
+            _unlocked().glFinish()
             shape = (camera.height, camera.width, -1)
             colour, labels = (
                 np.frombuffer(self._labelled_target.read(components=count, attachment=index), np.uint8).reshape(shape)
@@ -167,10 +173,14 @@ class Renderer:
         self._labelled_target.use()
         for number, person in shown:
             self._programs[1]["person"] = number
+            far = person.feet is not None and self._is_far(eye, person.feet)
             for mesh, vertices in zip(person.meshes, person.vertices):
                 if mesh not in self._uploaded:
                     self._uploaded[mesh] = _Uploaded(gl, self._programs[1], mesh)
-                self._uploaded[mesh].draw(vertices)
+                self._uploaded[mesh].draw(vertices, far)
+
+    def _is_far(self, eye: Pose, feet: np.ndarray) -> bool:
+        return math.dist(eye.position[:2], feet[:2]) * _FAR_PX_A_METRE > self._camera.focal_px
 
     def _may_see(self, eye: Pose, person: Drawn) -> bool:
         """Whether a sphere around the person reaches into the view from the left or right."""
@@ -192,19 +202,30 @@ class _Uploaded:
         """Blending two mipmap levels takes half as long again as reading one, and is worth that on people alone."""
         self._vertices = gl.buffer(np.hstack([mesh.points, mesh.normals]).astype(np.float32).tobytes(), dynamic=True)
         mapping = gl.buffer(mesh.mapping.astype(np.float32).tobytes())
-        self._array = gl.vertex_array(
-            program,
-            [(self._vertices, "3f 3f", "point", "normal"), (mapping, "3f", "mapping")],
-            gl.buffer(mesh.triangles.astype(np.int32).tobytes()),
-            skip_errors=True,  # the compiler drops inputs that a program does not use
+        self._near, self._far = (
+            gl.vertex_array(
+                program,
+                [(self._vertices, "3f 3f", "point", "normal"), (mapping, "3f", "mapping")],
+                gl.buffer(triangles.astype(np.int32).tobytes()),
+                skip_errors=True,  # the compiler drops inputs that a program does not use
+            )
+            for triangles in (mesh.triangles, mesh.triangles if mesh.far_triangles is None else mesh.far_triangles)
         )
         self._texture = gl.texture(mesh.texture.shape[1::-1], 4, mesh.texture.tobytes())
         self._texture.repeat_x = self._texture.repeat_y = False
         self._texture.build_mipmaps(max_level=4)
         self._texture.filter = shrinking, moderngl.LINEAR
 
-    def draw(self, vertices: np.ndarray | None = None) -> None:
+    def draw(self, vertices: np.ndarray | None = None, far: bool = False) -> None:
         if vertices is not None:
             self._vertices.write(np.ascontiguousarray(vertices, np.float32))
         self._texture.use()
-        self._array.render()
+        array = self._far if far else self._near
+        array.render(vertices=0)  # only binds it
+        _unlocked().glDrawElements(moderngl.TRIANGLES, array.vertices, _GL_UNSIGNED_INT, None)
+
+
+@cache
+def _unlocked() -> ctypes.CDLL:
+    """OpenGL for the two slow calls. moderngl keeps the interpreter's lock, and so would halt every other stage."""
+    return ctypes.CDLL("libGL.so.1")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -51,7 +52,13 @@ def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def heading_of(rotation: np.ndarray) -> float:
-    return float(np.arctan2(rotation[1, 0], rotation[0, 0]))
+    return math.atan2(rotation[1, 0], rotation[0, 0])
+
+
+def angles_of(rotation: np.ndarray) -> tuple[float, float, float]:
+    """Roll, pitch and yaw. scipy takes as long over them as a step does over all else."""
+    x, y, z = rotation[2].tolist()
+    return math.atan2(y, z), math.atan2(-x, math.hypot(y, z)), heading_of(rotation)
 
 
 class Quadrotor:

@@ -51,6 +51,14 @@ def test_labels_lie_where_a_detector_sees_the_face(stereo, figures, detector):
     assert {Part.CLOTHES, Part.HAIR, Part.SKIN, Part.FACE, Part.NOSE, Part.BROWS} < set(np.unique(view.part))
 
 
+def test_the_lighter_mesh_of_a_far_person_has_the_same_outline_and_the_same_face(stereo, figures):
+    light = figures[0].posed(Stance(np.array([4.5, 0.5]), 2.5, 1, 1))
+    whole = replace(light, meshes=[replace(mesh, far_triangles=None) for mesh in light.meshes])
+    ours, true = (stereo([person])[0][1] for person in (light, whole))
+    assert 0 < (ours.person != true.person).sum() < 0.08 * true.person.sum()
+    assert np.array_equal(*(view.part >= Part.FACE.value for view in (ours, true)))
+
+
 def test_a_smile_changes_the_face_and_nothing_else(stereo, figures):
     stance = Stance(np.array([1.0, 0]), np.pi)
     plain, smiling = (

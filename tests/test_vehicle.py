@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from sim.sensors import read_sensors
-from sim.vehicle import STEP_S, Airframe, Quadrotor
+from sim.vehicle import STEP_S, Airframe, Quadrotor, angles_of
 
 
 def flown(vehicle, outputs, seconds):
@@ -70,3 +70,8 @@ def test_a_touchdown_is_felt_in_full_and_within_an_accelerometers_range():
         felt.append(vehicle.specific_force[2])
     assert np.abs(felt).max() < 16 * 9.8
     assert np.mean(felt) == pytest.approx(-9.80665)  # it ends as it began, at rest
+
+
+def test_roll_pitch_and_yaw_are_scipys():
+    for turn in Rotation.random(50, np.random.default_rng(0)):
+        assert angles_of(turn.as_matrix()) == pytest.approx(turn.as_euler("xyz"))

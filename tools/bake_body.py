@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from sim.mesh import vertex_normals
-from sim.people.body import ASSETS, EXPRESSIONS, JOINTS
+from sim.people.body import ASSETS, EXPRESSIONS, JOINTS, on_head
 
 _TO_FRD = np.array([[0, -1, 0], [-1, 0, 0], [0, 0, -1]])
 _BONES = {"hips": "root", "chest": "spine03", "neck": "neck01", "head": "head"} | {
@@ -29,7 +29,7 @@ _ACTIONS = {
     "surprise": {"browInnerUp": 0.9, "browOuterUp": 0.9, "jawOpen": 0.25},
     "frown": {"browDown": 0.9, "mouthFrown": 0.6},
 }
-_TRIANGLES = 7000
+_TRIANGLES, _FAR_TRIANGLES = 7000, 1100
 
 
 def main() -> None:
@@ -61,6 +61,7 @@ def main() -> None:
         joints=np.array(joints, np.float32),
         anchors=np.array(anchors, np.float32),
         triangles=triangles.astype(np.int32),
+        far_triangles=_from_afar(np.mean(builds, axis=0)[kept], triangles[~on_head(head[kept], triangles)]),
         weights=weights[kept].astype(np.float32),
         expressions=expressions[:, kept].astype(np.float32),
         face_share=face_share[kept].astype(np.float32),
@@ -143,6 +144,15 @@ def _decimated(points: np.ndarray, triangles: np.ndarray, head: np.ndarray) -> t
     enlarged = points + 2.0 * head[:, None] * (points - centre - (0, 0, 0.1))
     fewer, triangles = fast_simplification.simplify(enlarged, triangles, target_count=_TRIANGLES)
     return KDTree(enlarged).query(fewer)[1], triangles
+
+
+def _from_afar(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """Fewer triangles among the same vertices. The collar stays as it is, to meet the head."""
+    used, renumbered = np.unique(triangles, return_inverse=True)
+    fewer, triangles = fast_simplification.simplify(
+        points[used], renumbered.reshape(-1, 3), target_count=_FAR_TRIANGLES, preserve_border=True
+    )
+    return used[KDTree(points[used]).query(fewer)[1]][triangles].astype(np.int32)
 
 
 if __name__ == "__main__":

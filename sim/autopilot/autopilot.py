@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
-from scipy.spatial.transform import Rotation
 
 from sim.autopilot.commander import PARAMETERS, Commander
 from sim.autopilot.controller import Controller, Target
 from sim.autopilot.estimator import Estimator
 from sim.sensors import Readings
-from sim.vehicle import Airframe, heading_of, turned_by
+from sim.vehicle import Airframe, angles_of, heading_of, turned_by
 from veilwing_core.pose import Pose
 from veilwing_core.px4 import FORCE_DISARM, HIL_MODE, VISION_DELAY_MS, Link, Mode
 
@@ -119,7 +118,7 @@ class BuiltInAutopilot:
         commander, state, mav = self._commander, self._state, self._mav
         if time_us % 40_000 == 0:
             mav.local_position_ned_send(time_us // 1000, *state.position, *state.velocity)
-            mav.attitude_send(time_us // 1000, *Rotation.from_matrix(state.rotation).as_euler("xyz"), *state.rates)
+            mav.attitude_send(time_us // 1000, *angles_of(state.rotation), *state.rates)
         if time_us % 200_000 == 0:
             check = mavlink.MAV_SYS_STATUS_PREARM_CHECK
             mav.sys_status_send(check, check, check * commander.ready, 0, 0xFFFF, -1, -1, 0, 0, 0, 0, 0, 0)

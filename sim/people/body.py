@@ -19,6 +19,10 @@ JOINTS = {
 EXPRESSIONS = ("smile", "surprise", "frown")
 
 
+def on_head(head_weight: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    return np.asarray((head_weight[triangles] > 0.3).all(axis=1))
+
+
 @dataclass(frozen=True, eq=False)
 class Body:
     """Arrays that start with 2 hold a female and a male build, to be blended."""
@@ -27,6 +31,7 @@ class Body:
     joints: np.ndarray  # (2, JOINTS, 3)
     anchors: np.ndarray  # (2, anchors, 3): the points of `Portrait.anchors`, on the head
     triangles: np.ndarray
+    far_triangles: np.ndarray  # fewer, in the place of all that are not `on_head`
     weights: np.ndarray  # (n, JOINTS)
     expressions: np.ndarray  # (EXPRESSIONS, n, 3) offsets
     face_share: np.ndarray  # (n,): how far the portrait shows

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -25,22 +27,26 @@ def clothes(joints: np.ndarray, skin: np.ndarray, rng: np.random.Generator) -> n
     """The texture for a body with these joints at rest."""
     place = dict(zip(JOINTS, joints[:, 1:].astype(np.float32)))
     steps = (np.arange(_SIZE, dtype=np.float32) + 0.5) / _SIZE
-    side, z = np.meshgrid(np.abs(steps - 0.5) * _SPAN_M, (steps - 1) * _SPAN_M)
+    side, z = np.abs(steps - 0.5) * _SPAN_M, (steps[:, None] - 1) * _SPAN_M
     shoulder, wrist = place["arm.R"], place["hand.R"]
     arm = wrist - shoulder
     along_arm = ((side - shoulder[0]) * arm[0] + (z - shoulder[1]) * arm[1]) / (arm @ arm)
     on_arm = (side > 0.25) & (z < place["shin.R"][1] - 0.15)
     waist, collar = place["thigh.R"][1] - rng.uniform(0, 0.08), place["neck"][1]
 
-    texture = np.zeros((_SIZE, _SIZE, 4), np.uint8)
-    top = np.array(_TOPS[rng.integers(len(_TOPS))])
-    texture[:] = (*top, Part.CLOTHES)
+    texture: np.ndarray = np.zeros((_SIZE, _SIZE, 4), np.uint8)
+    _dye(texture, True, _TOPS[rng.integers(len(_TOPS))])
     if rng.random() < 0.5:  # an open jacket over another colour
-        texture[side < 0.035 + 0.06 * (waist - z), :3] = _TOPS[rng.integers(len(_TOPS))]
-    texture[(z > waist) & ~on_arm, :3] = _TROUSERS[rng.integers(len(_TROUSERS))]
-    texture[z > place["foot.R"][1] - 0.02, :3] = rng.choice([35, 50, 205])
+        _dye(texture, side < 0.035 + 0.06 * (waist - z), _TOPS[rng.integers(len(_TOPS))])
+    _dye(texture, (z > waist) & ~on_arm, _TROUSERS[rng.integers(len(_TROUSERS))])
+    _dye(texture, z > place["foot.R"][1] - 0.02, [rng.choice([35, 50, 205])] * 3)
     folds = cv2.resize(rng.standard_normal((22, 60)).astype(np.float32), (_SIZE, _SIZE), interpolation=cv2.INTER_CUBIC)
-    texture[..., :3] = cv2.multiply(texture[..., :3], cv2.merge([1 + 0.035 * folds] * 3), dtype=cv2.CV_8U)
-    neckline = (np.hypot(side / 0.072, (z - collar) / 0.055) < 1) | (z < collar - 0.005)
-    texture[neckline | (on_arm & (along_arm > rng.choice([0.4, 0.93, 0.93])))] = (*skin, Part.SKIN)
+    texture = cv2.multiply(texture, cv2.merge([*[1 + 0.035 * folds] * 3, np.ones_like(folds)]), dtype=cv2.CV_8U)
+    neckline = ((side / 0.072) ** 2 + ((z - collar) / 0.055) ** 2 < 1) | (z < collar - 0.005)
+    _dye(texture, neckline | (on_arm & (along_arm > rng.choice([0.4, 0.93, 0.93]))), skin.tolist(), Part.SKIN)
     return texture
+
+
+def _dye(texture: np.ndarray, where: np.ndarray | bool, colour: Sequence[int], part: Part = Part.CLOTHES) -> None:
+    """Each pixel is written as one number, which takes a tenth of the time."""
+    np.copyto(texture.view(np.uint32)[..., 0], np.array([*colour, part], np.uint8).view(np.uint32), where=where)

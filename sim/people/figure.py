@@ -9,7 +9,7 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 
 from sim.mesh import Mesh, vertex_normals
-from sim.people.body import EXPRESSIONS, JOINTS, Body
+from sim.people.body import EXPRESSIONS, JOINTS, Body, on_head
 from sim.people.clothes import clothes, clothes_mapping
 from sim.people.glasses import with_glasses
 from sim.people.hair import hair
@@ -51,15 +51,18 @@ class Figure:
         normals += 0.75 * body.face_share[:, None] * (rounded - normals)
 
         skin = portrait.texture[0, 0, :3]
-        on_head = (head_weight[body.triangles] > 0.3).all(axis=1)
+        above = on_head(head_weight, body.triangles)
         self.meshes: list[Mesh] = []
         weights, expressions = [], []
-        for triangles, mapping, texture in (
-            (body.triangles[on_head], np.column_stack([face_uv, body.face_share]), portrait.texture),
-            (body.triangles[~on_head], clothes_mapping(points), clothes(self._joints, skin, rng)),
+        for triangles, far, mapping, texture in (
+            (body.triangles[above], None, np.column_stack([face_uv, body.face_share]), portrait.texture),
+            (body.triangles[~above], body.far_triangles, clothes_mapping(points), clothes(self._joints, skin, rng)),
         ):
             used, renumbered = np.unique(triangles, return_inverse=True)
-            self.meshes.append(Mesh(points[used], normals[used], renumbered.reshape(-1, 3), mapping[used], texture))
+            far = far if far is None else np.searchsorted(used, far)
+            self.meshes.append(
+                Mesh(points[used], normals[used], renumbered.reshape(-1, 3), mapping[used], texture, far)
+            )
             weights.append(body.weights[used])
             expressions.append(body.expressions[:, used])
         long = bool(rng.random() > 0.15 + 0.85 * male)
