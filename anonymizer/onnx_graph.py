@@ -14,7 +14,7 @@ class Graph:
         self._nodes: list[tuple[str, list[str], str, dict[str, Any]]] = []
         self._constants: dict[str, np.ndarray] = {}
 
-    def add(self, operation: str, *inputs: str | np.ndarray, **settings: float | list[int]) -> str:
+    def add(self, operation: str, *inputs: str | np.ndarray, **settings: float | str | list[int]) -> str:
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         self._nodes.append((operation, names, output := f"value{len(self._nodes)}", settings))
         return output

@@ -28,15 +28,21 @@ def keypoint_retention(raw: np.ndarray, anonymized: np.ndarray) -> Retention:
     after, described_after = features if np.array_equal(raw, anonymized) else orb_features(anonymized)
     retained = np.zeros(len(before), bool)
     if len(before) and len(after):
-        old, new = np.divmod(
-            np.flatnonzero(np.abs(before[:, :1] - after[:, 0].copy()) <= _WITHIN_PX + 1e-4), len(after)
-        )
+        old, new = _near_pairs(before[:, 0], after[:, 0])
         near = np.linalg.norm(before[old] - after[new], axis=1) <= _WITHIN_PX + 1e-4
         old, new = old[near], new[near]
         bits = np.unpackbits(described_before[old] ^ described_after[new], axis=1).sum(axis=1)
         retained[old[bits <= _WITHIN_BITS]] = True
     x, y = before.round().astype(int).T
     return Retention(before, retained, (raw[y, x] != anonymized[y, x]).any(axis=1), after)
+
+
+def _near_pairs(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places in each of all pairs that are near enough along this one axis."""
+    order, reach = np.argsort(after), _WITHIN_PX + 1e-3
+    first, last = np.searchsorted(after[order], [before - reach, before + reach])
+    old, step = np.nonzero(np.arange((last - first).max()) < (last - first)[:, None])
+    return old, order[first[old] + step]
 
 
 def orb_features(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import os
 import socket
 import subprocess
 from contextlib import suppress
@@ -32,8 +33,9 @@ class SlamWorker:
         self._channel, theirs = socket.socketpair()
         theirs.setblocking(True)  # whatever default timeout this process has been given, as by rospy
         with theirs, log.open("wb") as output:
+            settings = {"OPENCV_FOR_THREADS_NUM": "1", **os.environ}  # ORB-SLAM has threads enough of its own
             self._process = subprocess.Popen(
-                command, stdin=theirs.fileno(), stdout=output, stderr=output, cwd=log.parent
+                command, stdin=theirs.fileno(), stdout=output, stderr=output, cwd=log.parent, env=settings
             )
         self._incoming = self._channel.makefile("rb")
         self._channel.settimeout(_START_TIMEOUT_S)

@@ -28,7 +28,7 @@ def raw_detail_share(raw: np.ndarray, anonymized: np.ndarray, face: np.ndarray) 
     unchanged edge of the hair would make a small new face correlate.
     """
     inside = face.astype(np.float32)
-    greys = [inside * image.mean(axis=2, dtype=np.float32) for image in (raw, anonymized)]
+    greys = [inside * (image @ np.full(3, 1 / 3, np.float32)) for image in (raw, anonymized)]
     same = np.zeros_like(face)
     least_coarse = float(np.interp(face.any(axis=0).sum(), _WIDTHS_PX, _LEAST_COARSE))
     for fine, coarse, window, least in (_FINE, (*_COARSE, least_coarse)):
