@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, List, Literal, Optional, Tuple
+from typing import Any, List, Literal, Optional, Tuple, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -18,6 +18,7 @@ LINK_PORT = 7460
 
 Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e6)]
 Metres = Annotated[float, msgspec.Meta(gt=-1e6, lt=1e6)]
+Pixels = Annotated[int, msgspec.Meta(gt=0)]
 Point = Tuple[Metres, Metres, Metres]
 
 
@@ -27,7 +28,7 @@ class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class CameraConfig(_Section, frozen=True):
     source: str = SIMULATOR
-    size: Tuple[int, int] = (1344, 376)  # asked of a V4L2 device, for both eyes together
+    size: Tuple[Pixels, Pixels] = (1344, 376)  # asked of a V4L2 device, for both eyes together
     rate_hz: Positive = 15.0
     calibration: Optional[Path] = None  # a ZED's SN*.conf
     focal_px: Optional[Positive] = None  # of a side-by-side pair that is already rectified
@@ -52,7 +53,7 @@ class AnonymizerConfig(_Section, frozen=True):
     weights: Optional[Path] = None
 
     def __post_init__(self) -> None:
-        if self.method == "none":
+        if self.method.lower() == "none":
             raise ValueError("The method 'none' would send raw frames")
 
 
@@ -131,6 +132,15 @@ class OnboardConfig(_Section, frozen=True):
             raise ValueError("position = 'slam' needs a SLAM system and a stereo camera")
 
 
+def _choices(complaint: str) -> str:
+    """msgspec says where a word is wrong, and not which are right."""
+    for section in msgspec.structs.fields(OnboardConfig):
+        for key in msgspec.structs.fields(section.type):
+            if get_origin(key.type) is Literal and complaint.endswith(f"`$.{section.name}.{key.name}`"):
+                return f" Choose from: {', '.join(get_args(key.type))}."
+    return ""
+
+
 def load_config(path: Optional[Path]) -> OnboardConfig:
     """Without a file, the defaults. Paths count from the file's folder."""
     if path is None:
@@ -146,7 +156,7 @@ def load_config(path: Optional[Path]) -> OnboardConfig:
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be.") from error
     except msgspec.DecodeError as error:
-        raise InputError(f"{path}: {str(error).replace('`$.', '`')}.") from error
+        raise InputError(f"{path}: {str(error).replace('`$.', '`')}.{_choices(str(error))}") from error
     source = config.camera.source
     if source != SIMULATOR and not source.startswith("gst:") and "://" not in source:
         camera = msgspec.structs.replace(config.camera, source=str(beside(Path, source)))

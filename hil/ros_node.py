@@ -54,6 +54,7 @@ def serve(config: OnboardConfig, mono: bool, remappings: Sequence[str]) -> None:
 class _Node:
     def __init__(self, vision: Vision, topics: list[str], rate_hz: float) -> None:
         self._vision, self._rate_hz = vision, rate_hz
+        self._topics = [rospy.resolve_name(topic) for topic in topics]
         self._headers: OrderedDict[int, list[Any]] = OrderedDict()  # of each eye, by the frame's time
         self._lens: tuple[float, ...] | None = None  # what the tracks and the map were begun with
         self._info: Any = None
@@ -88,7 +89,10 @@ class _Node:
         counted = 0
         while not crew.stopping.wait(1):
             frames, counted = self._frames - counted, self._frames
-            problems = [self._trouble or ("" if frames else "No frames come in."), *self._vision.problems()]
+            silence = "" if frames or self._trouble else f"No frames come in on {' and '.join(self._topics)}."
+            if silence:
+                rospy.logwarn_throttle(10, silence)
+            problems = [self._trouble, silence, *self._vision.problems()]
             said = " ".join(filter(None, problems))
             level = DiagnosticStatus.ERROR if not frames else DiagnosticStatus.WARN if said else DiagnosticStatus.OK
             values = {"frames a second": frames, "latency (ms)": round(self._latency_ms), "tracking": self._tracking}

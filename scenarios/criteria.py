@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
+from scenarios.naming import NamedNumbers
 from scenarios.scoring.estimates import Estimate
 from veilwing_core.errors import InputError
 
@@ -23,7 +24,7 @@ class Verdict:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Criterion:
+class Criterion(NamedNumbers):
     at_most: float | None = None
     at_least: float | None = None
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import inf
 
+from scenarios.naming import NamedNumbers
 from veilwing_core.errors import require_within
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fault:
+class Fault(NamedNumbers):
     at: float = 0.0
     seconds: float = inf
 

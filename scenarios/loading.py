@@ -42,8 +42,6 @@ def load_scenario(name_or_path: Scenario | str | Path) -> Scenario:
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         cause = str(error) if isinstance(error, VeilwingError) else f"{type(error).__name__}: {error}"
-        if "takes 1 positional argument" in cause and cause.startswith("TypeError") and ".__init__()" in cause:
-            cause = "Name each number, as in Recall1(at_most=0.1) or Wind(speed=4)."
         raise InputError(f"{path}, line {lines[-1] if lines else 1}: {cause}") from error
     finally:
         sys.path.remove(beside)
