@@ -22,6 +22,7 @@ _SHARPER_FROM_ZOOM, _DETAIL_FROM_ZOOM = 0.85, 0.6  # at smaller zooms the pictur
 _SHARPENING, _SOFTENING_PX, _DETAIL_SHARE = 0.4, 0.55, 0.7
 _FULL_CHROMA = 10  # of skin in ordinary footage, in steps of tone
 _TO_GREY = np.full((1, 3), 1 / 3)
+_PALEST_SKIN, _AROUND = 1.5 * 255, np.ones((13, 13), np.uint8)
 _MOST_GRAIN = 14  # grey levels; anything stronger is an edge, and must not be copied
 
 
@@ -84,6 +85,15 @@ def graded(face: np.ndarray, tone: Tone, image: np.ndarray, skin: np.ndarray) ->
     lead = grey - middle
     reach = np.square(np.square(np.maximum(lead / up, lead / -down)))
     return face + cv2.merge([skin * lead * (1 / np.sqrt(np.sqrt(1 + reach)) - 1)] * 3)
+
+
+def calm_outline(face: np.ndarray, tone: Tone, surroundings: np.ndarray, skin: np.ndarray) -> np.ndarray:
+    """Where dark skin meets a bright wall, the painters leave a ragged edge with a halo."""
+    palest_skin = np.tile(_PALEST_SKIN * tone.colour, (len(face), 1))  # a whole row, which numpy spreads quickly
+    capped = np.minimum(face, np.maximum(cv2.dilate(surroundings, _AROUND), palest_skin))
+    on_edge, beside = np.square(4 * skin * (1 - skin)), np.minimum(3 * (1 - skin), 1)
+    face = cv2.blendLinear(capped, face, beside, 1 - beside)
+    return cv2.blendLinear(cv2.GaussianBlur(face, (3, 3), 0.9), face, on_edge, 1 - on_edge)
 
 
 def _distance_to(mask: np.ndarray) -> np.ndarray:

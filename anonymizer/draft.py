@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from anonymizer.crop import Crop
-from anonymizer.face_space import FaceSpace, HeadPose
+from anonymizer.face_space import TEXTURE_HEIGHT, FaceSpace, HeadPose
 from anonymizer.raster import LABELS, carry, hull, label_map, polygon_mask
 from anonymizer.tone import Tone
 
@@ -39,9 +39,8 @@ def face_region(pose: HeadPose, *faces: np.ndarray) -> np.ndarray:
 def flat_face(space: FaceSpace, landmarks: np.ndarray, texture: np.ndarray, tone: Tone, size: int = SIZE) -> np.ndarray:
     """The face space's rough picture of a face, in the crop, from 0 to 1."""
     lit = texture * _light(tone, np.linspace(-1, 1, texture.shape[1])).astype(np.float32) - np.float32(TONE_FLOOR)
-    if size < SIZE:
-        lit = cv2.GaussianBlur(lit, (3, 3), 0.7)
-    return carry(lit, space.texture_points, landmarks, space.triangles, (size, size))
+    points = (space.texture_points + 0.5) * (len(texture) / TEXTURE_HEIGHT) - 0.5
+    return carry(lit, points, landmarks, space.triangles, (size, size))
 
 
 def retoned(face: np.ndarray, old: Tone, new: Tone) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Sequence, Tuple
+from typing import Iterator, Sequence, Tuple
 
 import cv2
 import numpy as np
@@ -45,9 +45,17 @@ class EmotionNet:
     def __init__(self, path: Path) -> None:
         self._session = open_network(path)
 
-    def __call__(self, image: np.ndarray, points: np.ndarray, views: Views = ((1, 1), (1, -1))) -> Emotion:
-        """The mean over the views, which is steadier than any of them."""
-        inputs = {zoom: emotion_input(emotion_crop(points, zoom).cut(image))[None] for zoom in dict(views)}
-        # One at a time, since TensorRT's engines are built for one.
-        outputs = [self._session.run(None, {"input": inputs[zoom][..., ::way]})[:2] for zoom, way in views]
-        return Emotion(*(np.vstack(each).sum(axis=0) / len(views) for each in zip(*outputs)))
+    def __call__(self, image: np.ndarray, points: np.ndarray) -> Emotion:
+        """The mean of the face and its mirror image, which is steadier than either."""
+        return list(self.running_means(image, points, ((1, 1), (1, -1))))[-1]
+
+    def running_means(self, image: np.ndarray, points: np.ndarray, views: Views) -> Iterator[Emotion]:
+        """After each view, so that the caller can stop early."""
+        patches: dict[float, np.ndarray] = {}
+        features = scores = np.zeros((), np.float32)
+        for count, (zoom, way) in enumerate(views, 1):
+            if zoom not in patches:
+                patches[zoom] = emotion_input(emotion_crop(points, zoom).cut(image))
+            more = self._session.run(None, {"input": patches[zoom][None, ..., ::way]})
+            features, scores = features + more[0][0], scores + more[1][0]
+            yield Emotion(features / count, scores / count)

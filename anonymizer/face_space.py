@@ -6,10 +6,11 @@ It is what lets a new face have this person's pose and expression and nobody's g
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from anonymizer.landmarks import CHEEKS, COUNT, OUTLINE, RIGID, at
@@ -123,7 +124,8 @@ class FaceSpace:
         return FaceSpace(**arrays)
 
     def save(self, path: Path) -> None:
-        np.savez_compressed(path, **{**vars(self), "texture_basis": self.texture_basis.astype(np.float16)})
+        arrays = {each.name: getattr(self, each.name) for each in fields(self)}
+        np.savez_compressed(path, **{**arrays, "texture_basis": self.texture_basis.astype(np.float16)})
 
     def identity(self, seed: int) -> np.ndarray:
         """A face that belongs to nobody."""
@@ -156,11 +158,18 @@ class FaceSpace:
         own = (identity @ self.shape_basis[len(drivers) :]).reshape(-1, 3)
         return pose.place(common + _SHAPE_GAIN * own)
 
-    def texture(self, expression: np.ndarray, tone: Tone, identity: np.ndarray) -> np.ndarray:
+    def texture(self, expression: np.ndarray, tone: Tone, identity: np.ndarray, halved: bool = False) -> np.ndarray:
         """Colour as a multiple of the skin tone. It is symmetric, so it holds no side light."""
+        basis, height = (self._halved_basis, TEXTURE_HEIGHT // 2) if halved else (self.texture_basis, TEXTURE_HEIGHT)
         drivers = texture_drivers(expression, tone).astype(np.float32)
-        own = identity.astype(np.float32) @ self.texture_basis[len(drivers) :]
+        own = identity.astype(np.float32) @ basis[len(drivers) :]
         # A linear model has the opposite of a beard too, which is a pale patch that no face has.
-        own = np.where(own > 0, _PALEST * np.tanh(own / _PALEST), own)
-        half = np.exp(drivers @ self.texture_basis[: len(drivers)] + own).reshape(TEXTURE_HEIGHT, -1, 3)
-        return np.hstack([half, half[:, ::-1]])
+        own = np.minimum(own, _PALEST * np.tanh(np.maximum(own, 0) / _PALEST))
+        left = np.exp(drivers @ basis[: len(drivers)] + own).reshape(height, -1, 3)
+        return cv2.hconcat([left, cv2.flip(left, 1)])
+
+    @cached_property
+    def _halved_basis(self) -> np.ndarray:
+        stacked = self.texture_basis.reshape(-1, TEXTURE_WIDTH // 2, 3)
+        halved = cv2.resize(stacked, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return halved.reshape(len(self.texture_basis), -1)

@@ -50,6 +50,12 @@ def lead(scores: np.ndarray, emotion: str) -> float:
     return others.pop(index) - max(others)
 
 
+def clarity(scores: np.ndarray) -> float:
+    """How far the scores are from those of another kind of mood."""
+    strong = max(lead(scores, emotion) for emotion in STRONG_MOODS.values())
+    return min(abs(lead(scores, "happy") - float(_SMILE_EDGES[1])), abs(strong - _PLAIN_LEAD))
+
+
 def feelings(scores: np.ndarray) -> np.ndarray:
     """The four numbers by which emotion shapes a new face."""
     shown = [EMOTIONS.index(emotion) for emotion in ("happy", *STRONG_MOODS.values())]

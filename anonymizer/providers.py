@@ -37,10 +37,6 @@ def wanted_providers() -> list[tuple[str, dict[str, Any]]]:
     return [(_PROVIDERS[name], _options(name)) for name in names[names.index(_chosen.get()) :]]
 
 
-def builds_engines() -> bool:
-    return _chosen.get() == "tensorrt"
-
-
 def hold_to_provider(session: onnxruntime.InferenceSession) -> None:
     """Left alone, a session falls back to the CPU without a word, when it opens or when it runs."""
     if session.get_providers()[0] != _PROVIDERS[_chosen.get()]:

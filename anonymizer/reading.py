@@ -7,11 +7,12 @@ from typing import Callable, Optional
 
 import numpy as np
 
-from anonymizer.draft import SIZE, SMALL_SIZE, face_crop, is_small
+from anonymizer.draft import SMALL_SIZE, face_crop, is_small
 from anonymizer.emotion import Emotion, EmotionNet
 from anonymizer.face_space import FaceSpace, HeadPose
 from anonymizer.head import Segmenter
 from anonymizer.landmarks import five_points
+from anonymizer.mood import clarity
 from anonymizer.parsing import Parser
 from anonymizer.record import FaceRecord
 from anonymizer.tone import Tone
@@ -24,7 +25,8 @@ _MOST_TURN_DEG, _DEG_A_DOUBT = 59, 850
 _READ_EVERY_US = 190_000  # skin and mood change more slowly than frames come
 # A slight smile is read differently in each framing. A small face is too coarse to show one, and in a track
 # the mood is read again soon.
-_VIEWS, _LATER_VIEWS, _SMALL_VIEWS = ((1, 1), (1, -1), (1.075, 1), (1.075, -1)), ((1, 1), (1.075, -1)), ((1.04, 1),)
+_VIEWS, _SMALL_VIEWS = ((1, 1), (1.075, -1), (1, -1), (1.075, 1)), ((1.04, 1),)
+_CLEAR = 2  # summed over the views so far; further ones hardly ever change such a verdict
 
 EmotionLabel = Callable[[Emotion, Optional[int]], int]  # also given the track's last label
 
@@ -46,10 +48,11 @@ class Reader:
             return None
         since_us = -1 if persona.read_us is None else face.time_us - persona.read_us
         if not (0 < since_us < _READ_EVERY_US or (since_us == 0 and face.eye)):  # the other eye saw the same
-            size, views = (
-                (SMALL_SIZE, _SMALL_VIEWS) if is_small(pose) else (SIZE, _LATER_VIEWS if since_us > 0 else _VIEWS)
-            )
-            crop, emotion = face_crop(pose, size), self._emotion(image, five_points(landmarks), views)
+            views = _SMALL_VIEWS if is_small(pose) else _VIEWS[:2] if since_us > 0 else _VIEWS
+            for count, emotion in enumerate(self._emotion.running_means(image, five_points(landmarks), views), 1):
+                if count * clarity(emotion.scores) > _CLEAR:
+                    break
+            crop = face_crop(pose, SMALL_SIZE)
             persona.tone = Tone.of(crop.cut(image), crop.to_crop(landmarks), persona.tone)
             persona.emotion, persona.read_us = self._label(emotion, persona.emotion), face.time_us
         assert persona.tone is not None and persona.emotion is not None

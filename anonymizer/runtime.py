@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from anonymizer.providers import builds_engines, hold_to_provider, wanted_providers
+from anonymizer.providers import hold_to_provider, wanted_providers
 from veilwing_core.errors import InputError
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights"
@@ -20,8 +20,8 @@ def open_network(path: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    if builds_engines():  # with a fixed shape it does so now, and not when the first face appears
-        options.add_free_dimension_override_by_name("faces", 1)
+    # A fixed shape runs sooner, and TensorRT builds its engine now and not when the first face appears.
+    options.add_free_dimension_override_by_name("faces", 1)
     try:
         session = onnxruntime.InferenceSession(str(path), options, providers=wanted_providers())
     except Exception as error:  # onnxruntime's errors share no base class

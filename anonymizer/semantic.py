@@ -15,7 +15,7 @@ from anonymizer.reading import Reader
 from anonymizer.record import FaceRecord
 from anonymizer.replacing import Painting, Replacer, described
 from anonymizer.runtime import PictureNet
-from anonymizer.synthesis import SMALL_FILE, NewFace, Synthesizer, new_face
+from anonymizer.synthesis import NewFace, Synthesizer, new_face
 from anonymizer.tracking import Face
 
 FACE_FILES = ("parser.onnx", "emotion.onnx", "generator.onnx", "detail.onnx", "face_space.npz")
@@ -26,9 +26,10 @@ class Semantic(Replacer):
     def __init__(self, weights: Path, whole_head: bool = False, own_geometry: bool = False) -> None:
         """`own_geometry` is the paper's way: the new face is drawn on the person's own labels."""
         name = "semantic" + ", whole head" * whole_head + ", own geometry" * own_geometry
-        files = FACE_FILES + _HEAD_FILES * whole_head + (SMALL_FILE,) * (weights / SMALL_FILE).is_file()
-        self.name = described(name, [weights / file for file in files])
-        self._synthesizer, self._own_geometry = Synthesizer(weights), own_geometry
+        files = [weights / file for file in FACE_FILES + _HEAD_FILES * whole_head]
+        small = list(weights.glob("small.onnx"))  # optional
+        self.name = described(name, files + small)
+        self._synthesizer, self._own_geometry = Synthesizer(weights, *small), own_geometry
         self._reader = Reader(
             weights, self._synthesizer.space, lambda emotion, last: Mood.of(emotion.scores, last), whole_head
         )

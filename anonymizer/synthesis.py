@@ -9,7 +9,7 @@ from typing import Callable
 import cv2
 import numpy as np
 
-from anonymizer.blending import Finisher, blend, graded
+from anonymizer.blending import Finisher, blend, calm_outline, graded
 from anonymizer.canvas import Canvas, Look
 from anonymizer.crop import Crop
 from anonymizer.draft import SIZE, SMALL_SIZE, face_crop, face_region, flat_face, generator_input, is_small
@@ -18,8 +18,6 @@ from anonymizer.raster import hull, median, polygon_mask
 from anonymizer.runtime import PictureNet
 from anonymizer.tone import Tone, bare_skin
 from anonymizer.tracking import Face
-
-SMALL_FILE = "small.onnx"  # optional: without it, small faces are painted large
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class NewFace:
         return generator_input(surroundings, crop.to_crop(self.region), crop.to_crop(self.landmarks), rough)
 
     def rough(self, space: FaceSpace, size: int) -> np.ndarray:
-        texture = space.texture(self.expression, self.tone, self.identity)
+        texture = space.texture(self.expression, self.tone, self.identity, halved=size < SIZE)
         return flat_face(space, self.crop(size).to_crop(self.landmarks), texture, self.tone, size)
 
 
@@ -56,10 +54,11 @@ Draw = Callable[[np.ndarray, NewFace], np.ndarray]  # from the covered crop to t
 
 
 class Synthesizer:
-    def __init__(self, weights: Path) -> None:
+    def __init__(self, weights: Path, small: Path | None = None) -> None:
+        """Without a `small` generator, small faces are painted large."""
         self._generators = {SIZE: PictureNet(weights / "generator.onnx")}
-        if (weights / SMALL_FILE).is_file():
-            self._generators[SMALL_SIZE] = PictureNet(weights / SMALL_FILE)
+        if small:
+            self._generators[SMALL_SIZE] = PictureNet(small)
         self.finish = Finisher(weights)
         self.space = FaceSpace.load(weights / "face_space.npz")
 
@@ -69,7 +68,7 @@ class Synthesizer:
 
     def paint(self, covered: np.ndarray, new: NewFace, face: Face, draw: Draw | None = None) -> None:
         """With `draw` in the generators' place, if it is given."""
-        crop = new.crop(min(self._generators) if is_small(new.pose) and not draw else SIZE)
+        crop = new.crop(min(self._generators) if is_small(new.pose) else SIZE)
         surroundings, landmarks, memories = crop.cut(covered), crop.to_crop(new.landmarks), face.persona.memories
         look = Look(landmarks[:, :2] / crop.size, crop.side, new.tone, face.time_us, face.eye)
         for canvas in (memory.canvas for memory in memories):
@@ -80,9 +79,10 @@ class Synthesizer:
             painted = memories[face.eye].steady_picture((draw or self.draw)(surroundings, new))
             outline = polygon_mask(hull(landmarks), painted.shape)
             skin = cv2.GaussianBlur(outline.astype(np.float32), (0, 0), 3 * crop.size / SIZE)
-            picture = self.finish(
-                graded(_in_tone(painted, new.tone, landmarks, skin), new.tone, covered, skin), crop.zoom
-            )
+            painted = graded(_in_tone(painted, new.tone, landmarks, skin), new.tone, covered, skin)
+            if crop.size == SIZE:
+                painted = calm_outline(painted, new.tone, surroundings, skin)
+            picture = self.finish(painted, crop.zoom)
             memories[face.eye].canvas = Canvas(look, picture, surroundings, 1 - skin)
         blend(covered, picture, crop, new.region, new.landmarks)
 

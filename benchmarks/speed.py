@@ -1,8 +1,8 @@
 """Time and memory, beside deface on the same clip. Run it with nothing else on the machine.
 
-python -m benchmarks.speed DEFACE_PROGRAM OUT_DIR [video] [face] [onboard] [crowd] [flight] [longer] [start]
+python -m benchmarks.speed DEFACE_PROGRAM OUT_DIR [video] [face] [onboard] [crowd] [flight] [longer] [start] [cuda]
 
-VEILWING_MODELS should hold YuNet's ONNX file.
+VEILWING_MODELS should hold YuNet's ONNX file. `cuda` needs onnxruntime-gpu, and runs only when it is named.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ from anonymizer.hub import models_folder
 from anonymizer.methods import Method, method_named
 from anonymizer.persona import Persona
 from anonymizer.pipeline import Anonymizer
+from anonymizer.providers import running_on
 from anonymizer.tracking import Face
 from benchmarks.group_scene import RATE_HZ, group_frames
 from veilwing_core.frames import RawFrame
@@ -80,6 +81,15 @@ def onboard() -> None:
 def crowd() -> None:
     for people in (3, 30):
         print(f"crowd of {people}: {_stream(group_frames(people, 'zed-720', _FRAMES // 3, 3.2))}")
+
+
+def cuda() -> None:
+    """The anonymizer's parts again, with their networks on a GPU."""
+    print("With CUDA:")
+    with running_on("cuda"):
+        face()
+        onboard()
+        crowd()
 
 
 def flight(out: Path, laps: int = 1) -> None:
@@ -155,7 +165,7 @@ def main(deface: str, out: str, *chosen: str) -> None:
         "start": start,
     }
     for name in chosen or parts:
-        parts[name]()
+        {**parts, "cuda": cuda}[name]()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 
-def relit(patch: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
+def exposed_anew(patch: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
     """Another exposure and white balance."""
     gain = np.exp(strength * (rng.normal(-0.08, 0.2) + rng.normal(0, 0.05, 3)))
     return cv2.transform(patch, np.diag(gain))
@@ -29,7 +29,7 @@ def shrunk(patch: np.ndarray, share: float) -> np.ndarray:
 def damaged(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Some of: an occluder, the picture's edge, grey, motion blur, noise and low resolution."""
     size = len(patch)
-    patch = relit(patch, rng, 1.6)
+    patch = exposed_anew(patch, rng, 1.6)
     if rng.random() < 0.25:
         centre, axes = rng.uniform(0, size, 2), rng.uniform(0.05, 0.5, 2) * size
         cv2.ellipse(patch, (tuple(centre), tuple(axes), rng.uniform(0, 180)), rng.uniform(0, 230, 3).tolist(), -1)

@@ -12,7 +12,7 @@ from anonymizer.crop import Crop
 from anonymizer.draft import SIZE, face_crop
 from anonymizer.face_space import FaceSpace
 from anonymizer.training import losses
-from anonymizer.training.augment import graded, relit, signed
+from anonymizer.training.augment import exposed_anew, graded, signed
 from anonymizer.training.critic import Critic
 from anonymizer.training.fit_space import Example
 from anonymizer.training.loop import Lesson, descend
@@ -47,7 +47,7 @@ class DetailLesson(Lesson):
         centre = (whole.centre + rng.normal(0, 0.17, 2) * whole.side).clip(
             _PATCH_PX / 2, np.array(image.shape[1::-1]) - _PATCH_PX / 2
         )
-        sharp = graded(relit(Crop(centre.round() - 0.5, _PATCH_PX, _PATCH_PX).cut(image), rng, 0.8), rng)
+        sharp = graded(exposed_anew(Crop(centre.round() - 0.5, _PATCH_PX, _PATCH_PX).cut(image), rng, 0.8), rng)
         soft = cv2.GaussianBlur(sharp.astype(np.float32), (0, 0), rng.uniform(1.0, 1.9))
         soft = cv2.resize(soft, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return signed(soft + rng.normal(0, rng.uniform(0, 1.5), soft.shape)), signed(sharp)

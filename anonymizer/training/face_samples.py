@@ -15,7 +15,7 @@ from anonymizer.face_space import IDENTITY_SIZE, FaceSpace, HeadPose
 from anonymizer.landmarks import BROWS, EYES, LIPS, NOSE
 from anonymizer.raster import hull, polygon_mask
 from anonymizer.tone import Tone
-from anonymizer.training.augment import before_a_wall, graded, relit, shrunk, signed
+from anonymizer.training.augment import before_a_wall, exposed_anew, graded, shrunk, signed
 from anonymizer.training.fit_space import Example
 
 _FEATURES = [*BROWS[0], *BROWS[1], *EYES[0], *EYES[1], *NOSE, *LIPS]
@@ -101,7 +101,7 @@ class FaceSamples:
         image, landmarks = crop.cut(face.image), crop.to_crop(face.landmarks)
         if rng.random() < 0.35:
             image = before_a_wall(image, crop.cut(face.masks)[..., 0], rng)
-        image = relit(image, rng, 0.8)
+        image = exposed_anew(image, rng, 0.8)
         image = graded(image, rng) if graded_too else image
         pose, gestures = self.space.read(landmarks)
         expression = np.concatenate([gestures, example.feelings])

@@ -52,7 +52,7 @@ class FuserLesson(Lesson):
             return self.patch_gan(torch.cat([given[-len(pictures) :, :3], pictures], dim=1))[-1]
 
         descend(self.optimisers[1], losses.discriminator(verdict(wanted[self.transplants :]), verdict(made.detach())))
-        mixing = (made - wanted).abs().sum() / (3 * (share * known).sum())
+        mixing = losses.distance_within(made, wanted, share * known)
         kept = losses.distance(self._measured(made, given), self._measured(wanted, given).detach())
         looks, seen = self.critic.review(made, wanted, face_parts(given), number, real_from=self.transplants)
         descend(self.optimisers[0], losses.fusion(verdict(made), mixing, kept) + _CRITIC_WEIGHT * looks)

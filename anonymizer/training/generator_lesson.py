@@ -37,7 +37,7 @@ class GeneratorLesson(Lesson):
         given, around, share, wanted, known = self.batch([self._samples.sample(*pair, rng) for pair in pairs])
         made = torch.lerp(around, self.network(given), share)
         wanted = torch.lerp(made.detach(), wanted, known)
-        pixels = (made - wanted).abs().sum() / (3 * (share * known).sum())
+        pixels = losses.distance_within(made, wanted, share * known)
         looks, seen = self.critic.review(made, wanted, face_parts(given), number, real_from=_TRANSPLANTS)
         cycle = losses.distance(self._features_shape(made), self._features_shape(wanted))
         descend(self.optimisers[0], pixels + looks + _LABEL_CYCLE_WEIGHT * cycle)

@@ -14,7 +14,8 @@ from anonymizer.crop import Crop
 from anonymizer.face_space import FaceSpace
 from anonymizer.head import CHANNELS, SIZE, head_crop, head_input, head_region, segmenter_input
 from anonymizer.raster import CLASSES, hull, polygon_mask
-from anonymizer.training.augment import before_a_wall, graded, relit, shrunk, signed
+from anonymizer.training import losses
+from anonymizer.training.augment import before_a_wall, exposed_anew, graded, shrunk, signed
 from anonymizer.training.critic import Critic
 from anonymizer.training.face_samples import painted_share
 from anonymizer.training.faces import Face
@@ -31,7 +32,7 @@ class SegmenterLesson(Lesson):
     input_shapes = ((3, SIZE, SIZE),)
 
     def __init__(self, faces: list[Face], space: FaceSpace) -> None:
-        super().__init__(UNet(3, len(CLASSES), width=8))
+        super().__init__(UNet(3, len(CLASSES), widths=(16, 24, 40, 64)))
         self.optimisers = [torch.optim.AdamW(self.network.parameters(), 4e-3)]
         self._faces, self._space = faces, space
 
@@ -59,7 +60,7 @@ class HeadLesson(Lesson):
     def step(self, number: int, rng: np.random.Generator) -> dict[str, float]:
         given, real, share = self.batch([self._sample(rng) for _ in range(_BATCH)])
         made = torch.lerp(real, self.network(given), share)
-        pixels = (made - real).abs().sum() / (3 * share.sum())
+        pixels = losses.distance_within(made, real, share)
         looks, seen = self.critic.review(made, real, torch.cat([share, share * given[:, 5:]], dim=1), number)
         descend(self.optimisers[0], pixels + looks)
         return {"pixels": pixels.item(), **seen}
@@ -88,4 +89,4 @@ def _view(face: Face, space: FaceSpace, rng: np.random.Generator) -> tuple[np.nd
     if rng.random() < 0.35:
         image = before_a_wall(image, crop.cut(face.masks)[..., 0], rng)
     mask = polygon_mask(hull(crop.to_crop(face.landmarks)), image.shape)
-    return relit(image, rng, 1), head_labels(face, pose, crop), mask
+    return exposed_anew(image, rng, 1), head_labels(face, pose, crop), mask

@@ -18,6 +18,11 @@ def distance(a: Tensor, b: Tensor) -> Tensor:
     return (a - b).abs().mean()
 
 
+def distance_within(a: Tensor, b: Tensor, where: Tensor) -> Tensor:
+    """L1 per element of `where`, a mask of one channel, for pictures that differ nowhere else."""
+    return (a - b).abs().sum() / (a.shape[1] * where.sum())
+
+
 def judged_real(verdict: Tensor, where: Tensor | None = None) -> Tensor:
     """-E[log D]. A generator minimises this instead of (2): the same optimum, and a gradient while it is losing."""
     loss = softplus(-verdict)

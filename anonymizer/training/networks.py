@@ -11,6 +11,8 @@ from torch.nn import functional
 from anonymizer import emotion, parsing
 from anonymizer.landmarks import COUNT
 
+_WIDTHS = (32, 48, 80, 128)  # a CPU works on 16 channels at a time
+
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
@@ -120,9 +122,9 @@ class _SpadeBlock(nn.Module):
 class UNet(nn.Module):
     """A U-Net whose skip connections enter through SPADE, with room for a vector at its bottleneck."""
 
-    def __init__(self, inputs: int, outputs: int, width: int = 16, attributes: int = 0) -> None:
+    def __init__(self, inputs: int, outputs: int, widths: tuple[int, ...] = _WIDTHS, attributes: int = 0) -> None:
         super().__init__()
-        a, b, c, d = (share * width for share in (2, 3, 5, 8))
+        a, b, c, d = widths
         stem = nn.Sequential(nn.Conv2d(inputs, a, 4, 2, 1), nn.LeakyReLU(0.2))
         self.layouts = nn.ModuleList([stem, _conv(a, b, 2), _conv(b, c, 2)])
         self.whole = nn.Sequential(_conv(c, d, 2), _Residual(d), _Residual(d))
@@ -153,15 +155,15 @@ class DetailNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(3, 32, 3, padding=1)
-        self.body = nn.ModuleList(nn.Conv2d(32, 32, 3, padding=1) for _ in range(4))
-        self.colour = nn.Conv2d(32, 12, 3, padding=1)
+        self.stem = nn.Conv2d(3, 16, 3, padding=1)
+        self.body = nn.ModuleList(nn.Conv2d(16, 16, 3, padding=1) for _ in range(4))
+        self.colour = nn.Conv2d(16, 12, 3, padding=1)
         nn.init.zeros_(self.colour.weight)
 
     def forward(self, picture: torch.Tensor) -> torch.Tensor:
         x = self.stem(4 * picture)
         for layer in self.body:
-            x = x + layer(functional.leaky_relu(x, 0.2))
+            x = x + functional.leaky_relu(layer(x), 0.2)  # in this order, onnxruntime makes it one step
         larger = functional.interpolate(picture, scale_factor=2.0, mode="bilinear")
         return larger + 0.1 * functional.pixel_shuffle(self.colour(x), 2)
 
@@ -169,8 +171,8 @@ class DetailNet(nn.Module):
 class Painter(UNet):
     """Turns labels and a draft (see `anonymizer.draft`) into a picture, BGR from -1 to 1."""
 
-    def __init__(self, inputs: int, attributes: int = 0) -> None:
-        super().__init__(inputs, 3, attributes=attributes)
+    def __init__(self, inputs: int, attributes: int = 0, widths: tuple[int, ...] = _WIDTHS) -> None:
+        super().__init__(inputs, 3, widths, attributes)
 
     def forward(self, given: torch.Tensor, attributes: torch.Tensor | None = None) -> torch.Tensor:
         return given[:, :3] + 0.5 * super().forward(given, attributes)

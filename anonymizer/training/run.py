@@ -101,7 +101,7 @@ def _fast(faces_folder: Path, out: Path, models: Path | None, preset: Fast, seed
     parser = taught(lambda: ParserLesson(faces, space))
     taught(lambda: EmotionLesson(faces, emotions))
     generator = taught(lambda: GeneratorLesson(samples, parser.average, resnet))
-    taught(lambda: SmallLesson(samples, generator.average), generator)
+    taught(lambda: SmallLesson(samples, generator.average))
     taught(lambda: DetailLesson(examples, space, resnet))
     taught(lambda: SegmenterLesson(faces, space))
     taught(lambda: HeadLesson(examples, space, resnet), generator)

@@ -1,4 +1,4 @@
-"""Teaching a copy of the generator to paint the same faces at a small size, which takes a third of the time."""
+"""Teaching a narrow network to paint the generator's faces at a small size, in an eighth of the time."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ class SmallLesson(Lesson):
     input_shapes = ((draft.CHANNELS, draft.SMALL_SIZE, draft.SMALL_SIZE),)
 
     def __init__(self, samples: FaceSamples, generator: nn.Module) -> None:
-        super().__init__(Painter(draft.CHANNELS))
-        self.optimisers = [torch.optim.Adam(self.network.parameters(), 1e-3)]
+        super().__init__(Painter(draft.CHANNELS, widths=(16, 32, 48, 64)))
+        self.optimisers = [torch.optim.Adam(self.network.parameters(), 2e-3)]
         self._samples, self.generator = samples, generator
 
     def step(self, number: int, rng: np.random.Generator) -> dict[str, float]:

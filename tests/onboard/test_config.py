@@ -3,7 +3,6 @@ from pathlib import Path
 import onnxruntime
 import pytest
 
-from anonymizer import runtime
 from anonymizer.detection import detector_named
 from anonymizer.methods import method_named
 from anonymizer.pipeline import Anonymizer
@@ -90,7 +89,6 @@ def test_tensorrt_is_asked_for_fp16_and_keeps_its_engines(broken_gpu, tmp_path, 
 
 
 @pytest.mark.parametrize("name", ["semantic", "proxy"])
-def test_every_network_runs_at_the_fixed_shapes_that_tensorrt_gets(monkeypatch, face, name):
-    monkeypatch.setattr(runtime, "builds_engines", lambda: True)
+def test_every_network_runs_at_the_fixed_shapes_that_tensorrt_gets(face, name):
     anonymizer = Anonymizer(detector_named("yunet", None), method_named(name))
     assert anonymizer(RawFrame(0, (face,))).faces[0][0].persona.paintings == 1
