@@ -117,6 +117,7 @@ class Renderer:
         colour, labels, self._depth = gl.texture(size, 4), gl.texture(size, 2), gl.depth_texture(size)
         self._plain_target = gl.framebuffer([colour], self._depth)
         self._labelled_target = gl.framebuffer([colour, labels], self._depth)
+        self._labels_alone = gl.framebuffer([labels])
         self._programs = [gl.program(_VERTEX, fragment) for fragment in (_SCENERY, _PERSON, _SHADOW)]
         lamps = np.zeros((_MOST_LAMPS, 3), np.float32)
         lamps[: len(lighting.lamps)] = np.reshape(lighting.lamps, (-1, 3))
@@ -158,7 +159,7 @@ class Renderer:
         gl = self._gl
         gl.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
         gl.front_face = "cw"  # rows are kept top first, which mirrors OpenGL's picture
-        self._labelled_target.clear()
+        self._labels_alone.clear()
         self._plain_target.clear(0.62, 0.6, 0.58)
         self._plain_target.use()
         shown = [(number, person) for number, person in enumerate(people, 1) if self._may_see(eye, person)]

@@ -9,7 +9,7 @@ from anonymizer import mini_xception
 from anonymizer.emotion import EMOTIONS, EmotionNet
 from anonymizer.face_space import FaceSpace
 from anonymizer.methods import MethodOptions, method_named
-from anonymizer.mood import Mood
+from anonymizer.mood import Mood, clarity
 from anonymizer.persona import Memory, Persona
 from anonymizer.pipeline import Anonymizer
 from anonymizer.privacy.flicker import flicker, shaken
@@ -96,6 +96,13 @@ def test_a_small_face_is_the_same_person_as_a_large_one(gallery, detector, seman
     assert np.linalg.norm(small[:, None] - large, axis=2).argmin(axis=1).tolist() == list(range(10))
 
 
+def test_a_dark_face_before_a_bright_wall_gets_no_halo(gallery, detector, semantic):
+    for face in sorted(gallery, key=lambda face: face.image[80:110, 80:110].mean())[:4]:
+        image = cv2.resize(cv2.convertScaleAbs(face.image, alpha=1.35), None, fx=2, fy=2)
+        result = Anonymizer(detector, semantic, 0)(RawFrame(0, (image,))).frame.images[0]
+        assert (result[:320] > image[0, 0] + 25).any(axis=2).sum() < 30  # a glint in an eye
+
+
 def test_an_outline_is_steadied_against_jitter_and_never_lags_behind_movement():
     rng, outline = np.random.default_rng(0), Memory()
     face = 100 * FaceSpace.load(SHIPPED_WEIGHTS / "face_space.npz").neutral
@@ -110,6 +117,14 @@ def test_a_mood_holds_near_an_edge():
 
     assert [Mood.of(scores(happy)) for happy in (-6, 2, 6)] == [Mood.NEUTRAL, Mood.SMILE, Mood.BROAD_SMILE]
     assert [Mood.of(scores(3.1), last) for last in (Mood.SMILE, Mood.BROAD_SMILE)] == [Mood.SMILE, Mood.BROAD_SMILE]
+
+
+def test_no_change_within_a_moods_clarity_gives_another_kind_of_mood():
+    rng = np.random.default_rng(0)
+    for scores in rng.normal(0, 2, (500, len(EMOTIONS))):
+        changed = scores + clarity(scores) * rng.uniform(-0.5, 0.5, len(scores))
+        assert Mood.of(changed).kind == Mood.of(scores).kind
+    assert clarity(5 * (np.array(EMOTIONS) == "happy")) == 5
 
 
 def test_the_head_region_labels_nine_classes_and_replaces_the_hair(london, semantic):

@@ -43,7 +43,7 @@ STEPS = {
     "parser": 9000,
     "emotion": 8000,
     "generator": 15000,
-    "small": 3000,
+    "small": 15000,
     "detail": 1500,
     "segmenter": 1500,
     "head": 1500,

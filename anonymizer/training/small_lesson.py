@@ -1,4 +1,4 @@
-"""Teaching a narrow network to paint the generator's faces at a small size, in an eighth of the time."""
+"""Teaching a narrow network to paint the generator's faces at a small size, in a seventh of the time."""
 
 from __future__ import annotations
 
