@@ -89,7 +89,7 @@ class _Node:
         counted = 0
         while not crew.stopping.wait(1):
             frames, counted = self._frames - counted, self._frames
-            silence = "" if frames or self._trouble else f"No frames come in on {' and '.join(self._topics)}."
+            silence = "" if frames or self._trouble else f"No frames come through from {' and '.join(self._topics)}."
             if silence:
                 rospy.logwarn_throttle(10, silence)
             problems = [self._trouble, silence, *self._vision.problems()]

@@ -46,7 +46,7 @@ def test_camera_topics_come_back_anonymized_with_their_stamps_a_pose_and_diagnos
     roscore, bench, short_script, tmp_path
 ):
     node = bench.start("ros", "left/image_rect:=/zed/left", first=WITH_ROS)
-    wait_for(lambda: "No frames come in on /zed/left and /right/image_rect." in bench.log("ros"))
+    wait_for(lambda: "No frames come through from /zed/left and /right/image_rect." in bench.log("ros"))
     scenario, rng = load_scenario(short_script), np.random.default_rng(0)
     people, rig = Cast(scenario, rng, None).posed(), StereoRig(CAMERAS["zed-vga"], scenario.world, rng)
     path = np.linspace((-0.3, 0.25, -1.3), (0, -0.25, -1.45), 6)

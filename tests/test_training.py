@@ -46,6 +46,11 @@ def test_fast_resumes_where_it_stopped_and_its_weights_run(data, tmp_path, photo
     painters = [run["generator"]["lesson"]["network.colour.weight"] for run in (resumed, unbroken)]
     torch.testing.assert_close(*painters, atol=1e-5, rtol=0)
     assert not torch.equal(halfway, painters[0])
+    finished = (tmp_path / "resumed/face_space.npz").read_bytes()
+    (tmp_path / "resumed/parser.pt").write_text("damaged")
+    with pytest.raises(InputError, match=r"parser\.pt is not a checkpoint"):
+        run("resumed", 4)
+    assert (tmp_path / "resumed/face_space.npz").read_bytes() == finished
     for name, options in (("semantic", {}), ("semantic", {"region": "head"}), ("proxy", {})):
         assert (
             replaced_share(detector, photo, method_named(name, MethodOptions(tmp_path / "resumed", **options))) > 0.95

@@ -133,7 +133,10 @@ def _restore(lesson: Lesson, path: Path) -> int:
         stored = torch.load(path, map_location="cpu", weights_only=True)
         lesson.load_state_dict(stored["lesson"])
     except Exception as error:  # a damaged file can raise nearly anything
-        raise InputError(f"{path} is not a checkpoint of this network at this size. Name another --out.") from error
+        raise InputError(
+            f"{path} is not a checkpoint of this network at this size. Delete it to start that network afresh, "
+            "or name another --out."
+        ) from error
     for optimiser, state in zip(lesson.optimisers, stored["optimisers"]):
         optimiser.load_state_dict(state)
     return int(stored["step"])

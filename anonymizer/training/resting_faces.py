@@ -18,10 +18,10 @@ from anonymizer.tone import Tone
 from veilwing_core.threads import in_order
 
 
-def with_resting_identities(weights: Path, count: int) -> FaceSpace:
+def with_resting_identities(space: FaceSpace, weights: Path, count: int) -> FaceSpace:
     """Paints `count` neutral faces, and removes the directions of identity that best predict the mood read in them."""
     synthesizer, network = Synthesizer(weights), EmotionNet(weights / "emotion.onnx")
-    space = synthesizer.space
+    synthesizer.space = space
 
     def mood_of(seed: int) -> np.ndarray:
         turn = Rotation.from_euler("y", (-30, 0, 30)[seed % 3], degrees=True).as_matrix()

@@ -85,8 +85,9 @@ def _fast(faces_folder: Path, out: Path, models: Path | None, preset: Fast, seed
     resnet, emotions = _found(RESNET18, models), mini_xception.converted(folder / mini_xception.FILE_NAME)
     faces = _labelled(faces_folder, out, folder)
     space, examples = fit_face_space(faces, EmotionNet(emotions))
-    with written_whole(out / "face_space.npz") as partial:
-        space.save(partial)
+    if not (out / "fuser.onnx").exists():  # a finished folder keeps its resting identities until it has new ones
+        with written_whole(out / "face_space.npz") as partial:
+            space.save(partial)
     print(f"{len(faces)} faces for the networks that read, {len(examples)} of them for those that paint")
     samples = FaceSamples(examples, space)
 
@@ -107,7 +108,7 @@ def _fast(faces_folder: Path, out: Path, models: Path | None, preset: Fast, seed
     taught(lambda: HeadLesson(examples, space, resnet), generator)
     taught(lambda: (RecognisingLesson if preset.recogniser_attributes else FuserLesson)(samples, resnet), generator)
     if rank() == 0 and (out / "fuser.onnx").exists():
-        resting = with_resting_identities(out, preset.proxies)
+        resting = with_resting_identities(space, out, preset.proxies)
         with written_whole(out / "face_space.npz") as partial:
             resting.save(partial)
         with Progress() as progress:
