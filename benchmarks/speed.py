@@ -11,6 +11,7 @@ import json
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
@@ -42,19 +43,22 @@ scenario = replace(scenario, flight=[up, *[lap] * {laps}, down], camera="zed-vga
 
 
 def video(deface: str, out: Path) -> None:
-    """Whole processes, with their start."""
-    clip, rates = _clip(out, _CLIP_FRAMES), {}
-    for name, command in {
+    """Whole processes, with their start. Ours run before and after deface, since a machine's speed drifts."""
+    clip, anonymize = _clip(out, _CLIP_FRAMES), [*_VEILWING, "anonymize"]
+    commands = {
         "deface": [deface, "--backend", "onnxrt"],
-        "veilwing": [*_VEILWING, "anonymize"],
-        "veilwing-built-in": ["env", "-u", "VEILWING_MODELS", *_VEILWING, "anonymize"],
-    }.items():
-        seconds, peak_mb, said = _timed([*command, clip, "-o", out / f"{name}.mp4"])
-        rates[name] = _CLIP_FRAMES / seconds
-        print(
-            f"video, {name}: {rates[name]:.1f} frames/s, {rates[name] / rates['deface']:.1f} times deface, {peak_mb} MB"
-        )
-        print("".join(f"  {line}\n" for line in said.splitlines() if line.startswith(("Faces", "Method"))), end="")
+        "veilwing": anonymize,
+        "veilwing-built-in": ["env", "-u", "VEILWING_MODELS", *anonymize],
+    }
+    ours, runs = list(commands)[1:] * 2, defaultdict(list)
+    for name in (*ours, "deface", *ours):
+        runs[name].append(_timed([*commands[name], clip, "-o", out / f"{name}.mp4"]))
+    for name in commands:
+        seconds, peaks_mb, said = zip(*runs[name])
+        rates = ", ".join(f"{_CLIP_FRAMES / each:.1f}" for each in seconds)
+        ratio = runs["deface"][0][0] / np.mean(seconds)
+        print(f"video, {name}: {rates} frames/s, {ratio:.1f} times deface, {max(peaks_mb)} MB")
+        print("".join(f"  {line}\n" for line in said[0].splitlines() if line.startswith(("Faces", "Method"))), end="")
 
 
 def face() -> None:

@@ -27,4 +27,4 @@ def side_by_side(frame: AnonymizedFrame) -> np.ndarray:
     """The gate of the downlink, of recordings and of ROS: it opens for no other type."""
     if not isinstance(frame, AnonymizedFrame):
         raise TypeError(f"Only an AnonymizedFrame may go out, not a {type(frame).__name__}.")
-    return np.hstack(frame.images)
+    return np.hstack(frame.images) if len(frame.images) > 1 else frame.images[0]

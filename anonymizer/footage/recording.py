@@ -111,7 +111,7 @@ class _Pictures:
         if self._is_gif:
             frame = _paletted(image)
         else:
-            frame = av.VideoFrame.from_ndarray(image, format="bgr24")
+            frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), format="bgr24")
             frame = self._reformat(
                 frame, format=stream.pix_fmt, dst_colorspace=_MATRICES[self._matrix], dst_color_range="MPEG"
             )
