@@ -203,15 +203,17 @@ class _Uploaded:
         """Blending two mipmap levels takes half as long again as reading one, and is worth that on people alone."""
         self._vertices = gl.buffer(np.hstack([mesh.points, mesh.normals]).astype(np.float32).tobytes(), dynamic=True)
         mapping = gl.buffer(mesh.mapping.astype(np.float32).tobytes())
-        self._near, self._far = (
-            gl.vertex_array(
+
+        def array(triangles: np.ndarray) -> moderngl.VertexArray:
+            return gl.vertex_array(
                 program,
                 [(self._vertices, "3f 3f", "point", "normal"), (mapping, "3f", "mapping")],
                 gl.buffer(triangles.astype(np.int32).tobytes()),
                 skip_errors=True,  # the compiler drops inputs that a program does not use
             )
-            for triangles in (mesh.triangles, mesh.triangles if mesh.far_triangles is None else mesh.far_triangles)
-        )
+
+        self._near = array(mesh.triangles)
+        self._far = self._near if mesh.far_triangles is None else array(mesh.far_triangles)
         self._texture = gl.texture(mesh.texture.shape[1::-1], 4, mesh.texture.tobytes())
         self._texture.repeat_x = self._texture.repeat_y = False
         self._texture.build_mipmaps(max_level=4)

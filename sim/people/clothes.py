@@ -48,5 +48,5 @@ def clothes(joints: np.ndarray, skin: np.ndarray, rng: np.random.Generator) -> n
 
 
 def _dye(texture: np.ndarray, where: np.ndarray | bool, colour: Sequence[int], part: Part = Part.CLOTHES) -> None:
-    """Each pixel is written as one number, which takes a tenth of the time."""
+    """Each pixel is written as one number, which is quicker than as four."""
     np.copyto(texture.view(np.uint32)[..., 0], np.array([*colour, part], np.uint8).view(np.uint32), where=where)
