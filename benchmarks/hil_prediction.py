@@ -1,9 +1,9 @@
-"""How well a simulated computer predicts a HIL rehearsal: `python -m benchmarks.hil_prediction OUT_DIR [ROUNDS]`.
+"""How well a simulated computer predicts a HIL rehearsal: `python -m benchmarks.hil_prediction OUT_DIR [SEED...]`.
 
 The anonymizer has its default settings. The simulator has one half of the cores. The companion, the emulated board and
-`veilwing profile` have the other. Each round rehearses a light load, profiles, and rehearses a heavy load. The
-profile is taken while the twin flies on the board, so that the machine is as busy as in a rehearsal. Each rehearsal is
-then simulated from its round's profile, at the frame rate that it reached.
+`veilwing profile` have the other. For each seed it rehearses a light load, profiles, and rehearses a heavy load.
+The profile is taken while the twin flies on the board, so that the machine is as busy as in a rehearsal. Each rehearsal
+is then simulated from its seed's profile, at the frame rate that it reached.
 """
 
 from __future__ import annotations
@@ -80,8 +80,8 @@ def _row(title: str, pairs: list[tuple[Figures, Figures]]) -> str:
     return " | ".join([title, f"{median(rehearsed['camera_hz'] for rehearsed, _ in pairs):.2f} Hz", *cells])
 
 
-def compare(folder: Path, rounds: int) -> None:
-    """Prints the rehearsed and the simulated figures of each round, and their medians."""
+def compare(folder: Path, seeds: list[str]) -> None:
+    """Prints the rehearsed and the simulated figures of each seed, and their medians."""
     folder.mkdir(parents=True, exist_ok=True)
     (script := folder / "hover.py").write_text(_SCRIPT)
     config, rehearsed = folder / "onboard.toml", {}
@@ -90,26 +90,27 @@ def compare(folder: Path, rounds: int) -> None:
         config.write_text(f'camera.rate_hz = {_RATE_HZ}\nautopilot.link = "{telem2}"\nlink.port = 0\n')
         with _service("onboard", config) as said:
             rig = "--config", config, "--autopilot", "pixhawk", "--device", usb, "--onboard", said[-1]
-            for number in range(rounds):
+            for seed in seeds:
                 for camera, rate_hz in _LOADS.items():
-                    out = folder / f"rehearsed-{camera}-{number}"
-                    load = "--set", f"camera={camera}", "--set", f"camera_hz={rate_hz}"
-                    rehearsed[camera, number] = _figures(_DESKTOP, out, script, *load, *rig)
+                    out = folder / f"rehearsed-{camera}-{seed}"
+                    load = "--seed", seed, "--set", f"camera={camera}", "--set", f"camera_hz={rate_hz}"
+                    rehearsed[camera, seed] = _figures(_DESKTOP, out, script, *load, *rig)
                     if rate_hz == _RATE_HZ:
-                        _profile_in_flight(script, usb, config, folder / f"computer-{number}.json")
+                        _profile_in_flight(script, usb, config, folder / f"computer-{seed}.json")
     print("rehearsed / simulated:", " | ".join(_FIGURES), flush=True)
     for camera in _LOADS:
         pairs = []
-        for number in range(rounds):
-            same = "--set", f"camera={camera}", "--set", f"camera_hz={rehearsed[camera, number]['camera_hz']}"
-            computer = "--config", config, "--computer", folder / f"computer-{number}.json"
-            simulated = _figures(_CORES, folder / f"simulated-{camera}-{number}", script, *same, *computer)
-            pairs.append((rehearsed[camera, number], simulated))
-            print(_row(f"{camera}, round {number + 1}", pairs[-1:]), flush=True)
+        for seed in seeds:
+            reached_hz = rehearsed[camera, seed]["camera_hz"]
+            same = "--seed", seed, "--set", f"camera={camera}", "--set", f"camera_hz={reached_hz}"
+            computer = "--config", config, "--computer", folder / f"computer-{seed}.json"
+            simulated = _figures(_CORES, folder / f"simulated-{camera}-{seed}", script, *same, *computer)
+            pairs.append((rehearsed[camera, seed], simulated))
+            print(_row(f"{camera}, seed {seed}", pairs[-1:]), flush=True)
         print(_row(f"{camera}, median", pairs), flush=True)
 
 
 if __name__ == "__main__":
     os.environ["VEILWING_TOKEN"] = secrets.token_urlsafe()
     os.sched_setaffinity(0, _DESKTOP)
-    compare(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 3)
+    compare(Path(sys.argv[1]), sys.argv[2:] or ["1", "2", "3"])
