@@ -147,7 +147,7 @@ class Scenario:
         return calibration
 
     @property
-    def unrectified(self) -> StereoCalibration | None:
+    def frame_calibration(self) -> StereoCalibration | None:
         """The calibration of the frames that the twin delivers, or None for ideal sensors' rectified ones."""
         return None if self.sensors == "ideal" else self.stereo_calibration
 

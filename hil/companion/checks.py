@@ -157,7 +157,7 @@ def _camera(camera: CameraConfig) -> str:
     if (picture := first.take()) is None:
         raise RigError(f"No picture came in {_CAMERA_S:g} s. Check camera.source.")
     stereo = camera_layout(camera, picture).stereo
-    kind = f"a pair with f {stereo.intrinsics[0]:.0f} px, {stereo.baseline_m:.3f} m apart" if stereo else "one eye"
+    kind = f"a pair with f {stereo.intrinsics.fx:.0f} px, {stereo.baseline_m:.3f} m apart" if stereo else "one eye"
     return f"{picture.shape[1]}x{picture.shape[0]}, {kind}"
 
 

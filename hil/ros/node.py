@@ -17,6 +17,7 @@ from geometry_msgs.msg import Point, PoseStamped, Quaternion
 from sensor_msgs.msg import CameraInfo, Image
 
 from veilwing.anonymizer.footage.bags.image_messages import ImageMessage
+from veilwing.core.calibration import Intrinsics
 from veilwing.core.clock import now_us
 from veilwing.core.errors import InputError, RigError, VeilwingError
 from veilwing.core.frames import AnonymizedFrame, RawFrame, side_by_side
@@ -128,7 +129,9 @@ class _Node:
     def _follow_lens(self, shape: tuple[int, ...]) -> None:
         """SLAM starts once the right eye's projection, which holds the baseline, is known."""
         fx, _, cx, shift, _, fy, cy, *_ = self._info.P if self._info else [0] * 12
-        stereo = SlamCamera("stereo", (shape[1], shape[0]), (fx, fy, cx, cy), self._rate_hz, -shift / (fx or 1))
+        stereo = SlamCamera(
+            "stereo", (shape[1], shape[0]), Intrinsics(fx, fy, cx, cy), self._rate_hz, -shift / (fx or 1)
+        )
         if self._intrinsics != (intrinsics := (*shape, fx, fy, cx, cy, shift)):
             self._perception.begin(stereo.size, stereo if stereo.baseline_m > 0 else None)
             self._intrinsics = intrinsics

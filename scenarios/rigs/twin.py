@@ -47,8 +47,8 @@ class TwinRig:
             autopilot_connection.link,
             len(self._cast.portraits),
         )
-        self.rectifier, world = Rectifier(scenario.unrectified), scenario.world.lit(scenario.light)
-        self._stereo = StereoRig(self.camera, world, camera_rng, scenario.sensor, scenario.unrectified)
+        self.rectifier, world = Rectifier(scenario.frame_calibration), scenario.world.lit(scenario.light)
+        self._stereo = StereoRig(self.camera, world, camera_rng, scenario.sensor, scenario.frame_calibration)
         self.description = {
             "sim": "twin",
             "renderer": self._stereo.device,

@@ -67,13 +67,12 @@ class RunEvaluator:
             yield FlightLog(raw_slam, video, privacy, flight_metrics(spec, bool(self._profile or self._options.device)))
 
     @contextmanager
-    def open_executor(self, spec: RunSpec, log: FlightLog, folder: Path) -> Iterator[Executor]:
+    def open_executor(self, spec: RunSpec, rectifier: Rectifier, log: FlightLog, folder: Path) -> Iterator[Executor]:
         """Starts the onboard pipeline in simulated time."""
         clock, outages = SimulatedClock(self._profile, spec.seed), OutageInjector(self.anonymizer)
         launch = SlamLaunch(self._slam, folder / "slam-anonymized.log", self.config.slam.map_mb)
         with closing(SlamSupervisor(launch, clock)) as slam:
             pipeline = OnboardPipeline(outages, clock, slam, self.config.anonymizer.budget_s)
-            rectifier = Rectifier(spec.calibration)
             pipeline.begin(_slam_camera(spec), spec.seed, rectifier=rectifier)
             if slam.start_error:
                 raise RigError(slam.start_error)

@@ -12,6 +12,7 @@ from rich.progress import Progress
 from veilwing.core.errors import InputError
 from veilwing.core.progress import stage_reporter
 from veilwing.core.threads import single_threaded_libraries
+from veilwing.hil.cameras.rectifier import Rectifier
 from veilwing.scenarios.loading import load_scenario
 from veilwing.scenarios.portraits import own_portraits
 from veilwing.scenarios.report.folder import report_folder
@@ -57,7 +58,7 @@ def run(
                     session = HilFlight(scenario, rig, companion, log)
                     outcome = session.fly(options.seed, options.station_flies, folder, stage)
                 else:
-                    with evaluator.open_executor(spec, log, folder) as executor:
+                    with evaluator.open_executor(spec, rig.rectifier, log, folder) as executor:
                         if recorder:
                             executor.on_sample = recorder.add
                         outcome = SimulatedFlight(scenario, rig, options.seed, config).fly(executor, stage("Flying"))
@@ -79,7 +80,10 @@ def replay(
         how = "the frames and the flight are those of a recorded run"
         spec = replace(flight.spec, rig=flight.spec.rig | {"replay": how})
         with report_folder(Path(out), "scenario") as folder:
-            with evaluator.open_log(spec, folder) as log, evaluator.open_executor(spec, log, folder) as executor:
+            with (
+                evaluator.open_log(spec, folder) as log,
+                evaluator.open_executor(spec, Rectifier(spec.calibration), log, folder) as executor,
+            ):
                 started = time.perf_counter()
                 for sample in recording.samples(stage("Replaying")):
                     executor.add(sample)

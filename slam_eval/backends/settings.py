@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
+from veilwing.core.calibration import Intrinsics
 from veilwing.core.camera import StereoCamera
 from veilwing.slam_eval.metrics.keypoints import keypoint_budget
 
@@ -17,14 +18,14 @@ class SlamCamera:
 
     sensor: str  # "mono", "stereo" or "rgbd"
     size: tuple[int, int]  # width and height
-    intrinsics: tuple[float, float, float, float]  # fx, fy, cx, cy
+    intrinsics: Intrinsics
     rate_hz: float
     baseline_m: float = 0.08  # for RGB-D, that of a Kinect's projector
 
     @staticmethod
     def of(camera: StereoCamera, rate_hz: float) -> SlamCamera:
         """Builds the stereo calibration of a `StereoCamera`."""
-        intrinsics = (camera.focal_px, camera.focal_px, *camera.centre)
+        intrinsics = Intrinsics(camera.focal_px, camera.focal_px, *camera.centre)
         return SlamCamera("stereo", (camera.width, camera.height), intrinsics, rate_hz, camera.baseline_m)
 
     @property
@@ -61,14 +62,14 @@ def orbslam3_settings(camera: SlamCamera) -> str:
 
 def orbslam2_settings(camera: SlamCamera) -> str:
     """Returns the YAML text of ORB-SLAM2's settings file."""
-    disparity = float(camera.baseline_m * camera.intrinsics[0])  # of a point one metre away
+    disparity = float(camera.baseline_m * camera.intrinsics.fx)  # of a point one metre away
     return _settings(
         camera, ("Camera",), {"Camera.bf": disparity, "ThDepth": camera.near_baselines, "DepthMapFactor": 1.0}
     )
 
 
 def _settings(camera: SlamCamera, camera_keys: tuple[str, ...], specific: dict[str, object]) -> str:
-    intrinsics = dict(zip(("fx", "fy", "cx", "cy"), camera.intrinsics), k1=0, k2=0, p1=0, p2=0)
+    intrinsics = dict(zip(("fx", "fy", "cx", "cy"), astuple(camera.intrinsics)), k1=0, k2=0, p1=0, p2=0)
     values = {
         **specific,
         **{f"{camera_key}.{key}": float(value) for camera_key in camera_keys for key, value in intrinsics.items()},

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from veilwing.core.calibration import Intrinsics
 from veilwing.core.errors import InputError
 from veilwing.core.pose import Pose
 from veilwing.slam_eval.backends.settings import SlamCamera
-from veilwing.slam_eval.datasets.recording import Recording, intrinsics_from_matrix, median_rate_hz, picture
+from veilwing.slam_eval.datasets.recording import Recording, median_rate_hz, picture
 from veilwing.slam_eval.datasets.tables import numbers, read_rows
 
 
@@ -31,7 +32,7 @@ def read_kitti(folder: Path, sensor: str) -> Recording:
     camera = SlamCamera(
         sensor,
         (width, height),
-        intrinsics_from_matrix(projections[0]),
+        Intrinsics.from_matrix(projections[0]),
         median_rate_hz(times, folder / "times.txt"),
         baseline,
     )

@@ -17,8 +17,6 @@ from veilwing.slam_eval.backends.settings import SlamCamera
 
 _MAX_GAP_US = 200_000  # ground truth is not interpolated across a longer gap
 
-Warp = Sequence[np.ndarray]  # for cv2.remap
-
 
 @dataclass(frozen=True, eq=False)
 class Recording:
@@ -29,7 +27,7 @@ class Recording:
     times_us: Sequence[int]
     files: Sequence[Sequence[Path]]  # for each frame: the left image, then the right image or the depth map
     truth: dict[int, Pose]  # the left camera's pose by timestamp, where known
-    warps: Sequence[Warp] = ()  # one per camera; empty if the images are already rectified
+    pixel_maps: Sequence[np.ndarray] = ()  # for each eye; empty if the images are already rectified
     depth_units_a_metre: float = 1.0
 
     def __post_init__(self) -> None:
@@ -51,7 +49,7 @@ class Recording:
         image = picture(path, mode)
         if image.shape[1::-1] != self.camera.size:
             raise InputError(f"{path} is not {self.camera.size[0]}x{self.camera.size[1]}, as its camera is.")
-        return cv2.remap(image, self.warps[eye][0], self.warps[eye][1], interpolation) if self.warps else image
+        return cv2.remap(image, self.pixel_maps[eye], np.empty(0), interpolation) if self.pixel_maps else image
 
 
 def picture(path: Path, mode: int = cv2.IMREAD_COLOR) -> np.ndarray:
@@ -60,11 +58,6 @@ def picture(path: Path, mode: int = cv2.IMREAD_COLOR) -> np.ndarray:
     if image is None:
         raise InputError(f"{path} cannot be read as a picture.")
     return image
-
-
-def intrinsics_from_matrix(matrix: np.ndarray) -> tuple[float, float, float, float]:
-    """Returns (fx, fy, cx, cy) of a camera or projection matrix."""
-    return matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2]
 
 
 def median_rate_hz(times_us: Sequence[int], path: Path) -> float:

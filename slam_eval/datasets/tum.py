@@ -6,12 +6,12 @@ import re
 from pathlib import Path
 from typing import Sequence
 
-import cv2
 import numpy as np
 
+from veilwing.core.calibration import Intrinsics
 from veilwing.core.errors import InputError
 from veilwing.slam_eval.backends.settings import SlamCamera
-from veilwing.slam_eval.datasets.recording import Recording, intrinsics_from_matrix, median_rate_hz, picture, poses_at
+from veilwing.slam_eval.datasets.recording import Recording, median_rate_hz, picture, poses_at
 from veilwing.slam_eval.datasets.tables import numbers, read_rows, read_text, rotations_of
 
 # The set's published calibrations: fx, fy, cx, cy, k1, k2, p1, p2, k3.
@@ -39,20 +39,14 @@ def read_tum(folder: Path, sensor: str, lens: Sequence[float] | None) -> Recordi
         times, frames = times[paired], [[files[index], depths[nearest[index]]] for index in paired]
     fx, fy, cx, cy, *distortion = lens or _known_lens(folder)
     height, width = picture(files[0]).shape[:2]
-    matrix, coefficients = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), np.pad(distortion, (0, 5 - len(distortion)))
-    size = width, height
-    # Cropped to valid pixels, since SLAM would track the corners of a black border.
-    undistorted = cv2.getOptimalNewCameraMatrix(matrix, coefficients, size, 0)[0] if coefficients.any() else matrix
-    warp = cv2.initUndistortRectifyMap(matrix, coefficients, np.eye(3), undistorted, size, cv2.CV_32FC1)
-    camera = SlamCamera(
-        sensor, size, intrinsics_from_matrix(undistorted), median_rate_hz(times.tolist(), folder / "rgb.txt")
-    )
+    size, distorted = (width, height), Intrinsics(fx, fy, cx, cy, (*distortion, *[0] * (5 - len(distortion))))
+    camera = SlamCamera(sensor, size, distorted.undistorted(size), median_rate_hz(times.tolist(), folder / "rgb.txt"))
     truth, path = {}, folder / "groundtruth.txt"
     if path.exists():
         rows = numbers(read_rows(path, 8), path)
         truth = poses_at(times.tolist(), (1e6 * rows[:, 0]).round(), rows[:, 1:4], rotations_of(rows[:, 4:], path))
-    warps = [warp] if any(coefficients) else []
-    return Recording("TUM RGB-D", camera, times.tolist(), frames, truth, warps, _DEPTH_UNITS_PER_METRE)
+    maps = [distorted.pixel_map(np.eye(3), camera.intrinsics, size)] if any(distortion) else []
+    return Recording("TUM RGB-D", camera, times.tolist(), frames, truth, maps, _DEPTH_UNITS_PER_METRE)
 
 
 def _read_file_list(path: Path) -> tuple[np.ndarray, list[Path]]:

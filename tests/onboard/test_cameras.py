@@ -72,7 +72,8 @@ def test_a_pair_is_rectified_so_that_rows_agree_and_disparity_gives_depth(tmp_pa
     layout = camera_layout(CameraConfig("/dev/video0", calibration=tmp_path / name), picture)
     rectifier = Rectifier(layout.calibration)
     left, right = map(spot, rectifier(RawFrame(0, layout.eyes(picture))).images)
-    focal, _, *centre = layout.stereo.intrinsics
+    pinhole = layout.stereo.intrinsics
+    focal, centre = pinhole.fx, (pinhole.cx, pinhole.cy)
     assert left[1] == pytest.approx(right[1], abs=0.1)
     found = np.array([*(left - centre), focal]) * layout.stereo.baseline_m / (left[0] - right[0])
     assert np.linalg.norm(found) == pytest.approx(np.linalg.norm(point), rel=0.01)

@@ -1,20 +1,24 @@
 """The search for leaks."""
 
 import json
+from dataclasses import replace
+from importlib.resources import files
 
 import cv2
 import numpy as np
 import pytest
 
 from veilwing.anonymizer.footage.planning.search import search
+from veilwing.core.pose import Pose
 from veilwing.scenarios.experiments.hunt.result import Trial, envelope
-from veilwing.scenarios.experiments.hunt.staging import Conditions
+from veilwing.scenarios.experiments.hunt.staging import Conditions, script
+from veilwing.scenarios.loading import load_scenario
 
 
 @pytest.mark.long
 def test_it_finds_a_leak_and_writes_a_script_that_shows_the_same_one(veilwing, short_script, tmp_path, check_page):
-    (script := tmp_path / "named.py").write_text(short_script.read_text().replace("', 5)", "', 5, name='<u>hop')"))
-    done = veilwing("hunt", script, "--anonymizer", "none", "--trials", 2, "--out", tmp_path / "hunt")
+    (named := tmp_path / "named.py").write_text(short_script.read_text().replace("', 5)", "', 5, name='<u>hop')"))
+    done = veilwing("hunt", named, "--anonymizer", "none", "--trials", 2, "--out", tmp_path / "hunt")
     assert done.returncode == 1, done.stdout + done.stderr
     [worst] = [
         each
@@ -27,6 +31,19 @@ def test_it_finds_a_leak_and_writes_a_script_that_shows_the_same_one(veilwing, s
     assert done.returncode == 1, done.stdout + done.stderr
     exposure = json.loads((tmp_path / "run/report.json").read_text())["metrics"]["exposed_face_rate"]
     assert (exposure["value"], exposure["n"]) == (1, worst["outcome"]["sightings"])
+
+
+def test_a_trial_is_staged_for_the_scenarios_own_vehicle_and_its_camera_mount(tmp_path):
+    f550 = (files("veilwing.sim.vehicle") / "airframes/f550.toml").read_text()
+    (vehicle := tmp_path / "mine.toml").write_text(f550.replace("[0.12, 0.0, -0.15]", "[0.3, 0.2, -0.4]"))
+    trial = Conditions(distance=2, yaw=0, pitch=30, light=1, speed=0, occlusion=0, who="person-548")
+    (case := tmp_path / "case.py").write_text(script(trial, replace(load_scenario("desk"), vehicle=vehicle), 1.2))
+    staged = load_scenario(case)
+    assert staged.vehicle == vehicle
+    camera = Pose.at((0, 0, -staged.flight[0].height)) @ staged.stereo.eyes[0]
+    north, east = staged.cast[0].route[0]
+    face = camera.inverse().apply(np.array([north - 0.12, east, -1.2]))  # it is that far ahead of the body's axis
+    assert face == pytest.approx([staged.stereo.baseline_m / 2, 0, 2], abs=0.01)
 
 
 def test_the_envelope_ends_where_the_leaks_begin():

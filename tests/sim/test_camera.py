@@ -56,7 +56,7 @@ def test_opencvs_calibration_of_a_rendered_checkerboard_recovers_the_file(tmp_pa
     scenario, rng, found = scene(calibration=tmp_path / "SN1.conf"), np.random.default_rng(1), []
     squares = np.pad(20 + 210 * (np.indices((7, 10)).sum(axis=0) % 2), 1, constant_values=230)
     board = wall(np.kron(squares, np.ones((32, 32)))[..., None].repeat(3, axis=2), 12 * SQUARE_M, 9 * SQUARE_M)
-    with rig_in(board, scenario.sensor, replace(scenario.stereo, mount=(0, 0, 0)), scenario.unrectified) as rig:
+    with rig_in(board, scenario.sensor, replace(scenario.stereo, mount=(0, 0, 0)), scenario.frame_calibration) as rig:
         for _ in range(30):
             facing = euler_rotation(*rng.uniform(-0.45, 0.45, 3))
             aside = euler_rotation(0, rng.uniform(-0.15, 0.15), rng.uniform(-0.35, 0.35))

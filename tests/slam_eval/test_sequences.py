@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import closing
+from dataclasses import astuple
 
 import cv2
 import numpy as np
@@ -33,7 +34,7 @@ from veilwing.slam_eval.metrics.trajectory import align, rotation_error_deg
 )
 def test_a_point_is_seen_where_the_lens_and_the_true_pose_put_it(tmp_path, make, sensor):
     recording = read_sequence(make(tmp_path), sensor, (460, 455, 365, 250, *BEND) if make is write_tum else None)
-    (fx, fy, cx, cy), frames = recording.camera.intrinsics, list(recording.frames())
+    (fx, fy, cx, cy, *_), frames = astuple(recording.camera.intrinsics), list(recording.frames())
     assert len(frames) == 2
     for frame, depth in frames:
         x, y, z = recording.truth[frame.time_us].inverse().apply(DOT)

@@ -26,10 +26,21 @@ class Intrinsics:
     distortion: Tuple[float, ...] = (0, 0, 0, 0)  # radtan: k1, k2, p1, p2 and perhaps k3; equidistant: k1 to k4
     model: Literal["radtan", "equidistant"] = "radtan"
 
+    @staticmethod
+    def from_matrix(matrix: np.ndarray) -> "Intrinsics":
+        """The pinhole of a camera matrix or a projection matrix."""
+        return Intrinsics(*matrix[(0, 1, 0, 1), (0, 1, 2, 2)].tolist())
+
     @property
     def matrix(self) -> np.ndarray:
         """The (3, 3) camera matrix."""
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1.0]])
+
+    def undistorted(self, size: Tuple[int, int]) -> "Intrinsics":
+        """The widest pinhole whose image a radtan lens fills, since SLAM would track a black border's corners."""
+        if not any(self.distortion):
+            return self
+        return Intrinsics.from_matrix(cv2.getOptimalNewCameraMatrix(self.matrix, np.array(self.distortion), size, 0)[0])
 
     def pixel_map(self, rotation: np.ndarray, pinhole: "Intrinsics", size: Tuple[int, int]) -> np.ndarray:
         """For each pixel of an image from `pinhole`, the (x, y) at which this lens shows the same ray.

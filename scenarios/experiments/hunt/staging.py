@@ -9,14 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilwing.core.camera import MOUNT
 from veilwing.hil.flight.plan import LOWEST_TAKEOFF_M, FlightPlan, Land, Takeoff
 from veilwing.scenarios.scenario import Scenario
 from veilwing.scenarios.scoring.visibility import FACE_WIDTH_M
 
 _NOSE_M, _SMALLEST_PX = 0.12, 26
 _NEAREST_M, _BEHIND_PILLAR_M, _PILLAR_M = 0.7, 0.36, 0.2
-_CLEAR_M = 0.55  # from the camera to a face or a pillar's middle, which leaves the rotors over 0.1 m
+_CLEAR_M = 0.255  # from the rotors to a face or a pillar's middle, which leaves over 0.1 m to the body or the pillar
 _SETTLING_S, _LIFT_OFF_S, _FRAMES = 0.6, 0.7, 5
 _STANDING_M_S = 0.2
 _RUN_UP_S, _RUN_UP_M_PER_M_S = 0.85, 0.54
@@ -65,7 +64,10 @@ class Conditions:
 def ranges_for(scenario: Scenario) -> dict[str, tuple[float, float]]:
     """Returns the search range of each condition. The distance ends where a face becomes too small to be scored."""
     return {
-        "distance": (_NEAREST_M, round(scenario.stereo.focal_px * FACE_WIDTH_M / _SMALLEST_PX, 1)),
+        "distance": (
+            max(_NEAREST_M, round(_clearance_m(scenario) + 0.1, 1)),
+            round(scenario.stereo.focal_px * FACE_WIDTH_M / _SMALLEST_PX, 1),
+        ),
         "yaw": (0, 90),
         "pitch": (-20, 60),
         "light": (0.05, 3),
@@ -74,36 +76,43 @@ def ranges_for(scenario: Scenario) -> dict[str, tuple[float, float]]:
     }
 
 
+def _clearance_m(scenario: Scenario) -> float:
+    """The least horizontal distance from the camera to a face or a pillar's middle."""
+    return scenario.airframe.radius_m + _CLEAR_M - scenario.airframe.camera_m[0]
+
+
 def nearest_feasible(requested: Conditions, scenario: Scenario, eye_height: float) -> Conditions:
     """Returns the nearest feasible conditions for a person whose eyes are `eye_height` metres up.
 
     The floor and ceiling limit the pitch, and the drone must climb past the person and any pillar without a collision.
     """
-    heights = np.array([LOWEST_TAKEOFF_M + 0.1, scenario.world.ceiling_m - 0.5]) - MOUNT[2]
+    heights = np.array([LOWEST_TAKEOFF_M + 0.1, scenario.world.ceiling_m - 0.5]) - scenario.airframe.camera_m[2]
+    clear_m = _clearance_m(scenario)
     pitch = float(
         np.clip(requested.pitch, *np.degrees(np.arcsin(((heights - eye_height) / requested.distance).clip(-1, 1))))
     )
-    pitch = min(pitch, float(np.degrees(np.arccos(min(_CLEAR_M / requested.distance, 1)))))
-    has_room = requested.distance * np.cos(np.radians(pitch)) > _CLEAR_M + _BEHIND_PILLAR_M
+    pitch = min(pitch, float(np.degrees(np.arccos(min(clear_m / requested.distance, 1)))))
+    has_room = requested.distance * np.cos(np.radians(pitch)) > clear_m + _BEHIND_PILLAR_M
     speed = requested.speed if requested.speed > _STANDING_M_S else 0.0
     occlusion = requested.occlusion if has_room else 0.0
     return Conditions(requested.distance, requested.yaw, pitch, requested.light, speed, occlusion, requested.who)
 
 
 def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: bool = False) -> str:
-    """Returns the source of a scenario script that stages `trial` in the scenario's world and with its camera.
+    """Returns the source of a scenario script that stages `trial` with the scenario's world, vehicle and camera.
 
     `by_recall` adds a Recall1 criterion, for a face that is identified although it was concealed.
     """
-    pitch, world = np.radians(trial.pitch), scenario.world
-    face = MOUNT[0] + trial.distance * np.cos(pitch)
-    height = round(eye_height + trial.distance * np.sin(pitch) + MOUNT[2], 2)
+    pitch, world, (forward, right, down) = np.radians(trial.pitch), scenario.world, scenario.airframe.camera_m
+    face = forward + trial.distance * np.cos(pitch)
+    height = round(eye_height + trial.distance * np.sin(pitch) + down, 2)
     opens = FlightPlan([Takeoff(height), Land()]).seconds - _LIFT_OFF_S + _SETTLING_S
     seen_s, north = (_FRAMES - 0.5) / scenario.camera_hz, face + _NOSE_M
-    route, walk_arguments = f"[({north:.2f}, 0)]", ""
+    route, walk_arguments = f"[({north:.2f}, {right:g})]", ""
     if trial.speed:  # the person crosses the image centre halfway through the captured frames
         (_, west), (_, east) = world.open_floor
-        route = f"[({north:.2f}, {max(-_RUN_UP_M_PER_M_S * trial.speed, west):.2f}), ({north:.2f}, {min(east, 3):g})]"
+        start = max(right - _RUN_UP_M_PER_M_S * trial.speed, west)
+        route = f"[({north:.2f}, {start:.2f}), ({north:.2f}, {min(east, 3):g})]"
         walk_arguments = f", speed={trial.speed:.2f}, waits={opens + seen_s / 2 - _RUN_UP_S:.2f}"
     person_arguments = f"facing={180 - trial.yaw:.0f}, watches=False, keeps_off=0, who={trial.who!r}"
     world_arguments = "dusk=True" if world.name.endswith("_at_dusk") else ""
@@ -111,7 +120,7 @@ def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: 
     names = ["DroppedFrames", "ExposedFaces", "Hover", "Land", "Scenario", "Takeoff", "walker", "worlds"]
     if trial.occlusion:
         near = face - _BEHIND_PILLAR_M
-        edge = (trial.occlusion - 0.5) * FACE_WIDTH_M * (near - MOUNT[0]) / (face - MOUNT[0])
+        edge = right + (trial.occlusion - 0.5) * FACE_WIDTH_M * (near - forward) / (face - forward)
         world_call += f".with_props(Pillar({near:.2f}, {edge - _PILLAR_M / 2:.3f}, width={_PILLAR_M}))"
         names.append("Pillar")
     criteria = "ExposedFaces(at_most=0.01)"
@@ -119,6 +128,7 @@ def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: 
         names.append("Recall1")
         criteria += ", Recall1(at_most=0.1)"
     settings = {
+        "vehicle": str(scenario.vehicle),
         "camera": scenario.camera,
         "camera_hz": scenario.camera_hz,
         "camera_pitch": round(trial.pitch, 1),
