@@ -6,7 +6,9 @@ import hmac
 import logging
 import os
 import secrets
+import select
 import socket
+import threading
 from contextlib import ExitStack, contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
@@ -81,12 +83,14 @@ class MessageSocket:
 
     def __init__(self, connection: Connection) -> None:
         self.open, self._connection = True, connection
+        self._sending = threading.Lock()  # `websockets` refuses a second message while one is sent in fragments
 
     def send(self, message: Message) -> None:
         """Sends a message, which may block on the network. A failure is raised by the next `receive`."""
         try:
-            self._connection.send(msgspec.msgpack.encode(message))
-        except (OSError, WebSocketException):
+            with self._sending:
+                self._connection.send(self._fragments(msgspec.msgpack.encode(message)))
+        except (OSError, ValueError, WebSocketException):  # polling a closed socket raises ValueError
             self.abort()
 
     def receive(self, timeout_s: float) -> Message:
@@ -102,6 +106,19 @@ class MessageSocket:
         self.open = False
         with suppress(OSError):
             self._connection.socket.shutdown(socket.SHUT_RDWR)
+
+    def _fragments(self, data: bytes) -> Iterator[bytes]:
+        """Yields each fragment once it fits into the socket's buffer, of which a writable socket has a third free.
+
+        `websockets` does not read while it blocks on a write, so two ends that each sent a frame would deadlock.
+        """
+        tcp, writable, start = self._connection.socket, select.poll(), 0
+        writable.register(tcp, select.POLLOUT)
+        while start < len(data):
+            writable.poll()
+            end = start + tcp.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) // 8
+            yield data[start:end]
+            start = end
 
 
 def websocket_server(host: str, port: int, handle: Callable[[ServerConnection], None], check: Checker) -> Server:

@@ -1,13 +1,18 @@
 import os
+import queue
 import socket
+import threading
 import time
 from contextlib import closing
 
 import pytest
 
 from veilwing.core.errors import InputError
+from veilwing.hil.config import Fence
 from veilwing.hil.transport import mavlink_links
 from veilwing.hil.transport.mavlink_links import open_link
+from veilwing.hil.transport.messages import Hello, Pixels
+from veilwing.hil.transport.websocket import connect_to_companion, serve_companion
 
 
 def first_of(read):
@@ -51,3 +56,23 @@ def test_udp_keeps_its_partner_until_that_falls_silent(monkeypatch):
 def test_an_address_of_no_known_kind_is_refused():
     with pytest.raises(InputError, match="udp:HOST:PORT"):
         open_link("tcp:somewhere")
+
+
+def test_two_ends_that_send_large_frames_at_once_both_receive():
+    """Each frame is larger than what TCP buffers, so neither end can finish sending unless the other one reads."""
+    frame, token, arrived = Pixels(0, (1, 1, 1, 3), os.urandom(2**24)), "t" * 16, queue.Queue()
+
+    def exchange(link):
+        threading.Thread(target=lambda: [link.send(frame) for _ in range(3)], daemon=True).start()
+        arrived.put([link.receive(10) == frame for _ in range(3)])
+
+    def companion(_, link):
+        link.send(Hello({}, Fence(), [], True, None, 0))
+        exchange(link)
+        link.receive(30)  # until the other end leaves
+
+    with serve_companion("127.0.0.1", 0, token, companion) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with connect_to_companion(f"127.0.0.1:{server.socket.getsockname()[1]}", "simulator", token) as (link, _):
+            exchange(link)
+            assert [arrived.get(timeout=10) for _ in range(2)] == [[True] * 3] * 2
