@@ -3,7 +3,7 @@
 The anonymizer has its default settings. The simulator has one half of the cores. The companion, the emulated board and
 `veilwing profile` have the other. For each seed it rehearses a light load, profiles, and rehearses a heavy load.
 The profile is taken while the twin flies on the board, so that the machine is as busy as in a rehearsal. Each rehearsal
-is then simulated from its seed's profile, at the frame rate that it reached.
+is then simulated from its seed's profile, at the median frame rate that the simulator reached.
 """
 
 from __future__ import annotations
@@ -18,6 +18,8 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
+
+import numpy as np
 
 from veilwing.hil.flight.plan import Hover, Land, Takeoff
 from veilwing.scenarios.loading import load_scenario
@@ -59,7 +61,9 @@ def _service(*words: str | Path, niceness: int = 0) -> Iterator[list[str]]:
 
 def _figures(cores: list[int], out: Path, *words: str | Path) -> Figures:
     subprocess.run(_command(cores, "run", *words, "--out", out), stdout=subprocess.DEVNULL)
-    return {name: each["value"] for name, each in json.loads((out / "report.json").read_text())["metrics"].items()}
+    figures = {name: each["value"] for name, each in json.loads((out / "report.json").read_text())["metrics"].items()}
+    # The report's rate is a mean, which the second that the first frame takes to render would lower.
+    return figures | {"camera_hz": 1 / float(np.median(np.diff(np.loadtxt(out / "trajectory-truth.tum")[:, 0])))}
 
 
 def _profile_in_flight(script: Path, usb: str, config: Path, out: Path) -> None:

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from veilwing.core.camera import StereoCamera
 from veilwing.sim.people.figure import PosedFigure
 from veilwing.sim.rendering.mesh import Part
-from veilwing.sim.sensors.camera import EyeCapture
+from veilwing.sim.sensors.eye_capture import EyeCapture
 
 # The usual names of the skeleton's `JOINTS`, in their order. Left and right are the person's own.
 KEYPOINTS = (
@@ -33,24 +32,22 @@ class PersonAnnotation:
     joints_in_view: np.ndarray  # (KEYPOINTS,): whether it lies in `mask`, where their own body may still hide it
 
 
-def annotate_people(
-    view: EyeCapture, camera: StereoCamera, posed: Sequence[PosedFigure], who: Sequence[int]
-) -> list[PersonAnnotation]:
+def annotate_people(view: EyeCapture, posed: Sequence[PosedFigure], who: Sequence[int]) -> list[PersonAnnotation]:
     """Annotates everyone who has a pixel in `view`, which shows `posed`.
 
     `who` holds each posed figure's index in the gallery.
     """
-    annotations = []
-    for label in np.unique(view.person[view.person > 0]).tolist():
-        x, y, width, height = cv2.boundingRect((view.person == label).view(np.uint8))
+    annotations, labels = [], view.labels()
+    for label in np.unique(labels.person[labels.person > 0]).tolist():
+        x, y, width, height = cv2.boundingRect((labels.person == label).view(np.uint8))
         window = np.s_[y : y + height, x : x + width]
-        mask = view.person[window] == label
+        mask = labels.person[window] == label
         in_camera = view.pose.inverse().apply(posed[label - 1].joints)
-        joints = view.skewed(camera.project(np.where(in_camera[:, 2:] > 0, in_camera, np.nan)))
+        joints = view.skewed(view.camera.project(np.where(in_camera[:, 2:] > 0, in_camera, np.nan)))
         in_box = joints.round() - (x, y)
         in_view = ((in_box >= 0) & (in_box < (width, height))).all(axis=1)
         columns, rows = in_box[in_view].astype(int).T
         in_view[in_view.copy()] = mask[rows, columns]
-        head = mask & (view.part[window] >= Part.HEADWEAR.value)
+        head = mask & (labels.part[window] >= Part.HEADWEAR.value)
         annotations.append(PersonAnnotation(who[label - 1], (x, y, x + width, y + height), mask, head, joints, in_view))
     return annotations

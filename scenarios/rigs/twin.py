@@ -22,7 +22,8 @@ from veilwing.sim.collision.obstacles import Hull
 from veilwing.sim.people.figure import PosedFigure
 from veilwing.sim.people.portrait import Portrait
 from veilwing.sim.rendering.mesh import Part
-from veilwing.sim.sensors.camera import EyeCapture, StereoRig
+from veilwing.sim.sensors.camera import StereoRig
+from veilwing.sim.sensors.eye_capture import EyeCapture
 from veilwing.sim.sensors.optical_flow import Motion
 from veilwing.sim.vehicle.drone import Drone
 
@@ -90,7 +91,7 @@ class TwinRig:
     def person_annotations(self) -> list[list[PersonAnnotation]]:
         """Returns, for each eye of the latest `capture`, the mask, head and joints of everyone in view."""
         eyes, posed = self._captured
-        return [annotate_people(eye, self.camera, posed, self._cast.who) for eye in eyes]
+        return [annotate_people(eye, posed, self._cast.who) for eye in eyes]
 
     def gallery(self) -> list[FacePicture]:
         """Returns the identity photographs of all portraits."""
@@ -110,22 +111,20 @@ class TwinRig:
     def _annotate(
         self, eye: EyeCapture, posed: Sequence[PosedFigure]
     ) -> tuple[list[FaceAnnotation], list[PersonInView]]:
-        left, top, width, height = cv2.boundingRect(eye.person)
-        window = np.s_[top : top + height, left : left + width]
-        people = eye.person[window]
-        faces = people * (eye.part[window] >= Part.FACE.value)
+        labels = eye.labels(Part.FACE)
+        faces = labels.person * (labels.part >= Part.FACE.value)
         sightings, in_view = [], []
-        for n in _indices_in(people):
+        for n in _indices_in(eye.rendered_person):
             seen = self.camera, eye.pose, posed[n].five_points, posed[n].gaze
             in_view.append(PersonInView.of(self._cast.who[n], *seen))
             if (mask := faces == n + 1).any():
-                face = FaceAnnotation.of(self._cast.who[n], mask, *seen, corner=(left, top))
+                face = FaceAnnotation.of(self._cast.who[n], mask, *seen, corner=labels.corner)
                 sightings.append(replace(face, points=eye.skewed(face.points)))
         return sightings, in_view
 
 
 def _indices_in(labels: np.ndarray) -> list[int]:
     """The indices of the people who have a pixel in a map of `View.person`."""
-    return (
-        np.flatnonzero(cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel()[1:]).tolist() if labels.size else []
-    )
+    x, y, width, height = cv2.boundingRect(labels)
+    counts = cv2.calcHist([labels[y : y + height, x : x + width]], [0], None, [256], [0, 256]) if width else np.zeros(1)
+    return np.flatnonzero(counts.ravel()[1:]).tolist()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -15,30 +15,16 @@ from veilwing.core.pose import Pose
 from veilwing.sim.people.figure import Figure
 from veilwing.sim.people.skeleton import Stance
 from veilwing.sim.rendering.renderer import PosedMeshes, Renderer, View
+from veilwing.sim.sensors.eye_capture import EyeCapture
 from veilwing.sim.sensors.image_sensor import AutoExposure, ImageSensor, Sensor
 from veilwing.sim.sensors.lens import LENS_BLUR_PX, Lens
-from veilwing.sim.sensors.optical_flow import Motion, at_pixels, optical_flow
+from veilwing.sim.sensors.optical_flow import Motion, optical_flow
 from veilwing.sim.world.world import Lighting, World
 
 _STUDIO = StereoCamera(192, 192, 600.0)
 _IDEAL_SENSOR = Sensor()
 _SETTLING_FRAMES = 4  # an image that is black or saturated tells only the direction
 _SETTLED = 0.05  # the change of exposure below which it has settled
-
-
-@dataclass(frozen=True, eq=False)
-class EyeCapture:
-    """One eye's image, with its ground truth. The truth is in the pixels of the rectified image."""
-
-    pose: Pose  # of the rectified camera in the world, at the middle of the middle row's exposure
-    image: np.ndarray  # BGR; unrectified if the rig has a calibration
-    person: np.ndarray  # as in `View`
-    part: np.ndarray
-    skew: np.ndarray | None = None  # on the cells of `optical_flow`
-
-    def skewed(self, pixels: np.ndarray) -> np.ndarray:
-        """Moves the pinhole projections (n, 2) of visible points to where the rolling shutter shows them."""
-        return pixels if self.skew is None else pixels + at_pixels(self.skew, np.nan_to_num(pixels)[None])[0]
 
 
 class StereoRig:
@@ -77,9 +63,8 @@ class StereoRig:
                 self.exposure.meter(view.bgra[..., :3])
             flow = optical_flow(self._camera, view, body, eye, motion) if motion else None
             image = self._read_out(lens(view, flow, exposure_s), self.exposure.gain)
-            labels, skew = [view.person, view.part], None if flow is None else lens.skew(flow)
-            person, part = labels if skew is None else lens.skewed_labels(labels, skew)
-            captures.append(EyeCapture(eye, image, person, part, skew))
+            skew = None if flow is None else lens.skew(flow)
+            captures.append(EyeCapture(self._camera, eye, image, view.person, view.part, skew))
         return captures
 
     def view(self, eye: Pose, people: Sequence[PosedMeshes], with_depth: bool = False) -> View:

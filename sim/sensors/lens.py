@@ -11,7 +11,7 @@ import numpy as np
 from veilwing.core.calibration import StereoCalibration
 from veilwing.core.camera import StereoCamera
 from veilwing.sim.rendering.renderer import View
-from veilwing.sim.sensors.optical_flow import CELL_PX, at_pixels, cell_centres
+from veilwing.sim.sensors.optical_flow import CELL_PX, Window, at_pixels, cell_centres, upsampled
 
 LENS_BLUR_PX = 0.55
 # When each pixel of a 2 x 2 block is sampled, as a share of the exposure. Averaging the block then gives four samples
@@ -21,8 +21,6 @@ _SAMPLE_TIMES = np.array([[-3, 1], [3, -1]], np.float32) / 8
 _LONGEST_STREAK_PX = 8.0  # for those four samples to merge into one streak
 _MARGIN_PX = 4 * CELL_PX
 _INVERSION_STEPS = 60  # a fisheye needs them all
-
-Window = tuple[slice, slice]
 
 
 class Lens:
@@ -53,28 +51,18 @@ class Lens:
         flow = np.zeros_like(self._sources) if flow is None else flow
         image = self._with_long_streaks_filled(view.bgra, flow * exposure_s)  # four channels warp faster than three
         flow, whole = at_pixels(flow, self._sources), np.s_[0 : self._size[1], 0 : self._size[0]]
-        maps = _upsampled(self._sources - flow * self._delays_s, whole)
-        for coordinates, streak in zip(maps, _upsampled(flow * exposure_s, whole)):
+        maps = upsampled(self._sources + _MARGIN_PX - flow * self._delays_s, whole)
+        for coordinates, streak in zip(maps, upsampled(flow * exposure_s, whole)):
             cv2.accumulateProduct(streak, self._sample_times, coordinates)
-        samples = cv2.remap(image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return cv2.blur(cv2.cvtColor(samples, cv2.COLOR_BGRA2BGR), (2, 2))
+        # A fifth of the pixels come from beyond the image, where `remap` is four times slower.
+        before, after = _MARGIN_PX, _MARGIN_PX + CELL_PX
+        padded = cv2.copyMakeBorder(image, before, after, before, after, cv2.BORDER_REPLICATE)
+        samples = cv2.remap(padded, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return _block_means(cv2.cvtColor(samples, cv2.COLOR_BGRA2BGR))
 
     def skew(self, flow: np.ndarray) -> np.ndarray:
         """How far the rolling shutter moves each cell of the rectified image, in pixels."""
         return flow * self._rectified_delays_s
-
-    def skewed_labels(self, labels: list[np.ndarray], skew: np.ndarray) -> list[np.ndarray]:
-        """Moves a view's label maps by its `skew`. The first map is 0 wherever the others are."""
-        x, y, width, height = cv2.boundingRect(labels[0])
-        reach = int(np.abs(skew).max() + 0.5)
-        if not (width and reach):
-            return labels
-        rows = slice(max(y - reach, 0), min(y + height + reach, self._size[1]))
-        window = rows, slice(max(x - reach, 0), min(x + width + reach, self._size[0]))
-        maps, moved = _upsampled(self._centres - skew, window), [np.zeros_like(each) for each in labels]
-        for before, after in zip(labels, moved):
-            after[window] = cv2.remap(before, *maps, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
-        return moved
 
     def _with_long_streaks_filled(self, image: np.ndarray, streak: np.ndarray) -> np.ndarray:
         """Blurs an image over the gaps between the four samples. Each pass halves those gaps."""
@@ -83,7 +71,7 @@ class Lens:
             before, image, sources = image, image.copy(), (self._centres - offset, self._centres + offset)
             for window in self._windows_over(is_long[1:-1, 1:-1]):
                 early, late = (
-                    cv2.remap(before, *_upsampled(each, window), cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+                    cv2.remap(before, *upsampled(each, window), cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
                     for each in sources
                 )
                 image[window] = cv2.addWeighted(early, 0.5, late, 0.5, 0)
@@ -97,13 +85,12 @@ class Lens:
             yield np.s_[y : min(y + height, self._size[1]), x : min(x + width, self._size[0])]
 
 
-def _upsampled(grid: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
-    """Interpolates the (x, y) on the cells to the two maps of `cv2.remap`, for the pixels of a window."""
-    cells = tuple(slice(span.start // CELL_PX, -(-span.stop // CELL_PX) + 2) for span in window)
-    starts = [CELL_PX + span.start % CELL_PX for span in window]
-    crop = tuple(slice(start, start + span.stop - span.start) for start, span in zip(starts, window))
-    x, y = (cv2.resize(each, None, fx=CELL_PX, fy=CELL_PX)[crop] for each in cv2.split(grid[cells]))
-    return x, y
+def _block_means(image: np.ndarray) -> np.ndarray:
+    """Averages each pixel in place with its three neighbours above and to the left, faster than `cv2.blur` does."""
+    rows = cv2.addWeighted(image[1:], 0.5, image[:-1], 0.5, 0)
+    cv2.addWeighted(rows[:, 1:], 0.5, rows[:, :-1], 0.5, 0, image[1:, 1:])
+    image[0], image[:, 0] = image[1], image[:, 1]
+    return image
 
 
 @lru_cache(maxsize=8)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ CELL_PX = 8
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _NEAREST_M = 0.05
 
+Window = tuple[slice, slice]  # rows and columns of an image
+
 
 @dataclass(frozen=True, eq=False)
 class Motion:
@@ -26,6 +29,7 @@ class Motion:
     people: Sequence[np.ndarray] = ()  # for each, (n, 6): NED points on the body, and their velocities
 
 
+@lru_cache(maxsize=8)
 def cell_centres(camera: StereoCamera) -> np.ndarray:
     """The (rows, columns, 2) pixel coordinates of the cells. One more cell lies outside the image on every side."""
     x, y = ((np.arange(-1, -(-side // CELL_PX) + 1) + 0.5) * CELL_PX - 0.5 for side in (camera.width, camera.height))
@@ -36,6 +40,15 @@ def at_pixels(grid: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Interpolates values on the cells at (rows, columns, 2) pixel coordinates."""
     cells = ((pixels + 0.5) / CELL_PX + 0.5).astype(np.float32)
     return cv2.remap(grid, cells[..., 0], cells[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def upsampled(grid: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    """Interpolates the (x, y) on the cells to the two maps of `cv2.remap`, for the pixels of a window."""
+    cells = tuple(slice(span.start // CELL_PX, -(-span.stop // CELL_PX) + 2) for span in window)
+    starts = [CELL_PX + span.start % CELL_PX for span in window]
+    crop = tuple(slice(start, start + span.stop - span.start) for start, span in zip(starts, window))
+    x, y = (cv2.resize(each, None, fx=CELL_PX, fy=CELL_PX)[crop] for each in cv2.split(grid[cells]))
+    return x, y
 
 
 def optical_flow(camera: StereoCamera, view: View, body: Pose, eye: Pose, motion: Motion) -> np.ndarray:

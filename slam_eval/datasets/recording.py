@@ -49,7 +49,10 @@ class Recording:
         image = picture(path, mode)
         if image.shape[1::-1] != self.camera.size:
             raise InputError(f"{path} is not {self.camera.size[0]}x{self.camera.size[1]}, as its camera is.")
-        return cv2.remap(image, self.pixel_maps[eye], np.empty(0), interpolation) if self.pixel_maps else image
+        if not self.pixel_maps:
+            return image
+        x, y = cv2.split(self.pixel_maps[eye])
+        return cv2.remap(image, x, y, interpolation)
 
 
 def picture(path: Path, mode: int = cv2.IMREAD_COLOR) -> np.ndarray:

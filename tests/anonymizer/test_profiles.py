@@ -23,5 +23,5 @@ def test_a_small_profile_that_is_painted_keeps_no_raw_jaw(figures, detector, sem
                 faces = [Face(found.box, True, SurrogateIdentity(0)) for found in detector.upright(view.image)[:1]]
                 unchanged = (semantic.conceal(view.image, faces) == view.image).all(axis=2)
                 if faces and faces[0].surrogate.paintings:
-                    left_raw.append(unchanged[view.part >= Part.FACE.value].mean())
+                    left_raw.append(unchanged[view.labels().part >= Part.FACE.value].mean())
     assert len(left_raw) >= 4 and max(left_raw) < 0.04

@@ -59,7 +59,7 @@ def test_camera_topics_come_back_anonymized_with_their_stamps_a_pose_and_diagnos
     heard = np.load(tmp_path / "heard.npz")
     for pair, eyes in zip(pairs, heard["eyes"], strict=True):
         for view, eye in zip(pair, eyes):
-            assert raw_detail_share(view.image, eye, view.part >= Part.FACE.value) < 0.1
+            assert raw_detail_share(view.image, eye, view.labels().part >= Part.FACE.value) < 0.1
             assert np.array_equal(view.image[290:], eye[290:])
     # Forward, left and up. A new map is up to 2 cm off; a stale pose would be 10 cm off, and a wrong axis 15 or more.
     assert heard["position"] == pytest.approx([0.3, 0.5, 0.15], abs=0.06)

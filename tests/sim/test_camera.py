@@ -129,7 +129,7 @@ def test_motion_blur_is_the_mean_of_the_views_during_the_exposure(at_time, motio
     body, people = at_time(0, motion, speed)
     with rig_in(worlds.lab(), Sensor(noise=0, exposure_s=0.02)) as rig:
         blurred = rig.capture(body, people, with_runner(motion, people[0], speed))[0].image
-    true, area = np.mean([view.image for view in views], axis=0), views[7].person > 0 if speed else ...
+    true, area = np.mean([view.image for view in views], axis=0), views[7].labels().person > 0 if speed else ...
     assert np.abs(blurred - true)[area].mean() < 0.5 * np.abs(views[7].image - true)[area].mean()
 
 
@@ -138,15 +138,18 @@ def test_each_row_and_its_labels_show_the_scene_at_that_rows_time(at_time, motio
     bands = np.array_split(np.arange(VGA.height), 15)
     with rig_in(worlds.lab(), Sensor(noise=0)) as rig:
         views = [rig.capture(*at_time(0.06 * (rows.mean() / VGA.height - 0.5), motion, speed))[0] for rows in bands]
-    image, part = (np.vstack([getattr(v, key)[rows] for v, rows in zip(views, bands)]) for key in ("image", "part"))
+    image = np.vstack([view.image[rows] for view, rows in zip(views, bands)])
+    part, middle = np.vstack([view.labels().part[rows] for view, rows in zip(views, bands)]), views[7].labels().part
     body, people = at_time(0, motion, speed)
     with rig_in(worlds.lab(), Sensor(noise=0, readout_s=0.06)) as rig:
         rolled = rig.capture(body, people, with_runner(motion, people[0], speed))[0]
     area = part > 0 if speed else ...
     assert cv2.absdiff(rolled.image, image)[area].mean() < 0.45 * cv2.absdiff(views[7].image, image)[area].mean()
-    assert (rolled.part != part).sum() < 0.35 * (views[7].part != part).sum()
+    assert (rolled.labels().part != part).sum() < 0.35 * (middle != part).sum()
+    face, whole = rolled.labels(Part.FACE), rolled.labels()
+    assert np.array_equal(np.argwhere(face.part >= Part.FACE) + face.corner[::-1], np.argwhere(whole.part >= Part.FACE))
     nose = VGA.project(rolled.pose.inverse().apply(people[0].five_points[2:3]))
-    true, unskewed = (np.argwhere(each == Part.NOSE).mean(axis=0)[::-1] for each in (part, views[7].part))
+    true, unskewed = (np.argwhere(each == Part.NOSE).mean(axis=0)[::-1] for each in (part, middle))
     assert (rolled.skewed(nose) - nose)[0] == pytest.approx(true - unskewed, abs=1)
 
 

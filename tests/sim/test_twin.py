@@ -46,17 +46,17 @@ def test_labels_lie_where_a_detector_sees_the_face(stereo, figures, detector):
     face = detector(view.image)[0]
     assert face.box[0] > 640  # east is to the right
     for part, points in ((Part.EYES, face.points[:2]), (Part.LIPS, face.points[3:])):
-        labelled = np.argwhere((view.part == part) & (view.person == 1)).mean(axis=0)[::-1]
+        labelled = np.argwhere((view.rendered_part == part) & (view.rendered_person == 1)).mean(axis=0)[::-1]
         assert labelled == pytest.approx(points.mean(axis=0), abs=4)
-    assert {Part.CLOTHES, Part.HAIR, Part.SKIN, Part.FACE, Part.NOSE, Part.BROWS} < set(np.unique(view.part))
+    assert {Part.CLOTHES, Part.HAIR, Part.SKIN, Part.FACE, Part.NOSE, Part.BROWS} < set(np.unique(view.rendered_part))
 
 
 def test_the_lighter_mesh_of_a_far_person_has_the_same_outline_and_the_same_face(stereo, figures):
     light = figures[0].posed(Stance(np.array([4.5, 0.5]), 2.5, 1, 1))
     whole = replace(light, meshes=[replace(mesh, far_triangles=None) for mesh in light.meshes])
     ours, true = (stereo([person])[0] for person in (light, whole))
-    assert 0 < (ours.person != true.person).sum() < 0.08 * true.person.sum()
-    assert np.array_equal(*(view.part >= Part.FACE.value for view in (ours, true)))
+    assert 0 < (ours.rendered_person != true.rendered_person).sum() < 0.08 * true.rendered_person.sum()
+    assert np.array_equal(*(view.rendered_part >= Part.FACE.value for view in (ours, true)))
 
 
 def test_a_smile_changes_the_face_and_nothing_else(stereo, figures):
@@ -64,9 +64,9 @@ def test_a_smile_changes_the_face_and_nothing_else(stereo, figures):
     plain, smiling = (
         stereo([figures[0].posed(replace(stance, expression=np.array([smile, 0, 0])))])[0] for smile in (0, 1)
     )
-    widths = [np.ptp(np.nonzero(view.part == Part.LIPS)[1]) for view in (plain, smiling)]
+    widths = [np.ptp(np.nonzero(view.rendered_part == Part.LIPS)[1]) for view in (plain, smiling)]
     assert widths[1] - widths[0] >= 3  # pixels, which is about 4 mm
-    assert np.array_equal(plain.part == Part.CLOTHES, smiling.part == Part.CLOTHES)
+    assert np.array_equal(plain.rendered_part == Part.CLOTHES, smiling.rendered_part == Part.CLOTHES)
 
 
 def test_a_recogniser_tells_the_cast_apart_when_they_are_small_and_turned(figures, gallery):
