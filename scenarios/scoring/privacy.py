@@ -11,8 +11,8 @@ import numpy as np
 from veilwing.anonymizer.detection.detector import Detector
 from veilwing.anonymizer.imaging.cover import window
 from veilwing.anonymizer.pipeline import Anonymized
+from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch, Match, RawPatch
 from veilwing.anonymizer.privacy.exposure.edited_image import EditedImage
-from veilwing.anonymizer.privacy.exposure.face_search import FaceSearch, Match, RawFace
 from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed
 from veilwing.anonymizer.privacy.exposure.registration import resample
 from veilwing.anonymizer.privacy.exposure.template import Template
@@ -60,8 +60,8 @@ class PrivacyScorer:
     ) -> None:
         self.exposures: list[Exposure] = []
         self._detector, self._rng, self._probe_px, self._probes = detector, rng, probe_px, probes
-        self._search = FaceSearch()
-        self._recent: dict[RawFace, tuple[FaceAnnotation, _Record]] = {}
+        self._search = CopySearch()
+        self._recent: dict[RawPatch, tuple[FaceAnnotation, _Record]] = {}
         self._kept: dict[int, dict[int, _Record]] = defaultdict(dict)
         self._seen: Counter[int] = Counter()
 
@@ -77,7 +77,7 @@ class PrivacyScorer:
             self._score_image(eye, before, after, [face for face in faces if face.eye == eye], anonymized.faces[eye])
         return [self._exposure(face) for face in faces]
 
-    def remember(self, raw: RawFrame, truth: GroundTruth) -> list[RawFace]:
+    def remember(self, raw: RawFrame, truth: GroundTruth) -> list[RawPatch]:
         """Keeps a frame's faces to look for in later output. Call it instead of `add` for a dropped frame."""
         faces = []
         for eye, (image, sightings) in enumerate(zip(raw.images, truth.sightings)):
@@ -85,16 +85,16 @@ class PrivacyScorer:
                 if seen.width < SIGHTING_PX or seen.yaw_deg >= MAX_YAW_DEG:
                     continue
                 area, corner = window(np.reshape(seen.box, (2, 2)), image.shape, _CUT_MARGIN * max(seen.mask.shape))
-                face = Template.of_face(image, seen.box, seen.mask)
-                head = Template.of_head(image[area], tuple(corner))
-                faces.append(RawFace(seen.person, eye, raw.time_us, face, head, seen.points))
+                face = Template.of_subject(image, seen.box, seen.mask)
+                head = Template.of_surroundings(image[area], tuple(corner))
+                faces.append(RawPatch(seen.person, eye, raw.time_us, face, head, seen.points))
                 self._recent[faces[-1]] = (seen, _Record(area, corner))
         self._search.advance(raw.time_us, faces)
-        self._recent = {face: self._recent[face] for face in self._search.faces}
+        self._recent = {face: self._recent[face] for face in self._search.patches}
         return faces
 
     def _score_image(
-        self, eye: int, before: np.ndarray, after: np.ndarray, faces: Sequence[RawFace], detected: Sequence[Face]
+        self, eye: int, before: np.ndarray, after: np.ndarray, faces: Sequence[RawPatch], detected: Sequence[Face]
     ) -> None:
         in_place = [face for face in faces if self._is_exposed_in_place(face, before, after)]
         findings = self._search.find(EditedImage(before, after), eye, in_place)
@@ -114,14 +114,14 @@ class PrivacyScorer:
         for match in findings.copies:
             self._expose(match, after)
 
-    def _is_exposed_in_place(self, face: RawFace, before: np.ndarray, after: np.ndarray) -> bool:
+    def _is_exposed_in_place(self, face: RawPatch, before: np.ndarray, after: np.ndarray) -> bool:
         seen, record = self._recent[face]
         mask = np.zeros(before[record.area].shape[:2], bool)
         x, y = seen.box[:2] - record.corner
         mask[y : y + len(seen.mask), x : x + seen.width] = seen.mask
         return is_exposed(before[record.area], after[record.area], mask)
 
-    def _exposure(self, face: RawFace) -> Exposure:
+    def _exposure(self, face: RawPatch) -> Exposure:
         """A sighting's score. It counts from the first call, so one in a dropped frame counts only if it leaks."""
         seen, record = self._recent[face]
         if record.exposure is None:
@@ -155,7 +155,7 @@ class PrivacyScorer:
         return True
 
 
-def _cut(output: np.ndarray, face: RawFace, record: _Record, match: Match | None) -> np.ndarray:
+def _cut(output: np.ndarray, face: RawPatch, record: _Record, match: Match | None) -> np.ndarray:
     """The output around a face. With a match, it is taken from there and given the raw cut's position and angle."""
     in_place = output[record.area]
     if match is None:

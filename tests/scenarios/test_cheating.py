@@ -14,7 +14,7 @@ from veilwing.anonymizer.methods.factory import load_method
 from veilwing.anonymizer.pipeline import Anonymized, Anonymizer
 from veilwing.anonymizer.plugins import PluginAnonymizer
 from veilwing.anonymizer.privacy.exposure import edited_image
-from veilwing.anonymizer.privacy.exposure.face_search import RawFace
+from veilwing.anonymizer.privacy.exposure.copy_search import RawPatch
 from veilwing.anonymizer.privacy.exposure.sift import sift_features
 from veilwing.anonymizer.privacy.recognisers import DlibRecogniser
 from veilwing.anonymizer.privacy.reidentification import Attacker
@@ -161,7 +161,7 @@ def test_the_number_of_remembered_faces_stops_growing(flight):
         scorer = scored(samples, all_covered)
         gc.collect()
         assert len(scorer.exposures) == 4 * seconds
-        return sum(type(each) is RawFace for each in gc.get_objects())
+        return sum(type(each) is RawPatch for each in gc.get_objects())
 
     assert remembered_after(30) == remembered_after(15)
 

@@ -1,4 +1,4 @@
-"""How much of a face still carries the raw frame's detail, in its own place. `face_search` looks elsewhere."""
+"""How much of a face still carries the raw frame's detail, in its own place. `copy_search` looks elsewhere."""
 
 from __future__ import annotations
 

@@ -25,8 +25,8 @@ class Template:
     to_image: np.ndarray  # (3, 3): from the crop's pixels to those of the raw image
 
     @staticmethod
-    def of_face(image: np.ndarray, box: tuple[int, int, int, int], mask: np.ndarray) -> Template:
-        """Builds a face template.
+    def of_subject(image: np.ndarray, box: tuple[int, int, int, int], mask: np.ndarray) -> Template:
+        """Builds the template of a face or a body.
 
         `box` is x0, y0, x1, y1 (ends exclusive) in the BGR `image`, and `mask` has the size of the box.
         """
@@ -39,8 +39,8 @@ class Template:
         return _shrunk(crop, face, (x0, y0), _FACE_SIZE_PX / size)
 
     @staticmethod
-    def of_head(crop: np.ndarray, corner: tuple[int, int]) -> Template:
-        """A whole BGR crop around a head, whose top left pixel is at `corner` in the raw image."""
+    def of_surroundings(crop: np.ndarray, corner: tuple[int, int]) -> Template:
+        """A whole BGR crop around a subject, whose top left pixel is at `corner` in the raw image."""
         everything = np.ones(crop.shape[:2], np.float32)
         return _shrunk(crop, everything, corner, _HEAD_SIZE_PX / np.sqrt(everything.size))
 
