@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import compress
+from itertools import compress, cycle, islice
 
 import numpy as np
 
-from veilwing.anonymizer.privacy.recognisers import FacePicture
 from veilwing.core.errors import InputError
-from veilwing.core.threads import ordered_map
+from veilwing.scenarios.gallery import Gallery, photograph
 from veilwing.scenarios.scenario import Scenario
 from veilwing.sim.people.body import Body
 from veilwing.sim.people.figure import Figure, PosedFigure
@@ -19,7 +17,6 @@ from veilwing.sim.people.portrait import Portrait, load_portraits
 from veilwing.sim.people.skeleton import Stance
 from veilwing.sim.people.walking import ROOM_FOR_OTHERS_M, Person
 from veilwing.sim.people.wearables.attire import Attire
-from veilwing.sim.sensors.camera import studio_pictures
 
 _PERIOD_US = 20_000
 
@@ -34,7 +31,8 @@ class Cast:
 
     def __init__(self, scenario: Scenario, rng: np.random.Generator, portraits: Sequence[Portrait] | None) -> None:
         """Draws faces from `portraits` if given, else from the packaged cast, which is in the gallery either way."""
-        self.portraits = [*(portraits or []), *load_portraits()]
+        self._own_portraits, self._attires = portraits or [], [plan.attire for plan in scenario.cast]
+        self.portraits = [*self._own_portraits, *load_portraits()]
         choices = len(self.portraits if portraits is None else portraits)
         if choices < len(scenario.cast):
             raise InputError(f"The cast has {len(scenario.cast)} people, but there are only {choices} portraits.")
@@ -47,9 +45,9 @@ class Cast:
             who for who in rng.choice(choices, len(scenario.cast), replace=False).tolist() if names[who] not in named
         )
         self.who: list[int] = [names.index(plan.who) if plan.who else next(drawn) for plan in scenario.cast]
-        self._body = Body.load()
+        body = Body.load()
         self.people = [
-            Person(plan, Figure(self._body, self.portraits[who], plan.attire), scenario.world, person_rng)
+            Person(plan, Figure(body, self.portraits[who], plan.attire), scenario.world, person_rng)
             for plan, who, person_rng in zip(scenario.cast, self.who, rng.spawn(len(self.who)))
         ]
         for number, plan in enumerate(scenario.cast):
@@ -92,7 +90,13 @@ class Cast:
             moving.append(np.hstack([now, (now - person.figure.keypoints(earlier)) * 1e6 / _PERIOD_US]))
         return moving
 
-    def gallery(self) -> list[FacePicture]:
-        """Renders an identity photograph of every portrait, as the attacker's reference gallery."""
-        figures = ordered_map(partial(Figure, self._body), self.portraits)
-        return [FacePicture(*picture) for picture in studio_pictures(figures)]
+    def gallery(self, dressed: bool = True) -> Gallery:
+        """Photographs everyone in `portraits`. Without `dressed`, which takes time, all are in plain clothes.
+
+        The cast wear what they wear in the scene. The others wear the same in turn, or a vest alone would name someone.
+        """
+        worn = self._attires if dressed and self._attires else [Attire()]
+        attires = list(islice(cycle(worn), len(self.portraits)))
+        for who, attire in zip(self.who, worn if dressed else []):
+            attires[who] = attire
+        return photograph(self._own_portraits, attires)

@@ -10,7 +10,7 @@ from veilwing.core.errors import InputError
 from veilwing.scenarios.keyword_only import NamedNumbers
 from veilwing.scenarios.scoring.estimates import Estimate
 
-_LEAST_RAW_RECALL = 0.7
+LEAST_RAW_RECALL = 0.7  # below it, an attack that names nobody shows nothing
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,11 @@ class _OnProbes(Criterion):
     if_unmeasured = "no face was large enough to be a probe"
 
 
+def _inconclusive(raw_recall: Estimate, what: str) -> str:
+    raw = raw_recall.value or 0
+    return f"inconclusive: only {raw:.0%} of the raw {what} were recognised" if raw < LEAST_RAW_RECALL else ""
+
+
 class Recall1(_OnProbes):
     """A limit on the share of anonymized probe faces that the strongest attack identifies at rank 1.
 
@@ -81,8 +86,7 @@ class Recall1(_OnProbes):
     metric = "recall_at_1"
 
     def _doubt(self, metrics: Mapping[str, Estimate]) -> str:
-        raw = metrics[RawRecall1.metric].value or 0
-        return f"inconclusive: only {raw:.0%} of the raw faces were recognised" if raw < _LEAST_RAW_RECALL else ""
+        return _inconclusive(metrics[RawRecall1.metric], "faces")
 
 
 class RawRecall1(_OnProbes):
@@ -102,6 +106,35 @@ class ExposedFaces(Criterion):
 
     metric = "exposed_face_rate"
     if_unmeasured = "no face was large enough to be scored"
+
+
+class _OnBodyProbes(Criterion):
+    if_unmeasured = "nobody was seen large and whole enough to be a probe"
+
+
+class BodyRecall1(_OnBodyProbes):
+    """A limit on the share of anonymized whole-person probes that the strongest attack identifies at rank 1.
+
+    It fails as inconclusive if under 70% of the raw people are recognised.
+    """
+
+    metric = "body_recall_at_1"
+
+    def _doubt(self, metrics: Mapping[str, Estimate]) -> str:
+        return _inconclusive(metrics[RawBodyRecall1.metric], "people")
+
+
+class RawBodyRecall1(_OnBodyProbes):
+    """A limit on Recall@1 for the raw people, the control which shows that the attack works."""
+
+    metric = "body_recall_at_1_raw"
+
+
+class ExposedPeople(Criterion):
+    """A limit on the share of people in view of whom over a tenth still carries raw detail, counted in every image."""
+
+    metric = "exposed_person_rate"
+    if_unmeasured = "nobody was seen large enough to be scored"
 
 
 class KeypointRetention(Criterion):

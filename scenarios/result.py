@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from veilwing.scenarios.criteria import Verdict
 from veilwing.scenarios.scoring.estimates import Estimate
-from veilwing.scenarios.scoring.privacy import AttackScore
+from veilwing.scenarios.scoring.protection import protection
+from veilwing.scenarios.scoring.recall import AttackScore
 
 FORMAT = 1
 NO_COMPUTER = "computing time was not simulated"  # as `rig["computer"]`
@@ -27,6 +28,12 @@ class Result:
     problems: list[str]  # a flight cut short, dropped frames, and SLAM that crashed, hung or lost loop closing
     stage_ms: dict[str, float]  # median wall time for one stereo frame
     caveats: dict[str, str] = field(default_factory=dict)  # for each metric that is coarser or not measured on this rig
+    body_attacks: list[AttackScore] = field(default_factory=list)
+
+    @property
+    def protection(self) -> list[str]:
+        """A sentence each on whether the face, the head and the body were protected."""
+        return [f"{region} {finding}" for region, finding in protection(self.metrics).items()]
 
     @property
     def computing_time(self) -> str:

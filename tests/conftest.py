@@ -18,7 +18,7 @@ from veilwing.scenarios.rigs.twin import TwinRig
 from veilwing.sim.people.body import Body
 from veilwing.sim.people.figure import Figure
 from veilwing.sim.people.portrait import load_portraits
-from veilwing.sim.sensors.camera import studio_pictures
+from veilwing.sim.sensors.studio import studio_pictures
 
 # The text of all that scrolls sideways. A section scrolls by itself, so the page's own width tells nothing about it.
 CUT_OFF = """() => {

@@ -24,7 +24,7 @@ from veilwing.sim.people.body import Body
 from veilwing.sim.people.figure import Figure
 from veilwing.sim.people.portrait import BAKED_CAST, Portrait, save_portraits
 from veilwing.sim.rendering.mesh import Part
-from veilwing.sim.sensors.camera import studio_pictures
+from veilwing.sim.sensors.studio import studio_pictures
 
 _CANDIDATES, _CAST = 640, 96
 _LIGHTNESS_STEPS = range(10, 20)  # CIELAB L from 40 to 76; the cast has as many of each

@@ -141,15 +141,15 @@ class Attacker:
         return _Job(probe.raw, lambda: self.reanonymize(probe, seed))
 
     def _anonymized(self, face: FacePicture, seed: int) -> _Job:
-        def anonymize() -> np.ndarray:
-            try:
-                return self.anonymizer.start(seed)(RawFrame(0, (face.image,))).frame.images[0]
-            except Exception as error:  # a user's own can raise anything
-                raise InputError(
-                    f"The anonymizer failed on a gallery picture: {type(error).__name__}: {error}"
-                ) from error
+        return _Job(face, lambda: anonymized_picture(self.anonymizer, face.image, seed))
 
-        return _Job(face, anonymize)
+
+def anonymized_picture(anonymizer: KnownAnonymizer, image: np.ndarray, seed: int) -> np.ndarray:
+    """Anonymizes a gallery picture, as a stream of one frame."""
+    try:
+        return anonymizer.start(seed)(RawFrame(0, (image,))).frame.images[0]
+    except Exception as error:  # a user's own can raise anything
+        raise InputError(f"The anonymizer failed on a gallery picture: {type(error).__name__}: {error}") from error
 
 
 def _as_it_is(raw: FacePicture, image: np.ndarray) -> _Job:

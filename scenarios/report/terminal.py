@@ -19,7 +19,7 @@ def print_result(console: Console, result: Result, folder: Path) -> None:
     for verdict in result.criteria:
         spread = interval(result.metrics[verdict.metric])
         table.add_row(verdict.metric, verdict.expected, number(verdict.actual), spread, _mark(verdict.passed))
-    console.print(Text(result.computing_time), soft_wrap=True)
+    console.print(Text("\n".join([*result.protection, result.computing_time])), soft_wrap=True)
     console.print(table)
     lines = [f"{verdict.metric}: {verdict.note}" for verdict in result.criteria if verdict.note]
     lines += [

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+from scipy.ndimage import find_objects
 
 from veilwing.sim.people.figure import PosedFigure
 from veilwing.sim.rendering.mesh import Part
@@ -31,17 +31,23 @@ class PersonAnnotation:
     joints: np.ndarray  # (KEYPOINTS, 2) pixels, also outside the image; NaN behind the camera
     joints_in_view: np.ndarray  # (KEYPOINTS,): whether it lies in `mask`, where their own body may still hide it
 
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """The rows and columns of `box`."""
+        return np.s_[self.box[1] : self.box[3], self.box[0] : self.box[2]]
+
 
 def annotate_people(view: EyeCapture, posed: Sequence[PosedFigure], who: Sequence[int]) -> list[PersonAnnotation]:
     """Annotates everyone who has a pixel in `view`, which shows `posed`.
 
     `who` holds each posed figure's index in the gallery.
     """
-    annotations, labels = [], view.labels()
-    for label in np.unique(labels.person[labels.person > 0]).tolist():
-        x, y, width, height = cv2.boundingRect((labels.person == label).view(np.uint8))
-        window = np.s_[y : y + height, x : x + width]
+    annotations, labels = [], view.labels(Part.CLOTHES)
+    for label, window in enumerate(find_objects(labels.person) if labels.person.size else [], 1):
+        if window is None:
+            continue
         mask = labels.person[window] == label
+        (height, width), x, y = mask.shape, window[1].start + labels.corner[0], window[0].start + labels.corner[1]
         in_camera = view.pose.inverse().apply(posed[label - 1].joints)
         joints = view.skewed(view.camera.project(np.where(in_camera[:, 2:] > 0, in_camera, np.nan)))
         in_box = joints.round() - (x, y)

@@ -9,13 +9,14 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.privacy.recognisers import FacePicture
 from veilwing.core.camera import StereoCamera
 from veilwing.core.frames import RawFrame
 from veilwing.core.pose import Pose
 from veilwing.core.px4 import Link
 from veilwing.hil.cameras.rectifier import Rectifier
 from veilwing.scenarios.faults import DetectorOutage
+from veilwing.scenarios.gallery import Gallery
+from veilwing.scenarios.rigs.person_annotation import PersonAnnotation
 from veilwing.sim.collision.monitor import CollisionMonitor
 from veilwing.sim.vehicle.drone import Drone
 
@@ -99,6 +100,7 @@ class FrameSample:
     overtaken: bool = False  # a newer frame arrived first, so the onboard pipeline never gets this one
     outage: DetectorOutage | None = None
     delay_us: int = 0  # from its exposure until it reaches the companion
+    bodies: list[list[PersonAnnotation]] | None = None  # ground truth for each eye; None if only faces are labelled
 
 
 class Rig(Protocol):
@@ -127,8 +129,11 @@ class Rig(Protocol):
     def capture(self) -> tuple[RawFrame, GroundTruth]:
         """Renders the stereo frame at the current time, and returns it with its ground truth."""
 
-    def gallery(self) -> list[FacePicture]:
-        """Returns an unmodified reference picture of every person who could be in the scene."""
+    def person_annotations(self) -> list[list[PersonAnnotation]] | None:
+        """Returns the whole people in each eye of the latest `capture`, or None if the rig labels only faces."""
+
+    def gallery(self) -> Gallery:
+        """Returns unmodified reference pictures of every person who could be in the scene."""
 
     def close(self) -> None:
         """Releases the rig's renderer and connections."""

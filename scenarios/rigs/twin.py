@@ -9,10 +9,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.privacy.recognisers import FacePicture
 from veilwing.core.frames import RawFrame
 from veilwing.hil.cameras.rectifier import Rectifier
 from veilwing.scenarios.cast import Cast
+from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.rigs.autopilots import AutopilotConnection, built_in
 from veilwing.scenarios.rigs.person_annotation import PersonAnnotation, annotate_people
 from veilwing.scenarios.rigs.rig import FaceAnnotation, GroundTruth, PersonInView
@@ -93,8 +93,8 @@ class TwinRig:
         eyes, posed = self._captured
         return [annotate_people(eye, posed, self._cast.who) for eye in eyes]
 
-    def gallery(self) -> list[FacePicture]:
-        """Returns the identity photographs of all portraits."""
+    def gallery(self) -> Gallery:
+        """Returns the pictures of all portraits."""
         return self._cast.gallery()
 
     def close(self) -> None:

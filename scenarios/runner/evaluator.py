@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -15,14 +15,24 @@ from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.models.hub import models_folder
 from veilwing.anonymizer.models.runtime import sha256
-from veilwing.anonymizer.privacy.recognisers import FacePicture, load_recognisers
+from veilwing.anonymizer.privacy.bodies.attack import BodyAttacker
+from veilwing.anonymizer.privacy.bodies.recognisers import load_person_recognisers
+from veilwing.anonymizer.privacy.recognisers import load_recognisers
 from veilwing.anonymizer.privacy.reidentification import Attacker
 from veilwing.core.errors import RigError
 from veilwing.hil.cameras.rectifier import Rectifier
 from veilwing.hil.perception.computer import SimulatedClock
 from veilwing.hil.perception.pipeline import OnboardPipeline
 from veilwing.hil.perception.slam_supervisor import SlamLaunch, SlamSupervisor
-from veilwing.scenarios.criteria import Collisions, FailsafeLanding, FlightCompleted
+from veilwing.scenarios.criteria import (
+    BodyRecall1,
+    Collisions,
+    ExposedPeople,
+    FailsafeLanding,
+    FlightCompleted,
+    RawBodyRecall1,
+)
+from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.report.data import write_data
 from veilwing.scenarios.report.pages.run import write_page
 from veilwing.scenarios.report.video import recording_video
@@ -33,13 +43,18 @@ from veilwing.scenarios.runner.executor import Executor
 from veilwing.scenarios.runner.onboard_setup import computer_profile, describe_config, onboard_config, onboard_slam
 from veilwing.scenarios.runner.options import RunOptions
 from veilwing.scenarios.runner.run_spec import RunSpec
-from veilwing.scenarios.scoring.estimates import Estimate
+from veilwing.scenarios.scoring.estimates import Estimate, exact
 from veilwing.scenarios.scoring.flight_log import FlightLog, FlightOutcome
 from veilwing.scenarios.scoring.metrics import flight_metrics
-from veilwing.scenarios.scoring.privacy import PrivacyScorer, attack_scores, recall_metrics
+from veilwing.scenarios.scoring.metrics.bodies import BodyMetric
+from veilwing.scenarios.scoring.privacy import PrivacyScorer
+from veilwing.scenarios.scoring.recall import AttackScore, attack_scores, recall_metrics
 from veilwing.scenarios.scoring.visibility import REQUIRED_WIDTH_PX
 from veilwing.slam_eval.backends.feeder import SlamFeeder
 from veilwing.slam_eval.backends.settings import SlamCamera
+
+_FACES_SHARE = 0.8  # of the attacks' time, for the progress bar
+_ONLY_FACES = "this rig or recording labels only faces"
 
 
 class RunEvaluator:
@@ -52,6 +67,7 @@ class RunEvaluator:
         self.anonymizer = load_anonymizer(self.config.anonymizer)
         recognisers = load_recognisers(self.models, options.recognizers)
         self.attacker = Attacker(recognisers, load_detector("yunet", self.models), self.anonymizer)
+        self._body_attacker = BodyAttacker(load_person_recognisers(self.models), self.anonymizer)
         self._slam = onboard_slam(options, self.config)
         self._profile_path = None if options.device else options.computer or computer
         self._profile = computer_profile(self._profile_path, self.config.anonymizer)
@@ -64,7 +80,11 @@ class RunEvaluator:
             recording_video(folder, spec.camera_hz, self._options.save_frames) as video,
         ):
             privacy = PrivacyScorer(self.attacker.aligner, np.random.default_rng([spec.seed, 1]))
-            yield FlightLog(raw_slam, video, privacy, flight_metrics(spec, bool(self._profile or self._options.device)))
+            bodies, has_timing = (
+                BodyMetric(np.random.default_rng([spec.seed, 5])),
+                self._profile or self._options.device,
+            )
+            yield FlightLog(raw_slam, video, privacy, bodies, flight_metrics(spec, bool(has_timing)))
 
     @contextmanager
     def open_executor(self, spec: RunSpec, rectifier: Rectifier, log: FlightLog, folder: Path) -> Iterator[Executor]:
@@ -84,14 +104,13 @@ class RunEvaluator:
         spec: RunSpec,
         outcome: FlightOutcome,
         log: FlightLog,
-        gallery: Sequence[FacePicture],
+        gallery: Gallery,
         folder: Path,
         progress: Callable[[float], None],
     ) -> Result:
         """Attacks the probes, and writes the report into `folder`."""
-        probes, rng, expect = log.privacy.probes, np.random.default_rng([spec.seed, 3]), spec.expect
-        found = self.attacker.attack(gallery, probes, rng, progress) if probes else None
-        metrics = recall_metrics(found, spec.gallery_size) | log.metrics() | outcome.metrics
+        metrics, attacks, body_attacks = self._attack(spec, log, gallery, progress)
+        metrics, expect = metrics | log.metrics() | outcome.metrics, spec.expect
         metrics |= {each.metric: Estimate() for each in expect if each.metric not in metrics}
         metrics |= {name: Estimate() for name in metrics if name.startswith(tuple(spec.unmeasured))}
         if outcome.failure and not any(isinstance(each, FailsafeLanding) for each in expect):
@@ -99,6 +118,8 @@ class RunEvaluator:
         if Collisions.metric in metrics:
             expect.insert(0, Collisions(at_most=0))
         reasons = {metric: log.visibility.explain(px, spec.camera) for metric, px in REQUIRED_WIDTH_PX.items()}
+        if log.trajectories.truth and not log.bodies.has_labels:
+            reasons |= {each.metric: _ONLY_FACES for each in (BodyRecall1, RawBodyRecall1, ExposedPeople)}
         reasons |= spec.unmeasured
         verdicts = [each.judge(metrics, outcome.slam_failure, reasons.get(each.metric, "")) for each in expect]
         result = Result(
@@ -109,10 +130,11 @@ class RunEvaluator:
             rig=spec.rig | self.description(outcome.description),
             metrics=metrics,
             criteria=verdicts,
-            attacks=attack_scores(found),
+            attacks=attacks,
             problems=log.problems(outcome, spec.gps) + (console_warnings(folder) if outcome.failure else []),
             stage_ms=log.stage_ms(),
             caveats=_caveats(spec, metrics),
+            body_attacks=body_attacks,
         )
         write_data(folder, result, log.trajectories)
         write_page(folder, result, log, gallery)
@@ -131,8 +153,34 @@ class RunEvaluator:
             **({**elsewhere, "slam on raw frames": slam} if elsewhere else {}),
             "aligner": self.attacker.aligner.name,
             "recognizers": ", ".join(f"{each.name} ({each.version})" for each in self.attacker.recognisers),
+            "person recognizers": ", ".join(
+                f"{each.name} ({each.version})" for each in self._body_attacker.recognisers
+            ),
             "software": f"{libraries}, OpenCV {cv2.__version__}, Python {platform.python_version()}",
         }
+
+    def _attack(
+        self, spec: RunSpec, log: FlightLog, gallery: Gallery, progress: Callable[[float], None]
+    ) -> tuple[dict[str, Estimate], list[AttackScore], list[AttackScore]]:
+        """Returns the recall metrics, and the scores of the attacks on faces and on whole people."""
+        face_scores, body_scores, draws = [], [], Estimate()
+        if faces := log.privacy.probes:
+            rng = np.random.default_rng([spec.seed, 3])
+            found = self.attacker.attack(gallery.faces, faces, rng, lambda share: progress(_FACES_SHARE * share))
+            face_scores, draws = attack_scores(found.attacks), exact(found.fresh_draws)
+        if bodies := log.bodies.probes:
+            rng, rest = np.random.default_rng([spec.seed, 6]), 1 - _FACES_SHARE
+            attacks = self._body_attacker.attack(
+                gallery.bodies, bodies, rng, lambda share: progress(1 - rest * (1 - share))
+            )
+            body_scores = attack_scores(attacks)
+        metrics = {
+            **recall_metrics("recall_at_1", face_scores),
+            "chance": exact(1 / spec.gallery_size, spec.gallery_size),
+            "independent_draws": draws,
+            **recall_metrics("body_recall_at_1", body_scores),
+        }
+        return metrics, face_scores, body_scores
 
     def _describe_computer(self) -> str:
         if self._options.device:

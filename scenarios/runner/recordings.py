@@ -5,28 +5,25 @@ A recording is a ZIP file of MessagePack documents: `flight`, and one for each f
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from io import BytesIO
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
 from zipfile import BadZipFile, ZipFile
 
-import cv2
 import msgspec
-import numpy as np
 
+from veilwing.anonymizer.privacy.bodies.picture import BodyPicture
 from veilwing.anonymizer.privacy.recognisers import FacePicture
+from veilwing.core.array_codec import Document, decode_document, encode_document
 from veilwing.core.errors import InputError
 from veilwing.core.formats import Versioned
+from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.rigs.rig import FrameSample
 from veilwing.scenarios.runner.run_spec import RunSpec
 from veilwing.scenarios.scoring.estimates import Estimate
 from veilwing.scenarios.scoring.flight_log import FlightOutcome
 
 FILE_NAME = "recording.zip"
-_FORMAT = 2  # in format 1 every frame is rectified
-
-Document = TypeVar("Document")
+_FORMAT = 3  # in format 1 every frame is rectified, and before 3 only faces are labelled
 
 
 class RecordedFlight(Versioned, frozen=True):
@@ -36,7 +33,13 @@ class RecordedFlight(Versioned, frozen=True):
     frames: int
     metrics: dict[str, Estimate]
     failure: str | None
-    gallery: list[FacePicture]
+    faces: list[FacePicture] = msgspec.field(name="gallery")
+    bodies: list[list[BodyPicture]] = msgspec.field(default_factory=list)
+
+    @property
+    def gallery(self) -> Gallery:
+        """The attacker's gallery."""
+        return Gallery(self.faces, self.bodies)
 
 
 class Recorder:
@@ -50,9 +53,11 @@ class Recorder:
         self._write(f"{self._frames:06d}", sample)
         self._frames += 1
 
-    def finish(self, spec: RunSpec, outcome: FlightOutcome, gallery: Sequence[FacePicture]) -> None:
+    def finish(self, spec: RunSpec, outcome: FlightOutcome, gallery: Gallery) -> None:
         """Writes the `flight` document, without which the recording cannot be read."""
-        flight = RecordedFlight(_FORMAT, spec, self._frames, outcome.metrics, outcome.failure, list(gallery))
+        flight = RecordedFlight(
+            _FORMAT, spec, self._frames, outcome.metrics, outcome.failure, gallery.faces, gallery.bodies
+        )
         self._write("flight", flight)
 
     def close(self) -> None:
@@ -60,7 +65,7 @@ class Recorder:
         self._file.close()
 
     def _write(self, name: str, document: object) -> None:
-        self._file.writestr(name, msgspec.msgpack.encode(document, enc_hook=_packed))
+        self._file.writestr(name, encode_document(document))
 
 
 class Recording:
@@ -90,22 +95,6 @@ class Recording:
 
     def _read(self, name: str, kind: type[Document]) -> Document:
         try:
-            return msgspec.msgpack.decode(self._file.read(name), type=kind, dec_hook=_unpacked)
+            return decode_document(self._file.read(name), kind)
         except (KeyError, BadZipFile, msgspec.DecodeError) as error:
             raise InputError(f"{self.path} is not a whole recording: its part {name} cannot be read.") from error
-
-
-def _packed(value: np.ndarray | np.generic) -> Any:
-    """Encodes an image as PNG, any other array as NPY, and a numpy scalar as a built-in value."""
-    if isinstance(value, np.generic):
-        return value.item()
-    if value.ndim == 3 and value.dtype == np.uint8:
-        return cv2.imencode(".png", value)[1].tobytes()
-    np.save(stored := BytesIO(), value)
-    return stored.getvalue()
-
-
-def _unpacked(_: type, stored: bytes) -> Any:
-    if stored.startswith(b"\x89PNG"):
-        return cv2.imdecode(np.frombuffer(stored, np.uint8), cv2.IMREAD_COLOR)
-    return np.load(BytesIO(stored))

@@ -13,6 +13,7 @@ from veilwing.core.errors import InputError
 from veilwing.core.progress import stage_reporter
 from veilwing.core.threads import single_threaded_libraries
 from veilwing.hil.cameras.rectifier import Rectifier
+from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.loading import load_scenario
 from veilwing.scenarios.portraits import own_portraits
 from veilwing.scenarios.report.folder import report_folder
@@ -62,7 +63,8 @@ def run(
                         if recorder:
                             executor.on_sample = recorder.add
                         outcome = SimulatedFlight(scenario, rig, options.seed, config).fly(executor, stage("Flying"))
-                gallery = rig.gallery() if log.privacy.probes or recorder else []  # it takes seconds to render
+                is_needed = log.privacy.probes or log.bodies.probes or recorder
+                gallery = rig.gallery() if is_needed else Gallery()  # it can take seconds to render
                 if recorder:
                     recorder.finish(spec, outcome, gallery)
             return evaluator.judge(spec, outcome, log, gallery, folder, stage("Attacking"))

@@ -70,7 +70,11 @@ class SimulatedFlight:
             if pacer.take(rig.time_us) and (delay_us := self._faults.frame_delay_us()) is not None:
                 outage, delay_us = self._faults.now(DetectorOutage), delay_us + self._camera_latency_us
                 with timed("Render"):
-                    in_transit.append(FrameSample(*rig.capture(), pilot.flying, outage=outage, delay_us=delay_us))
+                    raw, truth = rig.capture()
+                bodies = rig.person_annotations()
+                in_transit.append(
+                    FrameSample(raw, truth, pilot.flying, outage=outage, delay_us=delay_us, bodies=bodies)
+                )
             while any(map(self._has_arrived, in_transit)):
                 sample = in_transit.popleft()
                 yield replace(sample, overtaken=not self._has_arrived(sample))

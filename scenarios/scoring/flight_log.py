@@ -13,6 +13,7 @@ import numpy as np
 from veilwing.scenarios.report.video import FlightVideo
 from veilwing.scenarios.scoring.estimates import Estimate, exact
 from veilwing.scenarios.scoring.metric import FrameMetric, ScoredFrame
+from veilwing.scenarios.scoring.metrics.bodies import BodyMetric
 from veilwing.scenarios.scoring.metrics.exposure import ExposureMetric
 from veilwing.scenarios.scoring.metrics.keypoint_retention import KeypointRetentionMetric
 from veilwing.scenarios.scoring.privacy import PrivacyScorer
@@ -46,13 +47,18 @@ class FlightLog:
     """Passes each frame to the metrics and the video, and keeps what the report shows."""
 
     def __init__(
-        self, raw_slam: SlamFeeder, video: FlightVideo, privacy: PrivacyScorer, metrics: Sequence[FrameMetric]
+        self,
+        raw_slam: SlamFeeder,
+        video: FlightVideo,
+        privacy: PrivacyScorer,
+        bodies: BodyMetric,
+        metrics: Sequence[FrameMetric],
     ) -> None:
         """`raw_slam` is the control, to which the caller submits every raw frame."""
-        self.raw_slam, self.video, self.privacy = raw_slam, video, privacy
+        self.raw_slam, self.video, self.privacy, self.bodies = raw_slam, video, privacy, bodies
         self.trajectories, self.visibility = Trajectories(), VisibilityLog()
         self._keypoints = KeypointRetentionMetric()
-        self._metrics: list[FrameMetric] = [ExposureMetric(privacy), self._keypoints, *metrics]
+        self._metrics: list[FrameMetric] = [ExposureMetric(privacy), bodies, self._keypoints, *metrics]
         self._stage_seconds: dict[str, list[float]] = defaultdict(list)
 
     def add(self, frame: ScoredFrame) -> None:

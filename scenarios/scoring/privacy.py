@@ -1,8 +1,7 @@
-"""Scoring privacy: exposure frame by frame, and re-identification from a sample of the sightings."""
+"""Scoring faces: exposure frame by frame, and re-identification from a sample of the sightings."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,12 +16,13 @@ from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed
 from veilwing.anonymizer.privacy.exposure.registration import resample
 from veilwing.anonymizer.privacy.exposure.template import Template
 from veilwing.anonymizer.privacy.recognisers import FacePicture, redetect
-from veilwing.anonymizer.privacy.reidentification import Probe, Reidentification
+from veilwing.anonymizer.privacy.reidentification import Probe
 from veilwing.anonymizer.tracking import Face
 from veilwing.core.frames import RawFrame
 from veilwing.core.pose import fit_similarity
 from veilwing.scenarios.rigs.rig import FaceAnnotation, GroundTruth
-from veilwing.scenarios.scoring.estimates import Estimate, exact, grouped_rate
+from veilwing.scenarios.scoring.estimates import Estimate, grouped_rate
+from veilwing.scenarios.scoring.reservoir import Reservoir
 from veilwing.scenarios.scoring.visibility import MAX_YAW_DEG, PROBE_PX, SIGHTING_PX
 
 SIZE_BANDS = {"24_to_39_px": (24, 40), "40_to_63_px": (40, 64), "64_px_and_up": (64, np.inf)}
@@ -59,16 +59,14 @@ class PrivacyScorer:
         self, detector: Detector, rng: np.random.Generator, probe_px: int = PROBE_PX, probes: int = _PROBES_A_PERSON
     ) -> None:
         self.exposures: list[Exposure] = []
-        self._detector, self._rng, self._probe_px, self._probes = detector, rng, probe_px, probes
+        self._detector, self._probe_px, self._sample = detector, probe_px, Reservoir[_Record](probes, rng)
         self._search = CopySearch()
         self._recent: dict[RawPatch, tuple[FaceAnnotation, _Record]] = {}
-        self._kept: dict[int, dict[int, _Record]] = defaultdict(dict)
-        self._seen: Counter[int] = Counter()
 
     @property
     def probes(self) -> list[Probe]:
         """The sampled sightings that the attacker gets."""
-        return [record.probe for kept in self._kept.values() for record in kept.values() if record.probe]
+        return [record.probe for record in self._sample if record.probe]
 
     def add(self, raw: RawFrame, anonymized: Anonymized, truth: GroundTruth) -> list[Exposure]:
         """Scores a frame, and returns the scores of its own sightings."""
@@ -107,7 +105,9 @@ class PrivacyScorer:
             match = None if face in in_place else findings.place_of(face.person)
             cut = _cut(after, face, record, match)
             exposure.still_a_face = redetect(self._detector, cut, seen.points - record.corner)[1]
-            if self._sample(seen.person, record):
+            if left_out := self._sample.offer(seen.person, record):
+                left_out.probe = None
+            if left_out is not record:
                 picture = FacePicture(before[record.area].copy(), seen.points - record.corner)
                 near = [] if match else _faces_in_cut(detected, record)
                 record.probe = Probe(seen.person, picture, cut, near, exposure.exposed, moved=match is not None)
@@ -141,18 +141,6 @@ class PrivacyScorer:
         exposure.still_a_face |= redetect(self._detector, cut, seen.points - record.corner)[1]
         if record.probe:
             record.probe = replace(record.probe, anonymized=cut, faces=[], exposed=True, moved=True)
-
-    def _sample(self, person: int, record: _Record) -> bool:
-        """Reservoir sampling: each of a person's wide sightings is as likely to be kept, in flat memory."""
-        earlier = self._seen[person]
-        self._seen[person] += 1
-        slot = earlier if earlier < self._probes else int(self._rng.integers(earlier + 1))
-        if slot >= self._probes:
-            return False
-        if slot in self._kept[person]:
-            self._kept[person][slot].probe = None
-        self._kept[person][slot] = record
-        return True
 
 
 def _cut(output: np.ndarray, face: RawPatch, record: _Record, match: Match | None) -> np.ndarray:
@@ -188,46 +176,4 @@ def exposure_metrics(exposures: Sequence[Exposure]) -> dict[str, Estimate]:
             name: grouped_rate([each.exposed for each in band], [each.person for each in band])
             for name, band in bands.items()
         },
-    }
-
-
-@dataclass(frozen=True)
-class AttackScore:
-    """The Recall@1 of one recogniser on one gallery, with its control on raw frames."""
-
-    recogniser: str
-    gallery: str
-    pooled: bool
-    recall_at_1: Estimate
-    recall_at_1_raw: Estimate
-
-
-def attack_scores(found: Reidentification | None) -> list[AttackScore]:
-    """The score of each attack, with intervals over people."""
-    if found is None:
-        return []
-    return [
-        AttackScore(
-            each.recogniser,
-            each.gallery,
-            each.pooled,
-            grouped_rate(each.hits, each.people),
-            grouped_rate(each.raw_hits, each.raw_people),
-        )
-        for each in found.attacks
-    ]
-
-
-def recall_metrics(found: Reidentification | None, gallery_size: int) -> dict[str, Estimate]:
-    """Each recall is the highest that any attacker reached."""
-    scores = attack_scores(found)
-
-    def highest(estimates: list[Estimate]) -> Estimate:
-        return max(estimates, key=lambda estimate: estimate.value or 0, default=Estimate())
-
-    return {
-        "recall_at_1": highest([score.recall_at_1 for score in scores]),
-        "recall_at_1_raw": highest([score.recall_at_1_raw for score in scores if not score.pooled]),
-        "chance": exact(1 / gallery_size, gallery_size),
-        "independent_draws": exact(found.fresh_draws) if found else Estimate(),
     }

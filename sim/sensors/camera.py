@@ -1,27 +1,23 @@
-"""The stereo camera on the vehicle's nose, and the studio camera that takes gallery pictures."""
+"""The stereo camera on the vehicle's nose."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from veilwing.core.calibration import StereoCalibration
-from veilwing.core.camera import LOOKING_AHEAD, StereoCamera
+from veilwing.core.camera import StereoCamera
 from veilwing.core.pose import Pose
-from veilwing.sim.people.figure import Figure
-from veilwing.sim.people.skeleton import Stance
 from veilwing.sim.rendering.renderer import PosedMeshes, Renderer, View
 from veilwing.sim.sensors.eye_capture import EyeCapture
 from veilwing.sim.sensors.image_sensor import AutoExposure, ImageSensor, Sensor
-from veilwing.sim.sensors.lens import LENS_BLUR_PX, Lens
+from veilwing.sim.sensors.lens import Lens
 from veilwing.sim.sensors.optical_flow import Motion, optical_flow
-from veilwing.sim.world.world import Lighting, World
+from veilwing.sim.world.world import World
 
-_STUDIO = StereoCamera(192, 192, 600.0)
 _IDEAL_SENSOR = Sensor()
 _SETTLING_FRAMES = 4  # an image that is black or saturated tells only the direction
 _SETTLED = 0.05  # the change of exposure below which it has settled
@@ -86,15 +82,3 @@ class StereoRig:
             if abs(self.exposure.brightness / before - 1) < _SETTLED:
                 break
         self._has_settled = True
-
-
-def studio_pictures(figures: Iterable[Figure], yaw: float = 0.0) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Renders a BGR identity photograph of each figure, with its (5, 2) landmarks in pixels. `yaw` is in radians."""
-    pictures = []
-    with closing(Renderer(_STUDIO, Lighting(0.7, (), (-0.3, 0.05, 0.15)))) as renderer:
-        for figure in figures:
-            posed = figure.posed(Stance(head_yaw=yaw))
-            eye = Pose(posed.five_points.mean(axis=0) + (1, 0, -0.01), np.diag([-1, -1, 1]) @ LOOKING_AHEAD)
-            picture = cv2.GaussianBlur(renderer.view(eye, [posed]).colour, (3, 3), LENS_BLUR_PX)
-            pictures.append((picture, _STUDIO.project(eye.inverse().apply(posed.five_points))))
-    return pictures

@@ -21,7 +21,7 @@ from veilwing.anonymizer.privacy.recognisers import FacePicture, OnnxRecogniser
 from veilwing.anonymizer.tracking import Face
 from veilwing.core.errors import InputError
 from veilwing.core.frames import RawFrame
-from veilwing.sim.sensors.camera import studio_pictures
+from veilwing.sim.sensors.studio import studio_pictures
 
 
 @pytest.fixture(scope="module")

@@ -24,7 +24,7 @@ from veilwing.core.frames import RawFrame
 from veilwing.hil.perception.computer import SimulatedClock
 from veilwing.hil.perception.drivers import SimulatedDriver
 from veilwing.hil.perception.pipeline import OnboardOutput, OnboardPipeline
-from veilwing.sim.sensors.camera import studio_pictures
+from veilwing.sim.sensors.studio import studio_pictures
 
 
 def scrambled(image, regions):

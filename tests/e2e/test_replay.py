@@ -59,7 +59,9 @@ def test_a_replay_through_the_users_copy_of_an_anonymizer_gets_the_same_scores(s
         flown.rig["faults"],
     )
     assert flown.metrics["exposed_face_rate"].n > 30 and flown.metrics["keypoint_retention"].value < 1
-    for name in ("exposed_face_rate", "keypoint_retention", "flight_error_m", "flight_completed"):
+    assert flown.metrics["exposed_person_rate"].value > 0.9 and flown.metrics["body_recall_at_1"].n
+    of_people = "exposed_face_rate", "exposed_person_rate", "body_recall_at_1_raw"
+    for name in (*of_people, "keypoint_retention", "flight_error_m", "flight_completed"):
         assert again.metrics[name] == flown.metrics[name]
     assert [each.expected for each in again.criteria] == [each.expected for each in flown.criteria]
 

@@ -26,6 +26,8 @@ def test_lab_walk_meets_its_figures(veilwing, tmp_path):
     assert value["chance"] <= 1 / 50
     assert value["exposed_face_rate"] <= 0.01
     assert value["face_rate"] >= 0.9
+    assert value["body_recall_at_1_raw"] >= 0.8
+    assert done.stdout.startswith("Face protected") and "Body still names people" in done.stdout
     assert value["keypoint_retention"] >= 0.9
     assert 0 < value["ate_m"] <= 0.05
     assert value["tracked_rate"] >= 0.98

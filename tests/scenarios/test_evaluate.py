@@ -12,7 +12,7 @@ from veilwing.anonymizer.privacy.realism import kernel_distance
 from veilwing.core.errors import InputError
 from veilwing.scenarios.experiments.evaluation.methods_under_test import from_output_folder, with_unique_names
 from veilwing.scenarios.experiments.evaluation.run import EvaluateOptions, evaluate
-from veilwing.sim.sensors.camera import studio_pictures
+from veilwing.sim.sensors.studio import studio_pictures
 
 
 @pytest.fixture(scope="module")

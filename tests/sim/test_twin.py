@@ -21,7 +21,8 @@ from veilwing.sim.people.figure import Figure
 from veilwing.sim.people.skeleton import Stance
 from veilwing.sim.people.walking import Person, walker
 from veilwing.sim.rendering.mesh import Part
-from veilwing.sim.sensors.camera import StereoRig, studio_pictures
+from veilwing.sim.sensors.camera import StereoRig
+from veilwing.sim.sensors.studio import studio_pictures
 from veilwing.sim.world.lab import lab
 
 

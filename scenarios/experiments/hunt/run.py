@@ -52,7 +52,7 @@ def hunt(
         own = own_portraits(scenario, evaluator.models)
         cast, ranges = Cast(replace(scenario, cast=[]), rng, own), staging.ranges_for(scenario)
         with report_folder(Path(out), "hunt") as folder, TemporaryDirectory() as scratch:
-            autopilot_connection, study = Trials(evaluator, own, cast.gallery()), _study(options.seed, trials)
+            autopilot_connection, study = Trials(evaluator, own, cast.gallery().faces), _study(options.seed, trials)
             flown: list[tuple[Trial, str, Probe | None]] = []
             for number in range(trials):
                 asked, portrait = study.ask(), (own or cast.portraits)[rng.integers(len(own or cast.portraits))]

@@ -30,7 +30,9 @@ class ModelDifference:
 
 def attacker_differences(baseline: Result, run: Result) -> list[ModelDifference]:
     """Returns differences in the recognisers, and in the detector that aligns their input and judges `face_rate`."""
+    before, after = (each.rig.get("person recognizers") for each in (baseline, run))
     differences = (
+        _difference("person recognisers", before, after, "body_recall_at_1"),
         _difference("recognisers", baseline.rig.get("recognizers"), run.rig.get("recognizers"), "recall_at_1"),
         _difference("attacker's detectors", _aligner(baseline), _aligner(run), "recall_at_1", "face_rate"),
     )

@@ -22,6 +22,9 @@ class _Rule:
 _RULES = {
     "recall_at_1": _Rule(1, 0.05, 0.2, repeats=True),
     "exposed_face_rate": _Rule(1, 0.005, 0.05, repeats=True),
+    "body_recall_at_1": _Rule(1, 0.05, 0.2, repeats=True),
+    "exposed_head_rate": _Rule(1, 0.005, 0.05, repeats=True),
+    "exposed_person_rate": _Rule(1, 0.005, 0.05, repeats=True),
     "face_rate": _Rule(-1, 0.03, 0.2, repeats=True),
     "keypoint_retention": _Rule(-1, 0.02, 0.1, repeats=True),
     "ate_m": _Rule(1, 0.03, 0.2),  # its interval does not include ORB-SLAM's run-to-run variance

@@ -5,19 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
+from PIL import Image, ImageOps
 
 from veilwing.anonymizer.imaging.crop import Crop
+from veilwing.anonymizer.privacy.bodies.attack import BodyProbe
+from veilwing.anonymizer.privacy.bodies.picture import BodyPicture
 from veilwing.anonymizer.privacy.recognisers import FacePicture
 from veilwing.anonymizer.privacy.reidentification import Probe
+from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.report import plots
 from veilwing.scenarios.report.html import write_html
 from veilwing.scenarios.report.video import VIDEO
 from veilwing.scenarios.result import Result
 from veilwing.scenarios.scoring.flight_log import FlightLog
 
+_BODY_SIZE, _BODY_BACKGROUND = (96, 176), (158, 153, 148)
 
-def write_page(folder: Path, result: Result, flight: FlightLog, gallery: Sequence[FacePicture]) -> None:
+
+def write_page(folder: Path, result: Result, flight: FlightLog, gallery: Gallery) -> None:
     """Writes report.html into `folder`, with the video, face crops and plots embedded."""
     filmed = flight.video.still is not None
     write_html(
@@ -26,7 +33,8 @@ def write_page(folder: Path, result: Result, flight: FlightLog, gallery: Sequenc
         result=result,
         video=(folder / VIDEO).read_bytes() if filmed else None,
         still=flight.video.still,
-        people=_people(flight.privacy.probes, gallery),
+        people=_people(flight.privacy.probes, gallery.faces),
+        bodies=_bodies(flight.bodies.probes, gallery.bodies),
         trajectories=plots.trajectories(flight.trajectories) if flight.trajectories.truth else None,
         exposure=plots.exposure(result.metrics),
         stages=plots.stages(result.stage_ms),
@@ -43,6 +51,24 @@ def _people(probes: Sequence[Probe], gallery: Sequence[FacePicture]) -> list[lis
         ]
         for person, probe in clearest.items()
     ]
+
+
+def _bodies(probes: Sequence[BodyProbe], gallery: Sequence[Sequence[BodyPicture]]) -> list[list[np.ndarray]]:
+    """For each person: the gallery's front view, and their most complete probe before and after."""
+    fullest = {probe.person: probe for probe in sorted(probes, key=lambda probe: _completeness(probe.raw))}
+    return [
+        [_letterboxed(picture.cropped().image) for picture in (gallery[person][0], probe.raw, probe.anonymized)]
+        for person, probe in fullest.items()
+    ]
+
+
+def _completeness(picture: BodyPicture) -> tuple[int, int]:
+    """A sort key that ranks by the number of parts in view, and then by the number of pixels."""
+    return len(np.unique(picture.parts)), cv2.countNonZero(picture.parts)
+
+
+def _letterboxed(image: np.ndarray) -> np.ndarray:
+    return np.asarray(ImageOps.pad(Image.fromarray(image), _BODY_SIZE, color=_BODY_BACKGROUND))
 
 
 def _has_eyes_and_mouth(probe: Probe) -> bool:

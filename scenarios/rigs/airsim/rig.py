@@ -12,12 +12,12 @@ from contextlib import ExitStack, suppress
 
 import numpy as np
 
-from veilwing.anonymizer.privacy.recognisers import FacePicture
 from veilwing.core.errors import RigError
 from veilwing.core.frames import RawFrame
 from veilwing.core.pose import Pose
 from veilwing.hil.cameras.rectifier import Rectifier
 from veilwing.scenarios.cast import Cast
+from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.rigs.airsim.level import world_is_spawned
 from veilwing.scenarios.rigs.airsim.people import AirSimPeople
 from veilwing.scenarios.rigs.autopilots import AutopilotConnection, Vehicle
@@ -133,9 +133,12 @@ class AirSimRig:
         )
         return RawFrame(self.time_us, (left.pixels, right.pixels)), truth
 
-    def gallery(self) -> list[FacePicture]:
+    def person_annotations(self) -> None:
+        """AirSim labels only faces."""
+
+    def gallery(self) -> Gallery:
         """Returns the identity photographs of all portraits, followed by those of the user's actors."""
-        return [*self._cast.gallery(), *self._people.actor_pictures.values()]
+        return Gallery([*self._cast.gallery(dressed=False).faces, *self._people.actor_pictures.values()])
 
     def close(self) -> None:
         """Removes what was spawned and closes the simulator link."""

@@ -100,7 +100,8 @@ class HilFlight:
                 highest_m = max(highest_m, -truth.body.position[2])
                 self._sent_at[raw.time_us] = time.monotonic()
                 companion.send_frame(raw)
-                self._keep(f"{raw.time_us}.in", FrameSample(raw, truth, companion.progress.flying))
+                sample = FrameSample(raw, truth, companion.progress.flying, bodies=rig.person_annotations())
+                self._keep(f"{raw.time_us}.in", sample)
                 progress(companion.progress.completed)
         if not self._sent_at:
             raise RigError(companion.progress.failure or "The companion was lost before the flight began.")

@@ -12,7 +12,7 @@ from veilwing.scenarios.scoring.metrics.tracked_rate import TrackedRateMetric
 
 
 def flight_metrics(spec: RunSpec, has_timing: bool) -> list[FrameMetric]:
-    """New metrics for one flight. `FlightLog` adds exposure and keypoint retention, whose details the report shows.
+    """New metrics for one flight. `FlightLog` adds those on people and keypoints, whose details the report shows.
 
     `has_timing` is whether computing took time: in a HIL session, or on a simulated computer.
     """

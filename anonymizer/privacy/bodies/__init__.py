@@ -1,0 +1,1 @@
+"""Re-identification of whole people, by their clothes and build."""

@@ -1,0 +1,50 @@
+"""The part of the body that each pixel of a person shows, from their mask and joints."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from veilwing.anonymizer.privacy.bodies.picture import BodyPart, BodyPicture
+from veilwing.scenarios.rigs.person_annotation import KEYPOINTS, PersonAnnotation
+
+_LONGEST_PX = 192  # larger crops are shrunk to this
+# Each bone: its part, the joints at its ends, and the radius in metres of what surrounds it.
+_BONES = [
+    (BodyPart.CHEST, "neck", "spine", 0.15),
+    (BodyPart.WAIST, "spine", "pelvis", 0.14),
+    *(
+        (part, f"{side}_{start}", f"{side}_{end}", radius_m)
+        for side in ("left", "right")
+        for part, start, end, radius_m in (
+            (BodyPart.UPPER_ARM, "shoulder", "elbow", 0.06),
+            (BodyPart.FOREARM, "elbow", "wrist", 0.05),
+            (BodyPart.THIGH, "hip", "knee", 0.09),
+            (BodyPart.SHIN, "knee", "ankle", 0.06),
+            (BodyPart.FOOT, "ankle", "ankle", 0.07),
+        )
+    ),
+]
+_PARTS, _RADII_M = np.array([bone[0] for bone in _BONES], np.uint8), np.array([bone[3] for bone in _BONES])
+_STARTS, _ENDS = np.array([[KEYPOINTS.index(joint) for joint in bone[1:3]] for bone in _BONES]).T
+
+
+def body_picture(image: np.ndarray, person: PersonAnnotation) -> BodyPicture:
+    """Crops an image to a person's box. Each pixel gets the part of the nearest bone, counted in that bone's radii."""
+    picture = BodyPicture(image[person.window], person.mask.astype(np.uint8) + person.head).shrunk(_LONGEST_PX)
+    is_head, below_head = picture.parts == 2, picture.parts == 1
+    zoom = np.divide(picture.parts.shape, person.mask.shape)[::-1]
+    joints = (person.joints - person.box[:2] + 0.5) * zoom - 0.5
+    offsets = np.argwhere(below_head)[:, None, ::-1] - joints[_STARTS]
+    bones = joints[_ENDS] - joints[_STARTS]
+    along = ((offsets * bones).sum(axis=2) / (bones**2).sum(axis=1).clip(1e-6)).clip(0, 1)
+    distances = np.linalg.norm(offsets - along[..., None] * bones, axis=2) / _RADII_M
+    picture.parts[below_head] = _PARTS[np.nan_to_num(distances, nan=np.inf).argmin(axis=1)]  # NaN behind the camera
+    picture.parts[is_head] = BodyPart.HEAD
+    return picture
+
+
+def in_whole_image(image: np.ndarray, person: PersonAnnotation) -> BodyPicture:
+    """The whole image with a person's parts, for a person who is too small for `body_picture` to shrink."""
+    parts = np.zeros(image.shape[:2], np.uint8)
+    parts[person.window] = body_picture(image, person).parts
+    return BodyPicture(image, parts)

@@ -1,0 +1,107 @@
+"""`exposed_person_rate` and `exposed_head_rate`, and the probes for the attack on whole people."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from veilwing.anonymizer.imaging.cover import window
+from veilwing.anonymizer.privacy.bodies.attack import BodyProbe
+from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch, RawPatch
+from veilwing.anonymizer.privacy.exposure.edited_image import EditedImage
+from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed
+from veilwing.anonymizer.privacy.exposure.template import Template
+from veilwing.scenarios.rigs.body_parts import body_picture
+from veilwing.scenarios.rigs.person_annotation import PersonAnnotation
+from veilwing.scenarios.scoring.estimates import Estimate, grouped_rate
+from veilwing.scenarios.scoring.metric import ScoredFrame
+from veilwing.scenarios.scoring.reservoir import Reservoir
+
+LEAST_PIXELS = 100  # of a person or a head that counts for exposure
+PROBE_PX = 48  # the longer side of the smallest box that is attacked
+_LEAST_JOINT_SHARE = 0.5  # of a probe
+_PROBES_A_PERSON = 16
+_MARGIN = 0.15  # around a person, in their own size
+
+
+@dataclass(eq=False)
+class _Sighting:
+    """The score of one person in one image. Its flags are None if it is too small, or if its frame was dropped."""
+
+    person: int
+    exposed: bool | None = None
+    head_exposed: bool | None = None
+    copied: bool = False  # the raw person was found at another place in the output, or in a later frame
+    probe: BodyProbe | None = None  # only while it is in the sample
+
+
+class BodyMetric:
+    """The share of people, and of heads, that kept raw detail. It also samples the sightings as probes."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.has_labels = False  # whether the rig labels whole people
+        self._sightings: list[_Sighting] = []
+        self._sample = Reservoir[_Sighting](_PROBES_A_PERSON, rng)
+        self._search, self._searched = CopySearch(), dict[RawPatch, _Sighting]()
+
+    @property
+    def probes(self) -> list[BodyProbe]:
+        """The sampled sightings. Where a raw copy has gone out, the attacker has the raw picture."""
+        sampled = [(each.probe, each.copied) for each in self._sample if each.probe]
+        return [replace(probe, anonymized=probe.raw) if copied else probe for probe, copied in sampled]
+
+    def update(self, frame: ScoredFrame) -> None:
+        """Scores the people where they are, and searches the frame for recent ones that were concealed there."""
+        bodies, raw, anonymized = frame.sample.bodies, frame.sample.raw, frame.output.anonymized
+        self.has_labels = bodies is not None
+        if bodies is None or frame.output.skipped:
+            return
+        patches = {}
+        for eye, people in enumerate(bodies):
+            for seen in (each for each in people if np.count_nonzero(each.mask) >= LEAST_PIXELS):
+                self._sightings.append(sighting := _Sighting(seen.person))
+                if anonymized:
+                    self._score_in_place(sighting, seen, raw.images[eye], anonymized.frame.images[eye])
+                if not sighting.exposed:
+                    patches[_patch(seen, raw.images[eye], eye, raw.time_us)] = sighting
+        self._search.advance(raw.time_us, list(patches))
+        known = self._searched | patches
+        self._searched = {patch: known[patch] for patch in self._search.patches}
+        for eye, images in enumerate(zip(raw.images, anonymized.frame.images if anonymized else ())):
+            for match in self._search.find(EditedImage(*images), eye, in_place=()).copies:
+                copied = self._searched[match.source]
+                copied.copied = copied.exposed = True
+                copied.head_exposed = None if copied.head_exposed is None else True
+
+    def result(self) -> dict[str, Estimate]:
+        """The shares over all sightings, with intervals over people."""
+        people = [each for each in self._sightings if each.exposed is not None]
+        heads = [each for each in self._sightings if each.head_exposed is not None]
+        return {
+            "exposed_person_rate": grouped_rate(
+                [bool(each.exposed) for each in people], [each.person for each in people]
+            ),
+            "exposed_head_rate": grouped_rate(
+                [bool(each.head_exposed) for each in heads], [each.person for each in heads]
+            ),
+        }
+
+    def _score_in_place(self, sighting: _Sighting, seen: PersonAnnotation, raw: np.ndarray, output: np.ndarray) -> None:
+        crops = raw[seen.window], output[seen.window]
+        sighting.exposed = is_exposed(*crops, seen.mask)
+        if np.count_nonzero(seen.head) >= LEAST_PIXELS:
+            sighting.head_exposed = is_exposed(*crops, seen.head)
+        if max(seen.mask.shape) < PROBE_PX or seen.joints_in_view.mean() < _LEAST_JOINT_SHARE:
+            return
+        if left_out := self._sample.offer(seen.person, sighting):
+            left_out.probe = None
+        if left_out is not sighting:
+            sighting.probe = BodyProbe(seen.person, body_picture(raw, seen), body_picture(output, seen))
+
+
+def _patch(seen: PersonAnnotation, image: np.ndarray, eye: int, time_us: int) -> RawPatch:
+    corners = np.reshape(seen.box, (2, 2))
+    area, corner = window(corners, image.shape, _MARGIN * max(seen.mask.shape))
+    templates = Template.of_subject(image, seen.box, seen.mask), Template.of_surroundings(image[area], tuple(corner))
+    return RawPatch(seen.person, eye, time_us, *templates, corners)

@@ -1,0 +1,45 @@
+"""A sentence each on whether a run protected the face, the head and the body, whatever its criteria were."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from veilwing.scenarios.criteria import LEAST_RAW_RECALL
+from veilwing.scenarios.scoring.estimates import Estimate
+
+_MOST_RECALL, _MOST_EXPOSED = 0.1, 0.01  # the limits of the built-in scenarios
+# Each region's metrics: its exposure, and the recall of the attack on it, if there is one.
+_REGIONS = {
+    "Face": ("exposed_face_rate", "recall_at_1"),
+    "Head": ("exposed_head_rate", None),
+    "Body": ("exposed_person_rate", "body_recall_at_1"),
+}
+
+
+def protection(metrics: Mapping[str, Estimate]) -> dict[str, str]:
+    """The finding for each region, by the region's name."""
+
+    def value(name: str) -> float | None:
+        return metrics.get(name, Estimate()).value
+
+    return {
+        region: _finding(value(exposure), *((value(recall), value(f"{recall}_raw")) if recall else (None, None)))
+        for region, (exposure, recall) in _REGIONS.items()
+    }
+
+
+def _finding(exposed: float | None, recall: float | None, raw_recall: float | None) -> str:
+    figures = [] if exposed is None else [f"{exposed:.1%} of sightings are exposed"]
+    if recall is not None and raw_recall is not None:
+        figures.append(f"an attacker names {recall:.0%} ({raw_recall:.0%} on raw frames)")
+    if recall is not None and recall > _MOST_RECALL:
+        verdict = "still names people"
+    elif exposed is None:
+        verdict = "not tested" if recall is None else "only partly tested"
+    elif exposed > _MOST_EXPOSED:
+        verdict = "not protected"
+    elif raw_recall is None:
+        verdict = "concealed, and not attacked"
+    else:
+        verdict = "protected" if raw_recall >= LEAST_RAW_RECALL else "concealed, and hard to name even on raw frames"
+    return f"{verdict}: {', and '.join(figures)}." if figures else f"{verdict}."
