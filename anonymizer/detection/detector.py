@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from veilwing.anonymizer.detection.boxes import Network, longer_side, non_maximum_suppression, overlaps, overlaps_any
+from veilwing.anonymizer.detection.cut_faces import is_cut, mirrored_score
 from veilwing.anonymizer.detection.faceboxes import FaceBoxes
 from veilwing.anonymizer.detection.roll_proposals import (
     PROPOSAL_THRESHOLD,
@@ -28,6 +29,7 @@ CONFIRMED_SCORE = 0.6  # from this score up, a detection is taken for a face and
 CERTAIN_SCORE = 0.85  # and from this one up, it needs no re-detection in a crop
 THRESHOLD = 0.3
 _THRESHOLD_AT_EDGE = 0.2
+_CUT_PROPOSALS = 6  # the most weaker boxes at the edge that are scored again, which bounds the time that clutter costs
 _DIM_LEVEL, _LIT_LEVEL, _MAX_GAIN = 64, 110, 22  # of the median
 _OVEREXPOSED_LEVEL, _HIGHLIGHTS = 240, (255 * np.linspace(0, 1, 256) ** 5).astype(np.uint8)
 _BORDER_PX = 16  # lets the network place a box on a face that the edge cuts
@@ -70,7 +72,7 @@ class Detector:
         proposals = np.vstack([weak[:, :5], sideways_proposals(self.one_pass, lit)])
         rolled = self._rolled(image, lit, upright, proposals)
         kept = [face for face in upright if not overlaps_any(face.box, [each.box for each in rolled])]
-        return sorted(kept + rolled, key=lambda face: -face.score)
+        return sorted(kept + rolled + self._cut(image, lit, kept + rolled, weak), key=lambda face: -face.score)
 
     def upright(self, image: np.ndarray) -> list[Detection]:
         """Detects upright faces only, sorted by descending score."""
@@ -107,8 +109,9 @@ class Detector:
         return rows, np.vstack([self._multi_scale(lit, lit_threshold), near[near[:, 4] - near[:, 2] > _NEAR_PX]])
 
     def _likely(self, image: np.ndarray, rows: np.ndarray) -> list[Detection]:
-        is_cut = (rows[:, 1:3] < 0).any(axis=1) | (rows[:, 3:5] > image.shape[1::-1]).any(axis=1)
-        likely = non_maximum_suppression(rows[rows[:, 0] >= np.where(is_cut, _THRESHOLD_AT_EDGE, THRESHOLD)])
+        likely = non_maximum_suppression(
+            rows[rows[:, 0] >= np.where(is_cut(rows, image), _THRESHOLD_AT_EDGE, THRESHOLD)]
+        )
         return [detection(image, row) for row in likely if self.is_plausible(image, row)]
 
     def _rolled(
@@ -128,6 +131,17 @@ class Detector:
             if not (_is_explained(Candidate(new.box, new.roll), upright) or overlaps_any(new.box, stronger)):
                 found.append(new)
         return found
+
+    def _cut(self, image: np.ndarray, lit: np.ndarray, found: Sequence[Detection], weak: np.ndarray) -> list[Detection]:
+        """Faces among the `weak` rows at the image's edge. Their score has them covered, and never painted."""
+        boxes = [face.box for face in found]
+        rows = [
+            row
+            for row in non_maximum_suppression(weak[is_cut(weak, image)])
+            if SMALLEST_PROPOSAL_PX <= longer_side(row[1:5]) < _large_px(image) and not overlaps_any(row[1:5], boxes)
+        ]
+        faces = (row for row in rows[:_CUT_PROPOSALS] if mirrored_score(self.network, lit, row[1:5]) >= THRESHOLD)
+        return [replace(detection(image, row), score=THRESHOLD) for row in faces]
 
     def _multi_scale(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """Runs the network at full resolution, and on an image pyramid for large faces."""
@@ -160,7 +174,7 @@ class Detector:
 
         A large, low-scoring box would hide much of the image, so it must be detected again in rescaled crops.
         """
-        if row[0] >= CERTAIN_SCORE or max(row[3:5] - row[1:3]) < max(_LARGE_PX, _LARGE_SHARE * min(image.shape[:2])):
+        if row[0] >= CERTAIN_SCORE or max(row[3:5] - row[1:3]) < _large_px(image):
             return True
         scores = [self.detect_in_crop(image, row, size, way)[1][:, 0].max(initial=0) for size, way in _RECHECK_CROPS]
         return bool(np.mean([row[0], *scores]) >= THRESHOLD)
@@ -185,6 +199,11 @@ def half_resolution(image: np.ndarray) -> np.ndarray:
 def to_full_resolution(rows: np.ndarray) -> np.ndarray:
     """Scales detector rows from a `half_resolution` image to full resolution."""
     return np.hstack([rows[:, :1], 2 * rows[:, 1:]])
+
+
+def _large_px(image: np.ndarray) -> float:
+    """The size from which a false box would hide much of the image."""
+    return max(_LARGE_PX, _LARGE_SHARE * min(image.shape[:2]))
 
 
 def _level(image: np.ndarray) -> float:

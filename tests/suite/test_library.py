@@ -6,7 +6,7 @@ from veilwing.scenarios.loading import built_in_scenarios
 
 pytestmark = pytest.mark.long  # tests/e2e/test_run.py holds lab-walk to its baseline in every CI run
 
-KNOWN_FAILURES = {"desk": ["exposed_face_rate"], "yard-patrol": ["ate_m"]}  # docs/scores.md has their figures
+KNOWN_FAILURES = {"yard-patrol": ["ate_m"]}  # docs/scores.md has its figures
 
 
 @pytest.mark.parametrize("name", built_in_scenarios())
