@@ -30,9 +30,12 @@ def protection(metrics: Mapping[str, Estimate]) -> dict[str, str]:
 
 def _finding(exposed: float | None, recall: float | None, raw_recall: float | None) -> str:
     figures = [] if exposed is None else [f"{exposed:.1%} of sightings are exposed"]
-    if recall is not None and raw_recall is not None:
-        figures.append(f"an attacker names {recall:.0%} ({raw_recall:.0%} on raw frames)")
-    if recall is not None and recall > _MOST_RECALL:
+    names_people = recall is not None and recall > _MOST_RECALL
+    if recall is not None:  # the control matters only for an attack that fails
+        figures.append(
+            f"an attacker names {recall:.0%}" + ("" if names_people else f" ({raw_recall:.0%} on raw frames)")
+        )
+    if names_people:
         verdict = "still names people"
     elif exposed is None:
         verdict = "not tested" if recall is None else "only partly tested"
