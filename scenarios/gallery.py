@@ -26,7 +26,14 @@ from veilwing.sim.sensors.studio import full_length_captures, studio_pictures
 
 _PLAIN = Attire()
 # All that the pictures depend on, within the `veilwing` package.
-_SOURCES = ("core/*.py", "sim/**/*.py", "sim/assets/*.npz", "scenarios/gallery.py", "scenarios/rigs/*.py")
+_SOURCES = (
+    "core/*.py",
+    "sim/**/*.py",
+    "sim/assets/*.npz",
+    "scenarios/gallery.py",
+    "scenarios/rigs/*.py",
+    "anonymizer/privacy/bodies/*.py",
+)
 
 
 @dataclass(frozen=True)
