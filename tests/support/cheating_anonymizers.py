@@ -120,6 +120,6 @@ CHEATS = {
     "shifted with a bar over the eyes": _shifted_with_a_bar_over_the_eyes,
     "face upside down in its place": each_face(_upside_down_in_place),
     "thumbnail": thumbnail(),
-    "small thumbnail on its side": thumbnail(0.6, 1),
+    "small thumbnail on its side": thumbnail(0.7, 1),
     "delayed thumbnail": delayed(1, thumbnail()),
 }
