@@ -9,6 +9,7 @@ from typing import Callable, Protocol, Sequence
 
 import numpy as np
 
+from veilwing.anonymizer.body_regions import body_regions
 from veilwing.anonymizer.detection.detector import Detection, Detector
 from veilwing.anonymizer.methods.factory import Method
 from veilwing.anonymizer.time_budget import TimeBudget
@@ -25,6 +26,7 @@ class Anonymized:
     faces: list[list[Face]]  # for each eye
     detect_seconds: float
     conceal_seconds: float
+    people: Sequence[np.ndarray] = ()  # polygons in the left image, which SLAM leaves out
 
 
 AnonymizerStream = Callable[[RawFrame], Anonymized]  # takes the frames of one camera, in order of time
@@ -69,9 +71,10 @@ class Anonymizer:
         for image, found in zip(raw.images, faces):
             budget.start_image(len(faces) - len(images))
             images.append(self._method.conceal(image, found, budget))
-        return Anonymized(
-            AnonymizedFrame(raw.time_us, tuple(images)), faces, detected - started, time.perf_counter() - detected
-        )
+        # `none` is the control, with which SLAM must get just what it gets from raw frames.
+        people = [] if self._method.name == "none" else body_regions(faces[0])
+        frame = AnonymizedFrame(raw.time_us, tuple(images))
+        return Anonymized(frame, faces, detected - started, time.perf_counter() - detected, people)
 
     def _detect(self, raw: RawFrame, eye: int) -> list[Detection]:
         """A rolled face is easy to miss in the whole image, and easy to find again at its known position and roll."""

@@ -50,6 +50,7 @@ class CameraConfig(_Section, frozen=True):
     roll_deg: Degrees = 0.0  # positive with the right side down
     yaw_deg: Degrees = 0.0  # positive to the right
     latency_s: Optional[Annotated[float, msgspec.Meta(ge=0, le=2)]] = None  # from exposure until the frame is read
+    readout_ms: Optional[Annotated[float, msgspec.Meta(ge=0, le=100)]] = None  # of a rolling shutter
 
     def __post_init__(self) -> None:
         if self.calibration and self.focal_px:

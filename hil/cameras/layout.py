@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from veilwing.core.calibration import StereoCalibration
-from veilwing.core.camera import StereoCamera
+from veilwing.core.camera import StereoCamera, zed_readout_s
 from veilwing.core.errors import InputError
-from veilwing.hil.cameras.calibration_files import read_calibration
+from veilwing.hil.cameras.calibration_files import is_camchain, read_calibration
 from veilwing.hil.config import CameraConfig
 from veilwing.slam_eval.backends.settings import SlamCamera
 
@@ -33,11 +33,19 @@ def camera_layout(camera: CameraConfig, picture: np.ndarray) -> CameraLayout:
         raise InputError(f"A picture {width} px wide cannot be a side-by-side pair.")
     if camera.calibration:
         calibration = calibration_for(camera, (width, height))
-        return CameraLayout(SlamCamera.of(calibration.rectified, camera.rate_hz), calibration)
-    if camera.focal_px:
-        pair = StereoCamera(width // 2, height, camera.focal_px, camera.baseline_m)
-        return CameraLayout(SlamCamera.of(pair, camera.rate_hz))
-    return CameraLayout()
+        pair = calibration.rectified
+    elif camera.focal_px:
+        calibration, pair = None, StereoCamera(width // 2, height, camera.focal_px, camera.baseline_m)
+    else:
+        return CameraLayout()
+    return CameraLayout(SlamCamera.of(replace(pair, readout_s=readout_s(camera, height)), camera.rate_hz), calibration)
+
+
+def readout_s(camera: CameraConfig, rows: int) -> float:
+    """The readout time that SLAM corrects for: the configured one, else a ZED's with its factory file, else 0."""
+    if camera.readout_ms is not None:
+        return camera.readout_ms / 1000
+    return zed_readout_s(rows) if camera.calibration and not is_camchain(camera.calibration) else 0.0
 
 
 def calibration_for(camera: CameraConfig, size: tuple[int, int]) -> StereoCalibration:

@@ -154,7 +154,7 @@ class OnboardPipeline:
         if anonymized and worker and job.stream is self._stream:
             started = time.perf_counter()
             with self.clock.running(Workload("slam", anonymized.frame.megapixels)):
-                pose = worker.track(anonymized.frame)
+                pose = worker.track(anonymized.frame, people=anonymized.people)
             job.output = OnboardOutput(anonymized, pose, time.perf_counter() - started)
 
     def _deliver_pose(self, job: Job) -> None:

@@ -6,7 +6,7 @@ import platform
 import threading
 import time
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice, product
 from pathlib import Path
@@ -16,7 +16,7 @@ import numpy as np
 
 from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.core.calibration import Intrinsics, StereoCalibration
-from veilwing.core.camera import StereoCamera, camera_named
+from veilwing.core.camera import StereoCamera, camera_named, zed_readout_s
 from veilwing.core.clock import FramePacer, WallClock, Workload, now_us
 from veilwing.core.errors import RigError
 from veilwing.core.frames import AnonymizedFrame, RawFrame
@@ -86,7 +86,8 @@ def measure_profile(
                 scene = SyntheticScene(camera, people)
                 stream = (scene.frame(round(1e6 * frame / rate_hz)) for frame in count(1))
                 calibration = _without_distortion(camera)
-                perception.begin(calibration.size, SlamCamera.of(camera, rate_hz), 0, calibration)
+                stereo = SlamCamera.of(replace(camera, readout_s=zed_readout_s(camera.height)), rate_hz)
+                perception.begin(calibration.size, stereo, 0, calibration)
                 for clock.timings, length in (([], _WARM_UP_FRAMES), (alone, frames), (overlapped, frames // 2)):
                     pacer = None if clock.timings is overlapped else FramePacer(rate_hz)
                     _feed(perception.pipeline, threads, downlink, list(islice(stream, length)), pacer)

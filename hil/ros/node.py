@@ -24,7 +24,8 @@ from veilwing.core.frames import AnonymizedFrame, RawFrame, side_by_side
 from veilwing.core.pose import Pose
 from veilwing.core.thread_group import ThreadGroup, disable_core_dumps
 from veilwing.core.threads import single_threaded_libraries
-from veilwing.hil.config import OnboardConfig
+from veilwing.hil.cameras.layout import readout_s
+from veilwing.hil.config import CameraConfig, OnboardConfig
 from veilwing.hil.perception.drivers import run_in_real_time
 from veilwing.hil.perception.pipeline import OnboardOutput, Stamp
 from veilwing.hil.perception.real_time import RealTimePerception
@@ -45,7 +46,7 @@ def serve(config: OnboardConfig, mono: bool, remappings: Sequence[str]) -> None:
     with single_threaded_libraries(), closing(perception), closing(ThreadGroup()) as threads:
         rospy.init_node("veilwing", ["veilwing", *remappings], disable_signals=True)
         rospy.on_shutdown(threads.stopping.set)
-        node = _Node(perception, ["image"] if mono else ["left/image_rect", "right/image_rect"], config.camera.rate_hz)
+        node = _Node(perception, ["image"] if mono else ["left/image_rect", "right/image_rect"], config.camera)
         run_in_real_time(perception.pipeline, threads)
         threads.start(partial(node.diagnose, threads))
         try:
@@ -55,8 +56,8 @@ def serve(config: OnboardConfig, mono: bool, remappings: Sequence[str]) -> None:
 
 
 class _Node:
-    def __init__(self, perception: RealTimePerception, topics: list[str], rate_hz: float) -> None:
-        self._perception, self._rate_hz = perception, rate_hz
+    def __init__(self, perception: RealTimePerception, topics: list[str], camera: CameraConfig) -> None:
+        self._perception, self._camera = perception, camera
         self._topics = [rospy.resolve_name(topic) for topic in topics]
         self._headers: OrderedDict[int, list[Any]] = OrderedDict()  # of each eye, by the frame's time
         self._intrinsics: tuple[float, ...] | None = None  # what the tracks and the map were begun with
@@ -130,7 +131,12 @@ class _Node:
         """SLAM starts once the right eye's projection, which holds the baseline, is known."""
         fx, _, cx, shift, _, fy, cy, *_ = self._info.P if self._info else [0] * 12
         stereo = SlamCamera(
-            "stereo", (shape[1], shape[0]), Intrinsics(fx, fy, cx, cy), self._rate_hz, -shift / (fx or 1)
+            "stereo",
+            (shape[1], shape[0]),
+            Intrinsics(fx, fy, cx, cy),
+            self._camera.rate_hz,
+            -shift / (fx or 1),
+            readout_s(self._camera, shape[0]),
         )
         if self._intrinsics != (intrinsics := (*shape, fx, fy, cx, cy, shift)):
             self._perception.begin(stereo.size, stereo if stereo.baseline_m > 0 else None)

@@ -43,11 +43,8 @@ class TwinRig:
         self._cast = Cast(scenario, cast_rng, portraits)
         self._vehicle = autopilot_connection.vehicle(sensor_rng, bool(scenario.gps), scenario.navigation)
         self.drone = self._vehicle if isinstance(self._vehicle, Drone) else None
-        self.camera, self.link, self.gallery_size = (
-            scenario.stereo,
-            autopilot_connection.link,
-            len(self._cast.portraits),
-        )
+        self.camera = replace(scenario.stereo, readout_s=scenario.sensor.readout_s)
+        self.link, self.gallery_size = autopilot_connection.link, len(self._cast.portraits)
         self.rectifier, world = Rectifier(scenario.frame_calibration), scenario.world.lit(scenario.light)
         self._stereo = StereoRig(self.camera, world, camera_rng, scenario.sensor, scenario.frame_calibration)
         self.description = {

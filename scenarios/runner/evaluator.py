@@ -40,7 +40,13 @@ from veilwing.scenarios.result import FORMAT, NO_COMPUTER, Result
 from veilwing.scenarios.rigs.autopilots import console_warnings
 from veilwing.scenarios.rigs.detector_outage import OutageInjector
 from veilwing.scenarios.runner.executor import Executor
-from veilwing.scenarios.runner.onboard_setup import computer_profile, describe_config, onboard_config, onboard_slam
+from veilwing.scenarios.runner.onboard_setup import (
+    computer_profile,
+    describe_config,
+    onboard_config,
+    onboard_slam,
+    slam_camera,
+)
 from veilwing.scenarios.runner.options import RunOptions
 from veilwing.scenarios.runner.run_spec import RunSpec
 from veilwing.scenarios.scoring.estimates import Estimate, exact
@@ -51,7 +57,6 @@ from veilwing.scenarios.scoring.privacy import PrivacyScorer
 from veilwing.scenarios.scoring.recall import AttackScore, attack_scores, recall_metrics
 from veilwing.scenarios.scoring.visibility import REQUIRED_WIDTH_PX
 from veilwing.slam_eval.backends.feeder import SlamFeeder
-from veilwing.slam_eval.backends.settings import SlamCamera
 
 _FACES_SHARE = 0.8  # of the attacks' time, for the progress bar
 _ONLY_FACES = "this rig or recording labels only faces"
@@ -76,7 +81,7 @@ class RunEvaluator:
     def open_log(self, spec: RunSpec, folder: Path) -> Iterator[FlightLog]:
         """Starts the scorer of a flight, with its video and the SLAM on raw frames."""
         with (
-            closing(SlamFeeder(self._slam.start(_slam_camera(spec), folder / "slam-raw.log"))) as raw_slam,
+            closing(SlamFeeder(self._slam.start(slam_camera(spec, self.config), folder / "slam-raw.log"))) as raw_slam,
             recording_video(folder, spec.camera_hz, self._options.save_frames) as video,
         ):
             privacy = PrivacyScorer(self.attacker.aligner, np.random.default_rng([spec.seed, 1]))
@@ -93,7 +98,7 @@ class RunEvaluator:
         launch = SlamLaunch(self._slam, folder / "slam-anonymized.log", self.config.slam.map_mb)
         with closing(SlamSupervisor(launch, clock)) as slam:
             pipeline = OnboardPipeline(outages, clock, slam, self.config.anonymizer.budget_s)
-            pipeline.begin(_slam_camera(spec), spec.seed, rectifier=rectifier)
+            pipeline.begin(slam_camera(spec, self.config), spec.seed, rectifier=rectifier)
             if slam.start_error:
                 raise RigError(slam.start_error)
             with closing(Executor(pipeline, clock, outages, log, rectifier)) as executor:
@@ -189,10 +194,6 @@ class RunEvaluator:
             return NO_COMPUTER
         path = Path(self._profile_path)
         return f"simulated for {self._profile.computer} (profile {path.name}, sha256 {sha256(path)[:12]})"
-
-
-def _slam_camera(spec: RunSpec) -> SlamCamera:
-    return SlamCamera.of(spec.camera, spec.camera_hz)
 
 
 def _caveats(spec: RunSpec, metrics: Iterable[str]) -> dict[str, str]:

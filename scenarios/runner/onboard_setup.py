@@ -13,12 +13,14 @@ from veilwing.anonymizer.methods.factory import BASELINES
 from veilwing.core.camera import CAMERAS
 from veilwing.core.errors import InputError, decided_by_config
 from veilwing.hil.cameras.calibration_files import is_camchain
-from veilwing.hil.cameras.layout import calibration_for
+from veilwing.hil.cameras.layout import calibration_for, readout_s
 from veilwing.hil.config import SIMULATOR, CameraConfig, OnboardConfig, load_config
 from veilwing.hil.perception.computer import ComputerProfile, load_profile
 from veilwing.hil.perception.slam_supervisor import slam_system
 from veilwing.scenarios.runner.options import DECIDED_BY_CONFIG, RunOptions
+from veilwing.scenarios.runner.run_spec import RunSpec
 from veilwing.scenarios.scenario import Scenario
+from veilwing.slam_eval.backends.settings import SlamCamera
 from veilwing.slam_eval.backends.systems import SlamSystem, load_slam
 
 
@@ -67,14 +69,26 @@ def with_companions_camera(scenario: Scenario, config: OnboardConfig) -> Scenari
             calibration=camera.calibration,
             camera_hz=camera.rate_hz,
             camera_pitch=camera.pitch_deg,
+            readout_ms=scenario.readout_ms if camera.readout_ms is None else camera.readout_ms,
         )
     return replace(scenario, gps=False) if config.autopilot.position == "slam" else scenario
+
+
+def slam_camera(spec: RunSpec, config: OnboardConfig) -> SlamCamera:
+    """The rig's camera as SLAM is told of it. A file with its own camera decides the readout time, as in flight."""
+    camera = SlamCamera.of(spec.camera, spec.camera_hz)
+    if config.camera.source == SIMULATOR:
+        return camera
+    return replace(camera, readout_s=readout_s(config.camera, spec.camera.height))
 
 
 def require_no_camera_settings(settings: Sequence[str], config: OnboardConfig) -> None:
     """Refuses the `KEY=VALUE` settings that the file's camera would override."""
     keys = [setting.partition("=")[0].strip() for setting in settings]
-    overridden = [key for key in keys if key in ("calibration", "camera", "camera_hz", "camera_pitch")]
+    decided = ["calibration", "camera", "camera_hz", "camera_pitch"]
+    if config.camera.readout_ms is not None:
+        decided.append("readout_ms")
+    overridden = [key for key in keys if key in decided]
     if overridden and config.camera.source != SIMULATOR:
         raise InputError(
             f"The file of --config has its own camera. Leave out --set {overridden[0]}, or change the file."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from veilwing.core.calibration import Intrinsics, StereoCalibration
-from veilwing.core.camera import StereoCamera
+from veilwing.core.camera import StereoCamera, zed_readout_s
 from veilwing.sim.sensors.image_sensor import Sensor
 
 # Of the size found in ZEDs' factory files. The principal points are off centre by these shares of the focal length.
@@ -24,10 +24,6 @@ def typical_calibration(camera: StereoCamera) -> StereoCalibration:
 
 
 def zed_sensor(rows: int, rate_hz: float) -> Sensor:
-    """The sensor in a mode with this many rows. The longest exposures are those of Stereolabs' API reference.
-
-    The readout time is not published. It is taken as its upper bound, the mode's shortest frame period.
-    """
-    fastest_hz = 100 if rows <= 376 else 60 if rows <= 720 else 30
+    """The sensor in a mode with this many rows. The longest exposures are those of Stereolabs' API reference."""
     longest_s = 0.01997 if rate_hz <= 30 else 0.01084 if rate_hz <= 60 else 0.0101
-    return Sensor(longest_exposure_s=longest_s, readout_s=1 / fastest_hz, vignetting=_VIGNETTING)
+    return Sensor(longest_exposure_s=longest_s, readout_s=zed_readout_s(rows), vignetting=_VIGNETTING)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Sequence
 
 import numpy as np
 
@@ -20,17 +21,21 @@ class SlamFeeder:
         self.seconds: list[float] = []  # wall time for each frame
         self._thread = ThreadPoolExecutor(1)
 
-    def submit(self, frame: RawFrame | AnonymizedFrame, depth: np.ndarray | None = None) -> Future[Pose | None]:
+    def submit(
+        self, frame: RawFrame | AnonymizedFrame, depth: np.ndarray | None = None, people: Sequence[np.ndarray] = ()
+    ) -> Future[Pose | None]:
         """Queues a frame. The future gives what `SlamWorker.track` returns."""
-        return self._thread.submit(self._track, frame, depth)
+        return self._thread.submit(self._track, frame, depth, people)
 
     def close(self) -> None:
         """Finishes the queued frames, and stops the worker."""
         self._thread.shutdown()
         self.worker.close()
 
-    def _track(self, frame: RawFrame | AnonymizedFrame, depth: np.ndarray | None) -> Pose | None:
+    def _track(
+        self, frame: RawFrame | AnonymizedFrame, depth: np.ndarray | None, people: Sequence[np.ndarray]
+    ) -> Pose | None:
         started = time.perf_counter()
-        pose = self.worker.track(frame, depth)
+        pose = self.worker.track(frame, depth, people)
         self.seconds.append(time.perf_counter() - started)
         return pose

@@ -21,12 +21,14 @@ class SlamCamera:
     intrinsics: Intrinsics
     rate_hz: float
     baseline_m: float = 0.08  # for RGB-D, that of a Kinect's projector
+    readout_s: float = 0.0  # of a rolling shutter, from the first row to the last
 
     @staticmethod
     def of(camera: StereoCamera, rate_hz: float) -> SlamCamera:
         """Builds the stereo calibration of a `StereoCamera`."""
         intrinsics = Intrinsics(camera.focal_px, camera.focal_px, *camera.centre)
-        return SlamCamera("stereo", (camera.width, camera.height), intrinsics, rate_hz, camera.baseline_m)
+        size = camera.width, camera.height
+        return SlamCamera("stereo", size, intrinsics, rate_hz, camera.baseline_m, camera.readout_s)
 
     @property
     def near_baselines(self) -> float:

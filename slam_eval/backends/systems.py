@@ -30,7 +30,7 @@ class SlamSystem:
         settings = log.with_suffix(".yaml")
         settings.write_text(self.settings(camera))
         command = [*self.program, str(self.vocabulary.absolute()), settings.name, camera.sensor]
-        return SlamWorker(command, log, frame_timeout_s)
+        return SlamWorker(command, log, frame_timeout_s, camera.readout_s)
 
     def described(self, sensor: str) -> str:
         """Returns a one-line description of the system, sensor and vocabulary, for reports."""

@@ -16,7 +16,9 @@ import numpy as np
 from veilwing.core.errors import RigError
 from veilwing.core.frames import AnonymizedFrame, RawFrame
 from veilwing.core.pose import Pose
+from veilwing.slam_eval.backends.masking import without_keypoints
 from veilwing.slam_eval.backends.protocol import LOOP_CLOSING_DEAD, READY, REPLY, REQUEST, TRACKING
+from veilwing.slam_eval.backends.rolling_shutter import RollingShutterCorrector
 
 _START_TIMEOUT_S = 300  # the full ORBvoc.txt is 145 MB of text
 
@@ -29,10 +31,10 @@ def resident_mb(pid: int) -> float:
 class SlamWorker:
     """A running SLAM process that speaks `veilwing.slam_eval.backends.protocol`."""
 
-    def __init__(self, command: Sequence[str], log: Path, frame_timeout_s: float = 20) -> None:
+    def __init__(self, command: Sequence[str], log: Path, frame_timeout_s: float = 20, readout_s: float = 0.0) -> None:
         """Starts the process in the log's folder. Raises RigError if that fails; later failures only set `failure`."""
         self.failure: str | None = None
-        self._frames = 0
+        self._frames, self._to_global_shutter = 0, RollingShutterCorrector(readout_s)
         self._loop_closing_died_after: int | None = None  # frames
         self._channel, child_end = socket.socketpair()
         child_end.setblocking(True)  # whatever default timeout this process has been given, as by rospy
@@ -49,11 +51,18 @@ class SlamWorker:
             raise RigError(f"SLAM did not start: {last_line or self.failure}")
         self._channel.settimeout(frame_timeout_s)
 
-    def track(self, frame: RawFrame | AnonymizedFrame, depth: np.ndarray | None = None) -> Pose | None:
-        """Returns the left camera's pose in the SLAM map, or None if lost or failed. `depth` is in metres."""
+    def track(
+        self, frame: RawFrame | AnonymizedFrame, depth: np.ndarray | None = None, people: Sequence[np.ndarray] = ()
+    ) -> Pose | None:
+        """Returns the left camera's pose in the SLAM map, or None if lost or failed.
+
+        `depth` is in metres. `people` are polygons in the left image, from which SLAM is to take no keypoints.
+        """
         if self.failure:
             return None
-        grey_images = np.array([cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in frame.images])
+        left, *others = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in frame.images)
+        # The right image only gives depth to the left one's keypoints, so it needs no mask.
+        grey_images = np.array(self._to_global_shutter(frame.time_us, [without_keypoints(left, people), *others]))
         pixels = grey_images.tobytes() + (b"" if depth is None else depth.astype("<f4").tobytes())
         reply = self._exchange(
             REQUEST.pack(frame.time_us, grey_images.shape[2], grey_images.shape[1]) + pixels, REPLY.size

@@ -31,6 +31,7 @@ class StereoCamera:
     pitch: float = 0.0  # how far it looks down, in radians
     # The midpoint between the eyes, in the FRD body frame.
     mount: Tuple[float, ...] = tuple(MOUNT.tolist())  # noqa: UP006 (msgspec evaluates it on Python 3.8)
+    readout_s: float = 0.0  # of a rolling shutter, from the first row to the last
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -52,6 +53,11 @@ CAMERAS = {
     "zed-720": StereoCamera(1280, 720, 700.0),
     "zed-1080": StereoCamera(1920, 1080, 1400.0),
 }
+
+
+def zed_readout_s(rows: int) -> float:
+    """A ZED's readout time. It is not published, so this is its upper bound: the mode's shortest frame period."""
+    return 1 / (100 if rows <= 376 else 60 if rows <= 720 else 30)
 
 
 def camera_named(name: str) -> StereoCamera:

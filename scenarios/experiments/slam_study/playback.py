@@ -77,7 +77,12 @@ def play(
             pacer.wait()  # ORB-SLAM's mapping counts on the camera's own pace
             # Both get the frame at once, so that neither has more time for mapping. They take turns to be first.
             order = assignment[::-1] if number % 2 else assignment
-            replies = {arm: feeders[arm].submit(raw if arm == "raw" else anonymized.frame, depth) for arm in order}
+            replies = {
+                arm: feeders[arm].submit(raw, depth)
+                if arm == "raw"
+                else feeders[arm].submit(anonymized.frame, depth, anonymized.people)
+                for arm in order
+            }
             for arm, reply in replies.items():
                 if (pose := reply.result()) is not None:
                     playback.arms[arm].poses[raw.time_us] = pose
