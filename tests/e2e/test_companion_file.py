@@ -1,6 +1,7 @@
 """`--config` and `--computer`: a simulated run of the companion's own file, on a simulated computer."""
 
 import json
+from contextlib import closing
 from dataclasses import replace
 from zipfile import ZipFile
 
@@ -9,7 +10,9 @@ import pytest
 
 from veilwing import InputError, Latency, RunOptions, SkippedFrames, load_scenario, replay, run
 from veilwing.hil.config import load_config
-from veilwing.scenarios.runner.onboard_setup import require_no_camera_settings, with_companions_camera
+from veilwing.scenarios.rigs.twin import TwinRig
+from veilwing.scenarios.runner.onboard_setup import require_no_camera_settings, slam_camera, with_companions_camera
+from veilwing.scenarios.runner.run_spec import RunSpec
 
 CAMERA = '[camera]\nsource = "/dev/video0"\nfocal_px = 350\nrate_hz = 4\npitch_deg = 5\nlatency_s = 0.05\n'
 
@@ -78,6 +81,19 @@ def test_the_twin_flies_the_files_calibration(tmp_path):
     assert (stereo.width, stereo.height, stereo.focal_px, stereo.baseline_m) == (752, 480, 400, 0.11)
     with pytest.raises(InputError, match="is for images of 752x480, and zed-vga takes 672x376"):
         replace(load_scenario("desk"), camera="zed-vga", calibration=tmp_path / "chain.yaml")
+
+
+@pytest.mark.parametrize(
+    ("toml", "simulated_s", "corrected_s"),
+    [("", 1 / 60, 1 / 60), (CAMERA, 0.01, 0), (f"{CAMERA}readout_ms = 4", 0.004, 0.004)],
+)
+def test_slam_corrects_the_readout_time_that_the_companion_would(tmp_path, toml, simulated_s, corrected_s):
+    (tmp_path / "a.toml").write_text(toml)
+    config = load_config(tmp_path / "a.toml")
+    scenario = with_companions_camera(load_scenario("desk"), config)
+    with closing(TwinRig(scenario, 0)) as rig:
+        told = slam_camera(RunSpec.of(scenario, 0, rig, False), config)
+    assert (scenario.sensor.readout_s, told.readout_s) == (simulated_s, corrected_s)
 
 
 def test_the_file_decides_the_position_source_and_a_real_cameras_settings(tmp_path):

@@ -5,6 +5,7 @@ import threading
 from contextlib import closing, contextmanager
 from queue import Queue
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -47,6 +48,13 @@ def simulate(anonymizer, frames, budget_s=np.inf, worker=None, seed=0, slowdowns
         driver.submit(frame, frame.time_us)
     driver.advance()
     return dict(sorted(outputs.items()))
+
+
+@pytest.mark.parametrize(("method", "masked"), [("blur", 3), ("none", 0)])
+def test_slam_is_told_where_people_are_except_in_the_control(frames, method, masked):
+    worker = Mock()
+    simulate(load_anonymizer(AnonymizerConfig(method=method, provider="cpu")), frames[:1], worker=worker)
+    assert len(worker.track.call_args.kwargs["people"]) == masked
 
 
 class PassThrough:
@@ -114,7 +122,7 @@ def test_a_stage_takes_as_many_frames_as_its_cost_allows(cost_ms):
 
 
 def test_frames_that_slam_is_too_busy_for_still_come_out():
-    worker = SimpleNamespace(track=lambda _: "a pose")
+    worker = SimpleNamespace(track=lambda _, people: "a pose")
     outputs = [
         each for each, _ in simulate(PassThrough(), blank_frames(100), worker=worker, slam=StageCost(250)).values()
     ]
@@ -125,14 +133,17 @@ def test_frames_that_slam_is_too_busy_for_still_come_out():
 @pytest.mark.parametrize("slowdowns", [(2, 2), (4 / 3, 4)], ids=["equal priority", "slam is niced"])
 @pytest.mark.parametrize(("detect_ms", "slam_ms"), [(70, 60), (150, 40), (60, 200)])
 def test_one_overloaded_core_does_a_second_of_work_each_second(slowdowns, detect_ms, slam_ms):
-    costs, worker = {"detect": StageCost(detect_ms), "slam": StageCost(slam_ms)}, SimpleNamespace(track=lambda _: 1)
+    costs, worker = (
+        {"detect": StageCost(detect_ms), "slam": StageCost(slam_ms)},
+        SimpleNamespace(track=lambda _, people: 1),
+    )
     outputs = simulate(PassThrough(), blank_frames(300), worker=worker, slowdowns=slowdowns, **costs).values()
     work_ms = sum(detect_ms * bool(each.anonymized) + slam_ms * bool(each.pose) for each, _ in outputs)
     assert work_ms == pytest.approx(max(at for _, at in outputs) / 1000, rel=0.01)
 
 
 def test_stages_that_never_meet_are_not_slowed_down():
-    costs, worker = {"detect": StageCost(50), "slam": StageCost(40)}, SimpleNamespace(track=lambda _: 1)
+    costs, worker = {"detect": StageCost(50), "slam": StageCost(40)}, SimpleNamespace(track=lambda _, people: 1)
     outputs = simulate(PassThrough(), blank_frames(9), worker=worker, slowdowns=(2, 2), **costs)
     assert {at - number * PERIOD_US for number, (_, at) in outputs.items()} == {90_000}
 

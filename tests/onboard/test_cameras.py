@@ -103,6 +103,17 @@ def test_a_calibration_that_does_not_fit_is_named(tmp_path, name, text, size, ca
         camera_layout(CameraConfig("/dev/video0", calibration=tmp_path / name), np.zeros((*size, 3), np.uint8))
 
 
+@pytest.mark.parametrize(
+    ("keys", "seconds"),
+    [({"calibration": "SN1.conf"}, 0.01), ({"calibration": "SN1.conf", "readout_ms": 0}, 0), ({"focal_px": 350}, 0)],
+)
+def test_only_a_zed_is_assumed_to_have_a_rolling_shutter(tmp_path, monkeypatch, keys, seconds):
+    monkeypatch.chdir(tmp_path)
+    Path("SN1.conf").write_text(CALIBRATION)
+    camera = CameraConfig("/dev/video0", **{key: Path(x) if key == "calibration" else x for key, x in keys.items()})
+    assert camera_layout(camera, np.zeros((376, 1344, 3), np.uint8)).stereo.readout_s == seconds
+
+
 def test_any_failure_of_a_camera_that_has_worked_is_tried_again_and_not_quoted(monkeypatch, caplog):
     stopping, perception = threading.Event(), Mock()
 

@@ -59,7 +59,7 @@ class StandInWorker:
     def __init__(self, system, log_name, started_first, error):
         self.system, self.log_name, self.started_first, self.error = system, log_name, started_first, error
 
-    def track(self, frame, depth):
+    def track(self, frame, depth, people):
         self.asked_first = next(self.system.requests) % 2 == 0
         self.on_main_thread = threading.current_thread() is threading.main_thread()
         self.frame_changed = (frame.images[0] != GREY).any()
