@@ -14,6 +14,7 @@ TITLES = {
     "exposed_person_rate": "People left exposed",
     "face_rate": "Still look like faces",
     "keypoint_retention": "Keypoints retained",
+    "keypoint_retention_static": "Keypoints retained on the static scene",
     "ate_m": "Trajectory error (m)",
     "rpe_m": "Relative pose error over 1 s (m)",
     "rotation_error_deg": "Rotation error (degrees)",

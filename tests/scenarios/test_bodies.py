@@ -23,6 +23,8 @@ from veilwing.scenarios.rigs.twin import TwinRig
 from veilwing.scenarios.scoring.estimates import exact
 from veilwing.scenarios.scoring.metric import ScoredFrame
 from veilwing.scenarios.scoring.metrics.bodies import BodyMetric
+from veilwing.scenarios.scoring.metrics.keypoint_retention import KeypointRetentionMetric
+from veilwing.scenarios.scoring.metrics.static_retention import StaticRetentionMetric
 from veilwing.scenarios.scoring.protection import protection
 from veilwing.scenarios.scoring.recall import attack_scores, recall_metrics
 from veilwing.sim.people.portrait import load_portraits
@@ -74,6 +76,23 @@ def scored(samples, edit):
         output = Anonymized(AnonymizedFrame(sample.raw.time_us, images), [[], []], 0, 0)
         metric.update(ScoredFrame(sample, OnboardOutput(output), None))
     return metric
+
+
+def test_hiding_people_costs_few_keypoints_of_the_static_scene(flight):
+    def retention(edit, **changes):
+        metrics = KeypointRetentionMetric(), StaticRetentionMetric()
+        for sample in flight[0]:
+            images = tuple(np.ascontiguousarray(edit(*each)) for each in zip(sample.raw.images, sample.bodies))
+            output = OnboardOutput(Anonymized(AnonymizedFrame(sample.raw.time_us, images), [[], []], 0, 0))
+            for metric in metrics:
+                metric.update(ScoredFrame(replace(sample, **changes), output, None))
+        return metrics[0].result()["keypoint_retention"].value, metrics[1].result()["keypoint_retention_static"].value
+
+    everywhere, static = retention(painted)
+    assert everywhere < static - 0.05 and static > 0.6
+    assert retention(lambda image, _: image) == (1, 1)
+    assert retention(lambda image, _: 0 * image) == (0, 0)
+    assert retention(painted, bodies=None) == (everywhere, None)
 
 
 class Unchanged:

@@ -7,6 +7,7 @@ from veilwing.scenarios.scoring.metric import FrameMetric
 from veilwing.scenarios.scoring.metrics.absolute_trajectory_error import AbsoluteTrajectoryErrorMetric
 from veilwing.scenarios.scoring.metrics.flight_error import FlightErrorMetric
 from veilwing.scenarios.scoring.metrics.relative_pose_error import RelativePoseErrorMetric
+from veilwing.scenarios.scoring.metrics.static_retention import StaticRetentionMetric
 from veilwing.scenarios.scoring.metrics.timing import TimingMetric
 from veilwing.scenarios.scoring.metrics.tracked_rate import TrackedRateMetric
 
@@ -20,6 +21,7 @@ def flight_metrics(spec: RunSpec, has_timing: bool) -> list[FrameMetric]:
         AbsoluteTrajectoryErrorMetric(),
         RelativePoseErrorMetric(),
         TrackedRateMetric(),
+        StaticRetentionMetric(),
         FlightErrorMetric(spec.planned),
     ]
     if has_timing:
