@@ -88,11 +88,14 @@ def test_hiding_people_costs_few_keypoints_of_the_static_scene(flight):
                 metric.update(ScoredFrame(replace(sample, **changes), output, None))
         return metrics[0].result()["keypoint_retention"].value, metrics[1].result()["keypoint_retention_static"].value
 
-    everywhere, static = retention(painted)
-    assert everywhere < static - 0.05 and static > 0.6
+    def blurred(image, people):  # flat paint would have corners of its own, which displace the scene's
+        return np.where(painted(0 * image, people, grown_px=1) > 0, cv2.GaussianBlur(image, (0, 0), 4), image)
+
+    everywhere, static = retention(blurred)
+    assert everywhere < static - 0.05 and static > 0.7
     assert retention(lambda image, _: image) == (1, 1)
     assert retention(lambda image, _: 0 * image) == (0, 0)
-    assert retention(painted, bodies=None) == (everywhere, None)
+    assert retention(blurred, bodies=None) == (everywhere, None)
 
 
 class Unchanged:
