@@ -22,11 +22,11 @@ from veilwing import (
 scenario = Scenario(
     world=worlds.street(),
     gps="rtk",  # with standard GPS, wander and gusts together exceed FlightError's limit on some seeds
-    cast=[
-        walker(route=[(5, 0.9), (-5, 0.9)], speed=0.9),
-        walker(route=[(8, -1.0), (-5, -1.0)], speed=1.0, expression="smile"),
-        walker(route=[(11, 0.6), (-5, 1.2)], speed=0.9),
-        walker(route=[(14, -0.7), (-5, -0.7)], speed=1.1),
+    cast=[  # at a closing speed of 2 m/s they must step aside early, or a gust can blow the drone into them
+        walker(route=[(5, 0.9), (-5, 0.9)], speed=0.9, keeps_off=2.1),
+        walker(route=[(8, -1.0), (-5, -1.0)], speed=1.0, keeps_off=2.1, expression="smile"),
+        walker(route=[(11, 0.6), (-5, 1.2)], speed=0.9, keeps_off=2.1),
+        walker(route=[(14, -0.7), (-5, -0.7)], speed=1.1, keeps_off=2.1),
         walker(route=[(8.5, 1.2)], facing=200),
         *crowd(4),
     ],
