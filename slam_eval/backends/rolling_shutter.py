@@ -10,6 +10,7 @@ import numpy as np
 _FLOW_WIDTH_PX = 320  # motion is measured on an image of this width
 _CORNERS, _FEWEST_INLIERS = 100, 20
 _INLIER_PX = 2.0  # wide enough for the parallax of a room, and not for a walking person
+_LEAST_DETERMINANT = 0.1  # below it the fit is degenerate, as on corners in a line, and has no usable inverse
 _LONGEST_INTERVAL_S = 0.25  # over a longer one, the mean motion says little about the present
 _CELL_PX = 16
 _NEGLIGIBLE_PX = 0.25  # a smaller skew is not worth the time, or the blur of resampling
@@ -62,4 +63,6 @@ def _homography(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
     if found.sum() < _FEWEST_INLIERS:
         return None
     matrix, inliers = cv2.findHomography(corners[found > 0], tracked[found > 0], cv2.RANSAC, _INLIER_PX)
-    return matrix if matrix is not None and inliers.sum() >= _FEWEST_INLIERS else None
+    if matrix is None or inliers.sum() < _FEWEST_INLIERS:
+        return None
+    return matrix if np.linalg.det(matrix) > _LEAST_DETERMINANT else None

@@ -154,7 +154,7 @@ def test_video_does_not_wait_for_slam_and_what_slam_skips_is_still_reported(face
     pipeline = OnboardPipeline(load_anonymizer(AnonymizerConfig("blur")), WallClock())
     pipeline.on_frame, pipeline.on_output = lambda stamp, _: shown.put(stamp.time_us), lambda *both: done.put(both)
     pipeline.begin(None)
-    pipeline.slam.worker = SimpleNamespace(track=lambda _: busy.set() or (may_go_on.wait(30) and "a pose"))
+    pipeline.slam.worker = SimpleNamespace(track=lambda _, people: busy.set() or (may_go_on.wait(30) and "a pose"))
     with closing(ThreadGroup()) as threads:
         run_in_real_time(pipeline, threads)
         for time_us in range(4):
