@@ -61,10 +61,10 @@ def test_without_an_anonymizer_the_run_fails(veilwing, tmp_path, check_page):
 def test_a_run_outlives_its_slam_and_an_empty_room(tmp_path, monkeypatch):
     track = SlamWorker.track
 
-    def dying(worker, frame, depth=None, **keywords):
+    def dying(worker, frame, depth=None, people=()):
         if frame.time_us > 11_000_000:
             worker._process.kill()
-        return track(worker, frame, depth, **keywords)
+        return track(worker, frame, depth, people)
 
     monkeypatch.setattr(SlamWorker, "track", dying)
     (tmp_path / "empty.py").write_text(re.sub(r"cast=.*", "cast=[], camera='zed-vga',", SHORT))
