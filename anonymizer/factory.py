@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Union
 
+from veilwing.anonymizer.body.person_detector import load_person_detector
 from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.methods.factory import load_method
@@ -22,4 +23,7 @@ def load_anonymizer(config: AnonymizerConfig) -> LoadedAnonymizer:
         return PluginAnonymizer(config.method, config.plugin_folder)
     with use_provider(config.provider) as provider:
         method = load_method(config.method, config.method_options)
-        return BuiltinAnonymizer(load_detector(config.detector, models_folder(config.models)), method, provider)
+        models = models_folder(config.models)
+        # `none` is the control, with which SLAM must get just what it gets from raw frames.
+        people = None if config.method == "none" else load_person_detector(models, config.region == "person")
+        return BuiltinAnonymizer(load_detector(config.detector, models), method, provider, people)

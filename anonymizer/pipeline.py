@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable, Protocol, Sequence
 
 import numpy as np
 
-from veilwing.anonymizer.body_regions import body_regions
+from veilwing.anonymizer.body.from_faces import missed_bodies
+from veilwing.anonymizer.body.person import PeopleFound, Person
+from veilwing.anonymizer.body.person_detector import PersonDetector
+from veilwing.anonymizer.concealing import StreamConcealer
 from veilwing.anonymizer.detection.detector import Detection, Detector
+from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.frame_tracker import FrameTracker, Tracked
 from veilwing.anonymizer.methods.factory import Method
 from veilwing.anonymizer.time_budget import TimeBudget
-from veilwing.anonymizer.tracking import Face, Tracker
+from veilwing.anonymizer.tracking import Face
 from veilwing.core.clock import Workload
 from veilwing.core.frames import AnonymizedFrame, RawFrame
 
@@ -23,10 +28,11 @@ class Anonymized:
     """An anonymized frame, with the faces that were concealed in it and the wall time that this took."""
 
     frame: AnonymizedFrame
-    faces: list[list[Face]]  # for each eye
+    faces: list[list[Face]]  # for each eye, with the heads that the safety net covered
     detect_seconds: float
     conceal_seconds: float
     people: Sequence[np.ndarray] = ()  # polygons in the left image, which SLAM leaves out
+    replaced: Sequence[Sequence[Person]] = ((), ())  # for each eye, if the method replaces whole people
 
 
 AnonymizerStream = Callable[[RawFrame], Anonymized]  # takes the frames of one camera, in order of time
@@ -43,7 +49,7 @@ class Anonymizer:
     """Anonymizes one stream of frames, in order of time.
 
     New faces come from the system's random source unless `seed` is given. Faces that cannot be painted within
-    `budget` get a plain cover.
+    `budget` get a plain cover. Without `people` there is no safety net, and SLAM gets no masks.
     """
 
     def __init__(
@@ -53,44 +59,57 @@ class Anonymizer:
         seed: int | None = None,
         baseline_m: float = 0.12,
         budget: TimeBudget | None = None,
+        people: PersonDetector | None = None,
     ) -> None:
-        self._detector, self._method, self._budget = detector, method, budget or TimeBudget()
-        self._tracker = Tracker(np.random.default_rng(seed), baseline_m)
+        self._detector, self._people, self._budget = detector, people, budget or TimeBudget()
+        self._conceal = StreamConcealer(method)
+        self._tracker = FrameTracker(np.random.default_rng(seed), baseline_m)
         self._other_eye = ThreadPoolExecutor(1)  # its thread starts with the first stereo pair
 
     def __call__(self, raw: RawFrame) -> Anonymized:
-        """Conceals every face that is detected or tracked in the frame's images."""
+        """Conceals everyone who is detected or tracked in the frame's images."""
         started, budget, workload = time.perf_counter(), self._budget, Workload("detect", raw.megapixels)
         budget.start_frame()
         with budget.clock.running(workload):
             others = [self._other_eye.submit(self._detect, raw, eye) for eye in range(1, len(raw.images))]
-            faces = self._tracker.update(raw.time_us, [self._detect(raw, 0), *(each.result() for each in others)])
+            detections, found = zip(self._detect(raw, 0), *(each.result() for each in others))
+            tracked = self._tracker.update(raw.time_us, detections, found if self._people else ())
+            faces = [each.faces + each.heads for each in tracked]
             workload.faces = sum(map(len, faces))
         detected = time.perf_counter()
         images: list[np.ndarray] = []
-        for image, found in zip(raw.images, faces):
-            budget.start_image(len(faces) - len(images))
-            images.append(self._method.conceal(image, found, budget))
-        # `none` is the control, with which SLAM must get just what it gets from raw frames.
-        people = [] if self._method.name == "none" else body_regions(faces[0])
+        for eye, image in enumerate(raw.images):
+            budget.start_image(len(faces) - eye)
+            images.append(self._conceal(eye, image, faces[eye], tracked[eye].people, budget))
+        people = _slam_masks(tracked[0]) if self._people else []
         frame = AnonymizedFrame(raw.time_us, tuple(images))
-        return Anonymized(frame, faces, detected - started, time.perf_counter() - detected, people)
+        replaced = [each.people if self._conceal.replaces_people else [] for each in tracked]
+        return Anonymized(frame, faces, detected - started, time.perf_counter() - detected, people, replaced)
 
-    def _detect(self, raw: RawFrame, eye: int) -> list[Detection]:
+    def _detect(self, raw: RawFrame, eye: int) -> tuple[list[Detection], PeopleFound | None]:
+        return self._detect_faces(raw, eye), self._people(raw.images[eye]) if self._people else None
+
+    def _detect_faces(self, raw: RawFrame, eye: int) -> list[Detection]:
         """A rolled face is easy to miss in the whole image, and easy to find again at its known position and roll."""
         found = self._detector(raw.images[eye])
-        if missing := self._tracker.missing_rolled(eye, raw.time_us, found):
+        if missing := self._tracker.faces.missing_rolled(eye, raw.time_us, found):
             return found + self._detector.near(raw.images[eye], missing)
         return found
 
 
+def _slam_masks(tracked: Tracked) -> list[np.ndarray]:
+    outlines = [person.outline for person in tracked.people]
+    return outlines + missed_bodies(tracked.faces, outlines)
+
+
 @dataclass(frozen=True)
 class BuiltinAnonymizer:
-    """A loaded detector and method, which any number of streams can share."""
+    """Loaded detectors and a method, which any number of streams can share."""
 
     detector: Detector
     method: Method
     provider: str = "cpu"  # where its networks run
+    people: PersonDetector | None = None
 
     @property
     def name(self) -> str:
@@ -99,17 +118,32 @@ class BuiltinAnonymizer:
 
     @property
     def detector_name(self) -> str:
-        """The detector's name, with the origin of its weights."""
-        return self.detector.name
+        """The detectors' names, with the origin of their weights."""
+        return f"{self.detector.name}, and {self.people.name}" if self.people else self.detector.name
+
+    @property
+    def replaces_people(self) -> bool:
+        """Whether the method replaces whole people, and not only their faces or heads."""
+        return StreamConcealer(self.method).replaces_people
 
     def start(self, seed: int | None, baseline_m: float = 0.12, budget: TimeBudget | None = None) -> AnonymizerStream:
         """Starts one stream of frames, with no tracks."""
-        return Anonymizer(self.detector, self.method, seed, baseline_m, budget)
+        return Anonymizer(self.detector, self.method, seed, baseline_m, budget, self.people)
 
     def warm_up(self, size: tuple[int, int]) -> None:
-        """Runs the detector once on an image of this width and height, so that the first real frame is not slow."""
+        """Runs the detectors once on an image of this width and height, so that the first real frame is not slow."""
         self.detector.warm_up(size)
+        if self.people:
+            self.people(np.zeros((*size[::-1], 3), np.uint8))
 
-    def conceal_again(self, image: np.ndarray, faces: Sequence[Face], seed: int) -> np.ndarray | None:
-        """Conceals the given faces in a crop of a frame, with the identities that they carry."""
-        return self.method.conceal(image, faces)
+    def conceal_again(
+        self, image: np.ndarray, faces: Sequence[Face], seed: int, people: Sequence[Person] = ()
+    ) -> np.ndarray | None:
+        """Conceals the given faces and people in a crop of a frame. Only the people get new identities.
+
+        None if the method replaces whole people and none are given, as in a HIL session, which does not report them.
+        """
+        if self.replaces_people and not people:
+            return None
+        redrawn = [replace(each, surrogate=SurrogateIdentity(seed + place)) for place, each in enumerate(people)]
+        return StreamConcealer(self.method)(0, image, faces, redrawn)

@@ -14,6 +14,7 @@ from typing import Callable, Protocol, Sequence
 
 import numpy as np
 
+from veilwing.anonymizer.body.person import Person
 from veilwing.anonymizer.models.runtime import sha256
 from veilwing.anonymizer.pipeline import Anonymized, AnonymizerStream
 from veilwing.anonymizer.time_budget import TimeBudget
@@ -81,7 +82,9 @@ class PluginAnonymizer:
     def warm_up(self, size: tuple[int, int]) -> None:
         """Does nothing: the plug-in has already run when it was imported."""
 
-    def conceal_again(self, image: np.ndarray, faces: Sequence[Face], seed: int) -> np.ndarray | None:
+    def conceal_again(
+        self, image: np.ndarray, faces: Sequence[Face], seed: int, people: Sequence[Person] = ()
+    ) -> np.ndarray | None:
         """Anonymizes a crop of a frame with another seed. None if it leaves the crop unchanged, or fails on it."""
         with suppress(Exception):
             [result] = self.start(seed)(RawFrame(0, (image,))).frame.images

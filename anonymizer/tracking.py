@@ -8,7 +8,7 @@ from typing import Sequence
 
 import numpy as np
 
-from veilwing.anonymizer.detection.boxes import longer_side
+from veilwing.anonymizer.detection.boxes import centre_of, longer_side
 from veilwing.anonymizer.detection.detector import CONFIRMED_SCORE, Detection
 from veilwing.anonymizer.detection.rolled_faces import UPRIGHT_ROLL, Candidate
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
@@ -40,6 +40,7 @@ class Face:
     time_us: int = 0
     found: Detection | None = None  # None where the face is only expected
     roll: float = 0.0  # radians, clockwise
+    confirmed: bool = True  # whether its track has ever reached CONFIRMED_SCORE
 
 
 class _Track:
@@ -76,9 +77,9 @@ class _Track:
         self.seen_by.update(self.matches)
         self.roll = max(self.matches.values(), key=lambda match: match.score).roll
         if len(self.matches) == 2:
-            self.disparity = _centre(box - self.matches[1].box)[0] / longer_side(box)
+            self.disparity = centre_of(box - self.matches[1].box)[0] / longer_side(box)
         if time_us > self.seen_at:
-            measured = _centre(box - self.box) / ((time_us - self.seen_at) / 1e6)
+            measured = centre_of(box - self.box) / ((time_us - self.seen_at) / 1e6)
             self.velocity = (self.velocity + 2 * measured) / 3 if self.frames > 1 else measured
         self.box, self.seen_at, self.frames = box, time_us, self.frames + 1
         for match in (match for match in self.matches.values() if match.score >= CONFIRMED_SCORE):
@@ -101,23 +102,24 @@ class _Track:
     def face(self, eye: int, time_us: int) -> Face:
         box = self.expected(eye, time_us)
         if eye in self.matches:
-            return Face(box, self.confirmed, self.surrogate, eye, time_us, self.matches[eye], self.matches[eye].roll)
+            found = self.matches[eye]
+            return Face(box, self.confirmed, self.surrogate, eye, time_us, found, found.roll, self.confirmed)
         growth = _UNSEEN_GROWTH + min(1, _GROWTH_PER_S * (time_us - self.seen_at) / 1e6)
         half = (1 + growth) * (box[2:] - box[:2]) / 2
         if self.seen_by == {1 - eye} and (height := longer_side(box)) >= _UNCERTAIN_FROM_PX:
             half[0] += _DISPARITY_UNCERTAINTY * self.disparity * height
         # It may also have stopped, as it does when the drone brakes.
         displacement = self.confirmed * self.velocity * (time_us - self.seen_at) / 1e6
-        centres = _centre(box), _centre(box) - displacement.clip(-half, half)
+        centres = centre_of(box), centre_of(box) - displacement.clip(-half, half)
         cover = np.concatenate([np.min(centres, axis=0) - half, np.max(centres, axis=0) + half])
-        return Face(cover, False, self.surrogate, eye, time_us)
+        return Face(cover, False, self.surrogate, eye, time_us, confirmed=self.confirmed)
 
 
 class Tracker:
     """A constant-velocity multi-face tracker with greedy association, across frames and stereo eyes."""
 
-    def __init__(self, rng: np.random.Generator, baseline_m: float) -> None:
-        self._rng, self._disparity = rng, baseline_m / _FACE_HEIGHT_M
+    def __init__(self, rng: np.random.Generator, baseline_m: float, height_m: float = _FACE_HEIGHT_M) -> None:
+        self._rng, self._disparity = rng, baseline_m / height_m
         self._tracks: list[_Track] = []
 
     def forget(self) -> None:
@@ -166,10 +168,6 @@ def _colour_distance(track: _Track, face: Detection) -> float:
     if track.colours is None or face.colours is None:
         return SAME_COLOURS
     return float(np.abs(track.colours - face.colours).mean())
-
-
-def _centre(box: np.ndarray) -> np.ndarray:
-    return (box[:2] + box[2:]) / 2
 
 
 def distance(a: np.ndarray, b: np.ndarray) -> float:

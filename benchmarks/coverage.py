@@ -22,11 +22,12 @@ class Coverage:
         """Of the pixels further than half a face from every face."""
         return self._changed / self._away
 
-    def add(self, raw: np.ndarray, result: np.ndarray, boxes: ArrayLike) -> None:
+    def add(self, raw: np.ndarray, result: np.ndarray, boxes: ArrayLike, people: np.ndarray | None = None) -> None:
+        """The mask `people` is left out of the area that is away from faces."""
         if raw.shape != result.shape:
             raise ValueError("its size has changed")
         changed = cv2.blur(cv2.absdiff(raw, result), (3, 3)).max(axis=2) > _CHANGED_LEVELS
-        away = np.ones_like(changed)
+        away = np.ones_like(changed) if people is None else ~people
         for left, top, right, bottom in np.clip(boxes, 0, None).round().astype(int):
             width, height = right - left, bottom - top
             away[max(0, top - height // 2) : bottom + height // 2, max(0, left - width // 2) : right + width // 2] = (

@@ -24,6 +24,7 @@ from scipy.optimize import linear_sum_assignment
 from veilwing import ExposedFaces, Hover, Land, Scenario, Takeoff, crowd, walker, worlds
 from veilwing.anonymizer.detection.boxes import non_maximum_suppression, overlaps
 from veilwing.anonymizer.detection.detector import load_detector
+from veilwing.anonymizer.detection.yolox import Yolox
 from veilwing.anonymizer.footage.pictures import read_picture
 from veilwing.scenarios.rigs.person_annotation import PersonAnnotation
 from veilwing.scenarios.rigs.rig import FaceAnnotation
@@ -81,24 +82,6 @@ class Trial:
                 heights.append(boxes[:, 3] - boxes[:, 1])
         bands = np.digitize(np.concatenate(heights), self.band_edges_px)
         return [np.concatenate(missed)[bands == band] for band in range(1, len(self.band_edges_px))]
-
-
-class PersonDetector:
-    """YOLOX-Nano, for BGR images of up to 416 px a side."""
-
-    def __init__(self, path: Path) -> None:
-        self._network = cv2.dnn.readNetFromONNX(str(path))
-        cells = [(x, y, step) for step in (8, 16, 32) for y, x in np.ndindex(_YOLOX_PX // step, _YOLOX_PX // step)]
-        self._cells, self._strides = np.hsplit(np.array(cells), [2])
-
-    def __call__(self, image: np.ndarray) -> np.ndarray:
-        padded = np.full((_YOLOX_PX, _YOLOX_PX, 3), 114, np.float32)
-        padded[: image.shape[0], : image.shape[1]] = image
-        self._network.setInput(cv2.dnn.blobFromImage(padded))
-        output = self._network.forward()[0]
-        centres, halves = (output[:, :2] + self._cells) * self._strides, np.exp(output[:, 2:4]) * self._strides / 2
-        rows = np.column_stack([output[:, 4] * output[:, 5], centres - halves, centres + halves])
-        return non_maximum_suppression(rows[rows[:, 0] >= _YOLOX_THRESHOLD])[:, 1:]
 
 
 def real_faces(data: Path) -> Iterator[Labelled]:
@@ -182,15 +165,19 @@ def main(folder: str) -> None:
     cv2.setNumThreads(1)
     data, models = Path(folder), os.environ.get("VEILWING_MODELS")
     detector = load_detector("yunet", Path(models) if models else None)
-    yolox = PersonDetector(data / "models/yolox_nano.onnx")
+    yolox = Yolox(data / "models/yolox_nano.onnx")
 
     def find_faces(image: np.ndarray) -> np.ndarray:
         return np.array([face.box for face in detector(image)])
 
+    def find_people(image: np.ndarray) -> np.ndarray:
+        padded = cv2.copyMakeBorder(image, 0, _YOLOX_PX - len(image), 0, 0, cv2.BORDER_CONSTANT, value=[114] * 3)
+        return non_maximum_suppression(yolox(padded, _YOLOX_THRESHOLD))[:, 1:]  # padded, or it would be enlarged
+
     faces, people = zip(*map(twin_pictures, _CASTS.values()))
     show(Trial("Face height", find_faces, (1, 1 / 3), (10, 20, 40, 80, np.inf), 0.3), real_faces(data), faces)
     show(
-        Trial("Person height", yolox, (1, 1 / 2, 1 / 4, 1 / 8), (16, 32, 64, 128, np.inf), 0.5),
+        Trial("Person height", find_people, (1, 1 / 2, 1 / 4, 1 / 8), (16, 32, 64, 128, np.inf), 0.5),
         real_people(data),
         people,
     )

@@ -44,3 +44,18 @@ def longer_side(box: np.ndarray) -> float:
     """The size of a face at any roll. For an upright face it is the box's height."""
     x0, y0, x1, y1 = box.tolist()
     return max(x1 - x0, y1 - y0)
+
+
+def centre_of(box: np.ndarray) -> np.ndarray:
+    """The (x, y) of a box's centre."""
+    return (box[:2] + box[2:]) / 2
+
+
+def grown_box(box: np.ndarray, margin: float) -> np.ndarray:
+    """The box with `margin` pixels added on every side."""
+    return box + (-margin, -margin, margin, margin)
+
+
+def box_corners(box: np.ndarray) -> np.ndarray:
+    """The box as a (4, 2) polygon."""
+    return box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)

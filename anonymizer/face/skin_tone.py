@@ -37,8 +37,13 @@ class Tone:
         pixels = image.reshape(-1, 3).take(bare_skin(landmarks, image.shape), axis=0)
         colour, grey = median(pixels) / 255, pixels @ np.full(3, 1 / 3) + 8
         left, right = median(grey[: len(grey) // 2]), median(grey[len(grey) // 2 :])
-        lab = cv2.cvtColor(colour[None, None], cv2.COLOR_BGR2Lab)[0, 0]
-        steps = np.array([*lab, min(max(math.log(right / left), -0.9), 0.9)]) / _STEPS
+        return Tone.nearest(colour, min(max(math.log(right / left), -0.9), 0.9), previous)
+
+    @staticmethod
+    def nearest(colour: np.ndarray, side_gain: float = 0.0, previous: Tone | None = None) -> Tone:
+        """Quantizes a BGR colour from 0 to 1 and a side light, with hysteresis toward `previous`."""
+        lab = cv2.cvtColor(colour[None, None].astype(np.float32), cv2.COLOR_BGR2Lab)[0, 0]
+        steps = np.array([*lab, side_gain]) / _STEPS
         if previous is not None:
             steps = np.where(np.abs(steps - previous.steps) < 0.8, previous.steps, steps)
         return Tone(*(round(step) for step in steps))

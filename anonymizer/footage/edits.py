@@ -99,8 +99,10 @@ def apply_edits(plan: Plan, edits: Sequence[Edit], name: str) -> Plan:
 
     An edit without effect raises InputError, since the user relies on it.
     """
+    # An edit may name a dismissed face, which has no cover to remove, and that is no error.
+    kept, added = np.arange(len(plan.covers) + len(plan.dismissed)) < len(plan.covers), []
+    plan = replace(plan, covers=np.vstack([plan.covers, plan.dismissed]))
     rows, tracks = plan.covers, plan.tracks() if edits else {}
-    kept, added = np.ones(len(rows), bool), []
     for edit in edits:
         frames = np.arange(len(plan.times_us))
         during = (plan.seconds(frames) >= edit.start_s - _SLACK_S) & (plan.seconds(frames) <= edit.end_s + _SLACK_S)

@@ -10,8 +10,9 @@ from typing import Iterator
 import cv2
 import numpy as np
 
+from veilwing.anonymizer.body.safety_net import HEAD_SCORE
 from veilwing.anonymizer.detection.detector import CONFIRMED_SCORE, overlaps
-from veilwing.anonymizer.footage.planning.plan import BOX, EXPECTED, EYE, FRAME, SCORE, Plan
+from veilwing.anonymizer.footage.planning.plan import BOX, EXPECTED, EYE, FOLLOWED, FRAME, SCORE, Plan
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.core.frames import AnonymizedFrame
 
@@ -119,9 +120,10 @@ class ReviewImageCollector:
 
 
 def _misses(plan: Plan) -> list[np.ndarray]:
-    """The strongest of the boxes that were passed over, once for each place and moment."""
+    """The strongest of the boxes that were passed over or dismissed, once for each place and moment."""
     best: dict[tuple[float, ...], np.ndarray] = {}
-    for row in plan.passed_over[np.argsort(-plan.passed_over[:, SCORE])]:
+    rows = np.vstack([plan.passed_over, plan.dismissed[plan.dismissed[:, SCORE] > FOLLOWED]])
+    for row in rows[np.argsort(-rows[:, SCORE])]:
         place = (row[EYE], plan.seconds(row[FRAME]) // _SAME_MOMENT_S, *(row[BOX][:2] * 16 // max(plan.size)))
         if place not in best:
             covers = plan.covers[slice(*np.searchsorted(plan.covers[:, FRAME], (row[FRAME], row[FRAME] + 1)))]
@@ -132,6 +134,8 @@ def _misses(plan: Plan) -> list[np.ndarray]:
 
 def _doubts(plan: Plan, rows: np.ndarray) -> Iterator[tuple[np.ndarray, float, str]]:
     best = rows[rows[:, SCORE].argmax()]
+    if EXPECTED < best[SCORE] <= HEAD_SCORE:  # a head or a person, which the face detector had no say in
+        return
     if best[SCORE] < CONFIRMED_SCORE:
         yield best, 1 - float(best[SCORE]), PERHAPS_NO_FACE
         return

@@ -11,7 +11,6 @@ from typing import Callable, Generator, Iterable, Iterator, Sequence
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.detection.detector import Detector
 from veilwing.anonymizer.factory import LoadedAnonymizer
 from veilwing.anonymizer.footage.edits import Edit, SparedTrack, apply_edits, spared_tracks
 from veilwing.anonymizer.footage.planning.keyframe_detection import detect_in_stream
@@ -19,7 +18,7 @@ from veilwing.anonymizer.footage.planning.plan import Concealer, FramePlan
 from veilwing.anonymizer.footage.planning.planner import Planner
 from veilwing.anonymizer.footage.review import Review, ReviewImageCollector
 from veilwing.anonymizer.methods.factory import Method
-from veilwing.anonymizer.pipeline import AnonymizerStream
+from veilwing.anonymizer.pipeline import AnonymizerStream, BuiltinAnonymizer
 from veilwing.anonymizer.plugins import PluginAnonymizer
 from veilwing.core.errors import InputError
 from veilwing.core.frames import AnonymizedFrame, RawFrame, side_by_side
@@ -57,8 +56,8 @@ class Streams:
         anonymizer = self.anonymizer
         if isinstance(anonymizer, PluginAnonymizer):
             return self._with_plugin(anonymizer)
-        planner = Planner(self.rng)
-        deque(self._frame_plans(anonymizer.detector, planner, frames), maxlen=0)
+        planner = Planner(self.rng, anonymizer.replaces_people)
+        deque(self._frame_plans(anonymizer, planner, frames), maxlen=0)
         edits = [edit for edit in self.edits if edit.topic in (None, topic)]
         unedited = planner.finish()
         plan = apply_edits(unedited, edits, " ".join(filter(None, (self.name, topic))))
@@ -80,9 +79,10 @@ class Streams:
         if self.edits or self.review or isinstance(anonymizer, PluginAnonymizer):
             yield from ordered_map(self.first_pass(frames), prefetch(frames), threads=1)
             return
-        with closing(
-            prefetch(self._frame_plans(anonymizer.detector, Planner(self.rng), frames), _CUES_AHEAD)
-        ) as batches, closing(prefetch(frames)) as again:
+        planner = Planner(self.rng, anonymizer.replaces_people, streaming=True)
+        with closing(prefetch(self._frame_plans(anonymizer, planner, frames), _CUES_AHEAD)) as batches, closing(
+            prefetch(frames)
+        ) as again:
             frame_plans = chain.from_iterable(batches)
             yield from ordered_map(
                 self._concealing(anonymizer.method, None),
@@ -92,9 +92,9 @@ class Streams:
             )
 
     def _frame_plans(
-        self, detector: Detector, planner: Planner, frames: Iterable[RawFrame]
+        self, anonymizer: BuiltinAnonymizer, planner: Planner, frames: Iterable[RawFrame]
     ) -> Iterator[list[FramePlan]]:
-        for raw, found in detect_in_stream(detector, self._in_eyes(frames)):
+        for raw, found in detect_in_stream(anonymizer.detector, self._in_eyes(frames), anonymizer.people):
             yield planner.add(raw, found)
             self.advance()
         yield planner.finalize()
@@ -111,7 +111,8 @@ class Streams:
             frame, replaced = concealer(_split(raw, frame_plan.eyes), frame_plan)
             self.tally.frames += 1
             self.tally.replaced += replaced
-            self.tally.covered += len(frame_plan.rows) - replaced
+            people = sum(person is not None for person in frame_plan.people)
+            self.tally.covered += (people or len(frame_plan.rows)) - replaced
             if image_collector:
                 image_collector(frame)
             self.advance()

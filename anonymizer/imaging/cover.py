@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Sequence
+from typing import Sequence, Tuple
 
 import cv2
 import numpy as np
@@ -16,8 +16,10 @@ _ROUNDED_SQUARE = np.sign(_CIRCLE) * np.abs(_CIRCLE) ** 0.7
 _FAR_SHARE = 0.1  # the weight of each coarser level
 _GREY = np.array([128, 128, 128, 255], np.float32) * np.float32(1e-9)  # for a picture that is all hidden
 
+_Area = Tuple[slice, slice]
 
-def window(polygon: np.ndarray, shape: tuple[int, ...], margin: float) -> tuple[tuple[slice, slice], np.ndarray]:
+
+def window(polygon: np.ndarray, shape: tuple[int, ...], margin: float) -> tuple[_Area, np.ndarray]:
     """Returns the (row, column) slices around a polygon, clipped to the image, and their top left (x, y).
 
     They may be empty.
@@ -38,21 +40,38 @@ def covered(image: np.ndarray, regions: Sequence[np.ndarray]) -> np.ndarray:
     """A copy of `image` with each polygon filled. No fill sees into any of the regions."""
     if image.dtype != np.uint8 or image.shape[2:] != (3,):  # OpenCV would fill a copy, and leave the face
         raise TypeError("Only BGR pictures of 8 bits can be covered.")
-    result = image.copy()
-    hidden = np.zeros(image.shape[:2], np.uint8)
-    masks = []
+    result, (hidden, masks) = image.copy(), _masks(regions, image.shape)
+    for area, mask in masks:
+        cv2.copyTo(_inpainted(image[area], hidden[area]), mask, result[area])
+    return result
+
+
+def filled_from(image: np.ndarray, regions: Sequence[np.ndarray], source: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A copy of a `covered` image whose polygons show `source` wherever the mask `known` is 1, and a fill elsewhere."""
+    hidden, masks = _masks(regions, image.shape)
+    result, unknown = cv2.copyTo(source, hidden & known, image.copy()), hidden & ~known
+    for area, mask in masks:
+        if (mask & unknown[area]).any() and (mask & known[area]).any():
+            cv2.copyTo(_inpainted(result[area], unknown[area]), mask & unknown[area], result[area])
+    return result
+
+
+def _masks(regions: Sequence[np.ndarray], shape: tuple[int, ...]) -> tuple[np.ndarray, list[tuple[_Area, np.ndarray]]]:
+    """The mask of all the regions, and for each one in the image a window around it with its own mask."""
+    hidden, masks = np.zeros(shape[:2], np.uint8), []
     for region in regions:
-        area, corner = window(region, image.shape, 4 + 0.1 * np.ptp(region, axis=0).max())
+        area, corner = window(region, shape, 4 + 0.1 * np.ptp(region, axis=0).max())
         if hidden[area].size:
             masks.append((area, polygon_mask(region - corner, hidden[area].shape)))
             hidden[area] |= masks[-1][1]
-    for area, mask in masks:
-        seen = cv2.copyTo(cv2.cvtColor(image[area], cv2.COLOR_BGR2BGRA), 1 - hidden[area])
-        spread = _spread(cv2.pyrDown(seen.astype(np.float32)))
-        fill = cv2.divide(spread, cv2.merge([cv2.extractChannel(spread, 3)] * 4), scale=255, dtype=cv2.CV_8U)
-        fill = cv2.pyrUp(cv2.cvtColor(fill, cv2.COLOR_BGRA2BGR), dstsize=mask.shape[::-1])
-        cv2.copyTo(fill, mask, result[area])
-    return result
+    return hidden, masks
+
+
+def _inpainted(patch: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    seen = cv2.copyTo(cv2.cvtColor(patch, cv2.COLOR_BGR2BGRA), 1 - hidden)
+    spread = _spread(cv2.pyrDown(seen.astype(np.float32)))
+    fill = cv2.divide(spread, cv2.merge([cv2.extractChannel(spread, 3)] * 4), scale=255, dtype=cv2.CV_8U)
+    return cv2.pyrUp(cv2.cvtColor(fill, cv2.COLOR_BGRA2BGR), dstsize=hidden.shape[::-1])
 
 
 def _spread(weighted: np.ndarray) -> np.ndarray:

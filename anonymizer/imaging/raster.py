@@ -42,6 +42,20 @@ def polygon_mask(polygon: np.ndarray, shape: tuple[int, ...], holes: Sequence[np
     return mask
 
 
+def polygons_mask(polygons: Sequence[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """Returns a uint8 mask that is 1 inside any of the polygons."""
+    mask = np.zeros(shape[:2], np.uint8)
+    for polygon in polygons:  # one at a time, or their overlaps would be left out
+        cv2.fillPoly(mask, [_fixed(polygon)], 1, shift=_SHIFT)
+    return mask
+
+
+def grown_polygon(polygon: np.ndarray, margin: float) -> np.ndarray:
+    """Returns the convex hull of a polygon, with `margin` pixels added all around."""
+    angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    return hull((polygon[:, None] + margin * np.column_stack([np.cos(angles), np.sin(angles)])).reshape(-1, 2))
+
+
 def label_map(landmarks: np.ndarray, size: int) -> np.ndarray:
     """Rasterizes the face parts as (len(LABELS), size, size) masks from 0 to 1, antialiased so that edges do not jump
     in video.

@@ -14,6 +14,7 @@ from veilwing.anonymizer.imaging.raster import polygon_mask
 from veilwing.anonymizer.methods.paper_semantic import PAPER_FILES, PaperSemantic
 from veilwing.anonymizer.methods.proxy.method import ATTRIBUTES, Proxy
 from veilwing.anonymizer.methods.semantic import Semantic
+from veilwing.anonymizer.methods.whole_person import WholePerson
 from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS
 from veilwing.anonymizer.time_budget import TimeBudget
 from veilwing.anonymizer.tracking import Face
@@ -77,6 +78,7 @@ _FILTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 BASELINES = ("blank", *_FILTERS)
 METHODS = ("semantic", "proxy", *BASELINES)
+REGIONS = ("face", "head", "person")
 METHOD_OF_OPTION = {"region": "semantic", "geometry": "semantic", "proxies": "proxy"}
 
 
@@ -85,7 +87,7 @@ class MethodOptions:
     """The options of the built-in methods."""
 
     weights: Path | None = None  # a folder from `veilwing train`
-    region: str = "face"  # or "head"; for `semantic`
+    region: str = "face"  # one of REGIONS; for `semantic`
     geometry: str = "borrowed"  # or "own"; for `semantic`
     proxies: Path | None = None  # a file from `veilwing proxies`
 
@@ -96,7 +98,7 @@ def load_method(name: str, options: MethodOptions | None = None) -> Method:
     check_options([name], options)
     weights = Path(options.weights or SHIPPED_WEIGHTS)
     if name == "semantic":
-        return _semantic(weights, options.region == "head", options.geometry == "own")
+        return _semantic(weights, options.region, options.geometry == "own")
     if name == "proxy":
         return _proxy(weights, options.proxies and Path(options.proxies))
     return Blank(name, np.zeros_like) if name == "blank" else Baseline(name, _FILTERS[name])
@@ -106,7 +108,7 @@ def check_options(names: Sequence[str], options: MethodOptions) -> None:
     """Raises InputError for an unknown name or value, and for an option that none of these methods takes."""
     for kind, chosen, known in (
         *(("method", name, METHODS) for name in names),
-        ("region", options.region, ("face", "head")),
+        ("region", options.region, REGIONS),
         ("geometry", options.geometry, ("borrowed", "own")),
     ):
         if chosen not in known:
@@ -116,10 +118,12 @@ def check_options(names: Sequence[str], options: MethodOptions) -> None:
             raise InputError(f"--{option} is only for the method {method}.")
 
 
-def _semantic(weights: Path, whole_head: bool, own_geometry: bool) -> Method:
+def _semantic(weights: Path, region: str, own_geometry: bool) -> Method:
+    if region == "person" and own_geometry:
+        raise InputError("--region person draws a figure of standard proportions. Leave out --geometry.")
     if not (weights / PAPER_FILES[1]).exists():
-        return Semantic(weights, whole_head, own_geometry)
-    if whole_head or own_geometry:
+        return WholePerson(weights) if region == "person" else Semantic(weights, region == "head", own_geometry)
+    if region != "face" or own_geometry:
         raise InputError(
             f"{weights} holds the preset paper's weights, which always paint the whole head on its own outlines. "
             "Leave out --region and --geometry."

@@ -7,6 +7,7 @@ from typing import Callable, Protocol, Sequence
 
 import numpy as np
 
+from veilwing.anonymizer.body.person import Person
 from veilwing.anonymizer.detection.detector import Detector
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.pipeline import Anonymized
@@ -31,6 +32,7 @@ class Probe:
     faces: Sequence[Face]  # what the anonymizer had found there, in the crop's pixel coordinates
     exposed: bool = False
     moved: bool = False  # whether the face was found at another place, or in another frame
+    people: Sequence[Person] = ()  # likewise those whom it had replaced whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +70,10 @@ class KnownAnonymizer(Protocol):
     def start(self, seed: int) -> Callable[[RawFrame], Anonymized]:
         """Starts one stream of frames."""
 
-    def conceal_again(self, image: np.ndarray, faces: Sequence[Face], seed: int) -> np.ndarray | None:
-        """Conceals the given faces in a crop again, with other surrogate identities. Returns None if it cannot."""
+    def conceal_again(
+        self, image: np.ndarray, faces: Sequence[Face], seed: int, people: Sequence[Person] = ()
+    ) -> np.ndarray | None:
+        """Conceals the given faces and people in a crop again, with other identities. Returns None if it cannot."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class Attacker:
         Probes are also anonymized again with fresh identities, to enlarge the sample. The raw probes are the control.
         """
         raw_people = np.array([probe.person for probe in probes])
-        draws = _draws(raw_people, rng)
+        draws = fresh_draws(raw_people, rng)
         seeds = iter(rng.integers(2**63, size=len(draws) + len(gallery)).tolist())
         groups = [
             [_as_it_is(probe.raw, probe.anonymized) for probe in probes]
@@ -131,7 +135,9 @@ class Attacker:
         centre = np.tile(probe.raw.points.mean(axis=0), 2)
         near_first = sorted(probe.faces, key=lambda face: np.abs(face.box - centre).sum())
         faces = [replace(face, surrogate=SurrogateIdentity(seed + place)) for place, face in enumerate(near_first)]
-        drawn = None if probe.exposed and not faces else self.anonymizer.conceal_again(probe.raw.image, faces, seed)
+        if probe.exposed and not faces:
+            return probe.anonymized
+        drawn = self.anonymizer.conceal_again(probe.raw.image, faces, seed, probe.people)
         return probe.anonymized if drawn is None else drawn
 
     def _look(self, job: _Job) -> list[np.ndarray]:
@@ -156,7 +162,7 @@ def _as_it_is(raw: FacePicture, image: np.ndarray) -> _Job:
     return _Job(raw, lambda: image)
 
 
-def _draws(people: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+def fresh_draws(people: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     """Returns, for each fresh identity, the indices of up to three probes of one person. Each probe leads in turn."""
     draws = []
     for lead in np.resize(rng.permutation(len(people)), _FRESH_DRAWS):

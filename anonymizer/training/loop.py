@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from datetime import timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -35,6 +35,7 @@ class Export(NamedTuple):
     name: str
     network: nn.Module
     input_shapes: tuple[tuple[int, ...], ...]
+    has_free_size: bool = False  # whether the height and width may vary, in place of the batch size
 
 
 class TrainingTask(nn.Module, ABC):
@@ -92,6 +93,16 @@ def process_group() -> Iterator[None]:
         distributed.destroy_process_group()
 
 
+@contextmanager
+def first_process_first() -> Iterator[None]:
+    """Runs the block on rank 0 before the other ranks, which then read what it has stored."""
+    if rank() > 0:
+        distributed.barrier()
+    yield
+    if rank() == 0 and distributed.is_initialized():
+        distributed.barrier()
+
+
 def optimiser_step(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
     """Takes one optimiser step on `loss`, with gradients averaged over all processes."""
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
@@ -109,6 +120,7 @@ def train_task(task: TrainingTask, steps: int, out: Path, seed: int) -> None:
     """Trains until `steps` are done in all, writing `NAME.pt` and the ONNX files as it goes."""
     checkpoint = out / f"{task.name}.pt"
     task.to("cuda" if torch.cuda.is_available() else "cpu")
+    full_rates = [group["lr"] for group in _parameter_groups(task)]
     done = _restore(task, checkpoint) if checkpoint.exists() else 0
     saved_at = time.monotonic()
     recent: list[dict[str, float]] = []
@@ -117,8 +129,8 @@ def train_task(task: TrainingTask, steps: int, out: Path, seed: int) -> None:
         bar_id = bar.add_task(task.name, total=steps, completed=done, losses="")
         for number in range(done + 1, steps + 1):
             rate = min(number / _WARM_UP_STEPS, 1, 0.05 + (1 - number / steps) / _COOL_DOWN_SHARE)
-            for optimiser in task.optimisers:
-                optimiser.param_groups[0]["lr"] = rate * optimiser.defaults["lr"]
+            for group, full_rate in zip(_parameter_groups(task), full_rates):
+                group["lr"] = rate * full_rate
             # Seeded by the step, so a resumed run sees the batches that an unbroken one would.
             recent.append(task.step(number, np.random.default_rng([seed, number, rank()])))
             _update_average(task.average, task.network, max(0.01, 8 / (number + 8)))
@@ -129,6 +141,10 @@ def train_task(task: TrainingTask, steps: int, out: Path, seed: int) -> None:
                     _save(task, checkpoint, number)
                     bar.console.print(f"{task.name} saved at step {number}: {losses}")
                 saved_at, recent = time.monotonic(), []
+
+
+def _parameter_groups(task: TrainingTask) -> list[dict[str, Any]]:
+    return [group for optimiser in task.optimisers for group in optimiser.param_groups]
 
 
 @torch.no_grad()
@@ -165,7 +181,9 @@ def _save(task: TrainingTask, path: Path, step: int) -> None:
                 tuple(torch.zeros(1, *shape) for shape in export.input_shapes),
                 partial,
                 input_names=names,
-                dynamic_axes={name: {0: "faces"} for name in names},
+                dynamic_axes={
+                    name: {2: "height", 3: "width"} if export.has_free_size else {0: "faces"} for name in names
+                },
                 opset_version=17,
                 dynamo=False,
             )

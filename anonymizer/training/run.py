@@ -1,15 +1,13 @@
-"""What `veilwing train` does, in its two presets."""
+"""What `veilwing train` does, in its two presets for faces."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 from rich.progress import Progress
-from torch import distributed
 
 from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.face.emotion import EmotionNet
@@ -22,7 +20,7 @@ from veilwing.anonymizer.training.data import teachers
 from veilwing.anonymizer.training.data.face_samples import FaceSamples
 from veilwing.anonymizer.training.data.labelled_faces import Face, labelled_faces
 from veilwing.anonymizer.training.fit_space import fit_face_space
-from veilwing.anonymizer.training.loop import TrainingTask, process_group, rank, train_task
+from veilwing.anonymizer.training.loop import TrainingTask, first_process_first, process_group, rank, train_task
 from veilwing.anonymizer.training.paper.pairs import CELEBA_PICTURES, celeba_pairs, portrait_pairs
 from veilwing.anonymizer.training.paper.train_paper import PaperTask
 from veilwing.anonymizer.training.resnet18 import RESNET18
@@ -50,6 +48,7 @@ STEPS = {
     "fuser": 1200,
 }
 _FEWEST_FACES = 50
+_FACE_TEACHERS = (teachers.MESH, teachers.PERSON, teachers.HAIR)
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def train(faces_folder: Path, out: Path, models: Path | None, preset: FastPreset
 
 
 def _fast(faces_folder: Path, out: Path, models: Path | None, preset: FastPreset, seed: int) -> None:
-    folder = _with_teachers(models, mini_xception.FILE_NAME)
+    folder = with_teachers(models, *_FACE_TEACHERS, mini_xception.FILE_NAME)
     resnet, emotions = RESNET18.require(models), mini_xception.convert_to_onnx(folder / mini_xception.FILE_NAME)
     faces = _labelled(faces_folder, out, folder)
     space, examples = fit_face_space(faces, EmotionNet(emotions))
@@ -127,7 +126,7 @@ def _paper(faces_folder: Path, out: Path, models: Path | None, preset: PaperPres
         pairs = celeba_pairs(faces_folder)
     else:
         space = FaceSpace.load(SHIPPED_WEIGHTS / "face_space.npz")
-        pairs = portrait_pairs(_labelled(faces_folder, out, _with_teachers(models)), space)
+        pairs = portrait_pairs(_labelled(faces_folder, out, with_teachers(models, *_FACE_TEACHERS)), space)
     if len(pairs) < 2 * preset.batch:
         raise InputError(f"{faces_folder} has {len(pairs)} faces, and one step takes {2 * preset.batch}.")
     out.mkdir(parents=True, exist_ok=True)
@@ -137,26 +136,18 @@ def _paper(faces_folder: Path, out: Path, models: Path | None, preset: PaperPres
 
 def _labelled(faces_folder: Path, out: Path, models: Path) -> list[Face]:
     out.mkdir(parents=True, exist_ok=True)
-    with _first_process_first():
+    with first_process_first():
         faces = labelled_faces(faces_folder, load_detector("yunet", models), models, out)
     if len(faces) < _FEWEST_FACES:
         raise InputError(f"{faces_folder} has {len(faces)} usable faces; training needs {_FEWEST_FACES} or more.")
     return faces
 
 
-def _with_teachers(models: Path | None, *others: str) -> Path:
-    names = (teachers.MESH, teachers.PERSON, teachers.HAIR, *others)
+def with_teachers(models: Path | None, *names: str) -> Path:
+    """Returns the models folder, or raises InputError if it lacks one of these files."""
     missing = [name for name in names if models is None or not (models / name).is_file()]
     if missing or models is None:
-        raise InputError(f"Training labels faces with other networks. Put in the --models folder: {', '.join(missing)}")
+        raise InputError(
+            f"Training labels pictures with other networks. Put in the --models folder: {', '.join(missing)}"
+        )
     return models
-
-
-@contextmanager
-def _first_process_first() -> Iterator[None]:
-    """Runs the block on rank 0 before the other ranks, which then read what it has stored."""
-    if rank() > 0:
-        distributed.barrier()
-    yield
-    if rank() == 0 and distributed.is_initialized():
-        distributed.barrier()

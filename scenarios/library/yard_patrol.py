@@ -1,9 +1,21 @@
 """A plan file's patrol over a container yard, 5 to 12 m up on standard GPS, above workers in helmets and vests.
 
-From there faces are too small to score, so it is judged on flight and SLAM.
+From there faces are too small to name anyone, and clothes still do. So it passes only with `--region person`.
 """
 
-from veilwing import FlightError, Scenario, TrackedRate, TrajectoryError, group, mission, walker, worlds
+from veilwing import (
+    BodyRecall1,
+    ExposedPeople,
+    FlightError,
+    RawBodyRecall1,
+    Scenario,
+    TrackedRate,
+    TrajectoryError,
+    group,
+    mission,
+    walker,
+    worlds,
+)
 
 GEAR = ["helmet", "vest"]
 
@@ -17,5 +29,12 @@ scenario = Scenario(
         *group(walker(route=[(12, 12), (12, -4)], wears=GEAR), 2),
     ],
     flight=mission("yard_patrol.plan"),
-    expect=[FlightError(at_most=1.5), TrajectoryError(at_most=0.1), TrackedRate(at_least=0.9)],
+    expect=[
+        RawBodyRecall1(at_least=0.8),
+        BodyRecall1(at_most=0.05),
+        ExposedPeople(at_most=0.01),
+        FlightError(at_most=1.5),
+        TrajectoryError(at_most=0.1),
+        TrackedRate(at_least=0.9),
+    ],
 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from veilwing.anonymizer.body.person import in_crop
 from veilwing.anonymizer.detection.detector import Detector
 from veilwing.anonymizer.imaging.cover import window
 from veilwing.anonymizer.pipeline import Anonymized
@@ -25,8 +26,9 @@ from veilwing.scenarios.scoring.estimates import Estimate, grouped_rate
 from veilwing.scenarios.scoring.reservoir import Reservoir
 from veilwing.scenarios.scoring.visibility import MAX_YAW_DEG, PROBE_PX, SIGHTING_PX
 
-SIZE_BANDS = {"24_to_39_px": (24, 40), "40_to_63_px": (40, 64), "64_px_and_up": (64, np.inf)}
+SIZE_BANDS = {"10_to_23_px": (10, 24), "24_to_39_px": (24, 40), "40_to_63_px": (40, 64), "64_px_and_up": (64, np.inf)}
 YAW_BANDS = {"0_to_30_deg": (0, 30), "30_to_60_deg": (30, 60), "60_to_90_deg": (60, 90)}
+SEARCHED_PX = 24  # a smaller face has too little detail to be found at another place, and is judged in its own
 _PROBES_A_PERSON = 8
 _CUT_MARGIN = 0.6  # around a face, in its own size
 
@@ -70,17 +72,18 @@ class PrivacyScorer:
 
     def add(self, raw: RawFrame, anonymized: Anonymized, truth: GroundTruth) -> list[Exposure]:
         """Scores a frame, and returns the scores of its own sightings."""
-        faces = self.remember(raw, truth)
+        faces, small = self.remember(raw, truth), _small_exposures(raw, anonymized, truth)
+        self.exposures += small
         for eye, (before, after) in enumerate(zip(raw.images, anonymized.frame.images)):
-            self._score_image(eye, before, after, [face for face in faces if face.eye == eye], anonymized.faces[eye])
-        return [self._exposure(face) for face in faces]
+            self._score_image(eye, before, after, [face for face in faces if face.eye == eye], anonymized)
+        return [self._exposure(face) for face in faces] + small
 
     def remember(self, raw: RawFrame, truth: GroundTruth) -> list[RawPatch]:
         """Keeps a frame's faces to look for in later output. Call it instead of `add` for a dropped frame."""
         faces = []
         for eye, (image, sightings) in enumerate(zip(raw.images, truth.sightings)):
             for seen in sightings:
-                if seen.width < SIGHTING_PX or seen.yaw_deg >= MAX_YAW_DEG:
+                if seen.width < SEARCHED_PX or seen.yaw_deg >= MAX_YAW_DEG:
                     continue
                 area, corner = window(np.reshape(seen.box, (2, 2)), image.shape, _CUT_MARGIN * max(seen.mask.shape))
                 face = Template.of_subject(image, seen.box, seen.mask)
@@ -92,7 +95,7 @@ class PrivacyScorer:
         return faces
 
     def _score_image(
-        self, eye: int, before: np.ndarray, after: np.ndarray, faces: Sequence[RawPatch], detected: Sequence[Face]
+        self, eye: int, before: np.ndarray, after: np.ndarray, faces: Sequence[RawPatch], anonymized: Anonymized
     ) -> None:
         in_place = [face for face in faces if self._is_exposed_in_place(face, before, after)]
         findings = self._search.find(EditedImage(before, after), eye, in_place)
@@ -109,8 +112,9 @@ class PrivacyScorer:
                 left_out.probe = None
             if left_out is not record:
                 picture = FacePicture(before[record.area].copy(), seen.points - record.corner)
-                near = [] if match else _faces_in_cut(detected, record)
-                record.probe = Probe(seen.person, picture, cut, near, exposure.exposed, moved=match is not None)
+                near = [] if match else _faces_in_cut(anonymized.faces[eye], record)
+                people = in_crop(anonymized.replaced[eye], record.corner, picture.image.shape[1::-1])
+                record.probe = Probe(seen.person, picture, cut, near, exposure.exposed, match is not None, people)
         for match in findings.copies:
             self._expose(match, after)
 
@@ -141,6 +145,17 @@ class PrivacyScorer:
         exposure.still_a_face |= redetect(self._detector, cut, seen.points - record.corner)[1]
         if record.probe:
             record.probe = replace(record.probe, anonymized=cut, faces=[], exposed=True, moved=True)
+
+
+def _small_exposures(raw: RawFrame, anonymized: Anonymized, truth: GroundTruth) -> list[Exposure]:
+    exposures = []
+    for before, after, sightings in zip(raw.images, anonymized.frame.images, truth.sightings):
+        for seen in sightings:
+            if SIGHTING_PX <= seen.width < SEARCHED_PX and seen.yaw_deg < MAX_YAW_DEG:
+                x0, y0, x1, y1 = seen.box
+                exposed = is_exposed(before[y0:y1, x0:x1], after[y0:y1, x0:x1], seen.mask)
+                exposures.append(Exposure(seen.person, seen.width, seen.yaw_deg, exposed))
+    return exposures
 
 
 def _cut(output: np.ndarray, face: RawPatch, record: _Record, match: Match | None) -> np.ndarray:

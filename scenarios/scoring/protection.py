@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from veilwing.scenarios.criteria import LEAST_RAW_RECALL
 from veilwing.scenarios.scoring.estimates import Estimate
+from veilwing.scenarios.scoring.visibility import SIGHTING_PX
 
 _MOST_RECALL, _MOST_EXPOSED = 0.1, 0.01  # the limits of the built-in scenarios
 # Each region's metrics: its exposure, and the recall of the attack on it, if there is one.
@@ -22,10 +23,15 @@ def protection(metrics: Mapping[str, Estimate]) -> dict[str, str]:
     def value(name: str) -> float | None:
         return metrics.get(name, Estimate()).value
 
-    return {
+    findings = {
         region: _finding(value(exposure), *((value(recall), value(f"{recall}_raw")) if recall else (None, None)))
         for region, (exposure, recall) in _REGIONS.items()
     }
+    if value("exposed_face_rate") is None and value("exposed_person_rate") is not None:
+        findings["Face"] = (
+            f"too small to name by face, or turned away: people were seen, and no face of {SIGHTING_PX} px."
+        )
+    return findings
 
 
 def _finding(exposed: float | None, recall: float | None, raw_recall: float | None) -> str:

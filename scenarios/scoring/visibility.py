@@ -10,7 +10,7 @@ import numpy as np
 from veilwing.core.camera import CAMERAS, StereoCamera
 from veilwing.scenarios.rigs.rig import FaceAnnotation, GroundTruth, PersonInView
 
-SIGHTING_PX, PROBE_PX = 24, 40  # the least face widths that count for exposure, and for re-identification
+SIGHTING_PX, PROBE_PX = 10, 40  # the least face widths that count for exposure, and for re-identification
 MAX_YAW_DEG = 90
 FACE_WIDTH_M = 0.14
 REQUIRED_WIDTH_PX = {

@@ -19,8 +19,8 @@ _NEGLIGIBLE_PX = 0.25  # a smaller skew is not worth the time, or the blur of re
 class RollingShutterCorrector:
     """Warps each frame to what a global shutter would have taken at the time of its middle row.
 
-    A homography, fitted to Lucas-Kanade tracks from the previous frame, gives each pixel's velocity. That is exact for
-    a steady rotation, and for travel over a plane. It needs no IMU, so it works alike on every rig.
+    A homography, fitted to Lucas-Kanade tracks from the previous frame, gives each pixel's velocity. That models
+    a steady rotation, and travel over a plane. It needs no IMU, so it works alike on every rig.
     """
 
     def __init__(self, readout_s: float) -> None:

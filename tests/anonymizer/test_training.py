@@ -148,7 +148,7 @@ def test_an_option_of_the_other_preset_is_refused(veilwing, tmp_path):
 
 
 def test_shipped_weights_are_small_and_open_on_the_xaviers_runtime_versions():
-    assert sum(path.stat().st_size for path in SHIPPED_WEIGHTS.iterdir()) <= 25e6
-    for name in STEPS:
+    assert sum(path.stat().st_size for path in SHIPPED_WEIGHTS.iterdir()) <= 35e6
+    for name in (*STEPS, "people"):
         model = onnx.load(SHIPPED_WEIGHTS / f"{name}.onnx")
         assert (model.ir_version, model.opset_import[0].version) == (8, 17)

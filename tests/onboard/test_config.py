@@ -1,9 +1,15 @@
 from pathlib import Path
 
+import cv2
+import numpy as np
 import onnxruntime
 import pytest
 
+from veilwing.anonymizer.body.person import Person, Pose2D
+from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.detection.detector import load_detector
+from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.methods.factory import load_method
 from veilwing.anonymizer.models.providers import engine_folder, session_providers, use_provider
 from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS, open_network
@@ -106,3 +112,27 @@ def test_tensorrt_is_asked_for_fp16_and_keeps_its_engines(broken_gpu, tmp_path, 
 def test_a_face_is_painted_with_the_libraries_on_board(face, name):
     anonymizer = Anonymizer(load_detector("yunet", None), load_method(name))
     assert anonymizer(RawFrame(0, (face,))).faces[0][0].surrogate.paintings == 1
+
+
+def test_a_whole_person_is_replaced_with_the_libraries_on_board(face):
+    scene = cv2.resize(
+        np.random.default_rng(0).integers(256, size=(30, 50, 3), dtype=np.uint8), (500, 300), None, 0, 0, 0
+    )
+    anonymizer = load_anonymizer(AnonymizerConfig(region="person", provider="cpu"))
+    scene[30:150, 190:310] = face[60:180, 100:220]
+    stream = anonymizer.start(0)
+    for frame in range(3):  # a pan, which the remembered background follows
+        raw = np.roll(scene, 3 * frame, axis=1)
+        result = stream(RawFrame(100_000 * frame, (raw,))).frame.images[0]
+    assert (result == raw).all(axis=2)[50:130, 215:295].mean() < 0.01
+    joints = np.array(
+        [(0, 20), (28, 60), (36, 110), (38, 150), (-28, 60), (-36, 110), (-38, 150)]
+        + [(14, 145), (16, 215), (18, 285)] * 2
+    )
+    person = Person(
+        np.array([(50.0, 0), (150, 0), (150, 299), (50, 299)]),
+        Pose2D(joints + (100.0, 5), 38, np.array([0, 1.0])),
+        SurrogateIdentity(0),
+    )
+    anonymizer.method.conceal(scene, [], None, [person])
+    assert person.surrogate.paintings == person.surrogate.syntheses == 1

@@ -2,12 +2,15 @@
 
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
 from veilwing import BodyRecall1, ExposedPeople, Land, Scenario, Takeoff, walker, worlds
+from veilwing.anonymizer.config import AnonymizerConfig
+from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.pipeline import Anonymized
 from veilwing.anonymizer.privacy.bodies.attack import BodyAttacker
 from veilwing.anonymizer.privacy.bodies.picture import BodyPart
@@ -137,6 +140,19 @@ def test_clothes_name_people_until_they_are_covered(flight, edit, is_named):
     assert anonymized >= 0.9 if is_named else anonymized <= 0.25  # one of the four may be guessed
 
 
+def test_replaced_people_are_drawn_again_with_fresh_figures_and_are_not_named(flight):
+    anonymizer, metric = load_anonymizer(AnonymizerConfig(region="person")), BodyMetric(np.random.default_rng(0))
+    for sample in flight[0]:
+        metric.update(ScoredFrame(sample, OnboardOutput(anonymizer.start(0)(sample.raw)), None))
+    attacker = BodyAttacker(
+        load_person_recognisers(None), SimpleNamespace(start=Unchanged().start, conceal_again=anonymizer.conceal_again)
+    )
+    attacks = attacker.attack(flight[1], metric.probes, np.random.default_rng(0), id)
+    assert metric.result()["exposed_person_rate"].value == 0
+    assert {len(each.hits) for each in attacks if each.pooled} == {4 + 120}
+    assert max(each.hits.mean() for each in attacks) < 0.1
+
+
 @pytest.mark.long
 def test_a_person_recogniser_in_the_models_folder_attacks_too(flight, data):
     _, *networks = load_person_recognisers(data / "models")
@@ -194,4 +210,9 @@ def test_a_region_is_protected_only_if_it_is_concealed_and_a_working_attack_fail
     values = {"exposed_person_rate": exposed, "body_recall_at_1": recall, "body_recall_at_1_raw": raw}
     findings = protection({name: exact(value) for name, value in values.items() if value is not None})
     assert findings["Body"].startswith(said)
-    assert findings["Face"] == findings["Head"] == "not tested."
+    assert findings["Head"] == "not tested."
+
+
+def test_people_whose_faces_are_all_too_small_are_told_from_nobody():
+    assert protection({"exposed_person_rate": exact(0)})["Face"].startswith("too small to name by face")
+    assert protection({})["Face"] == "not tested."

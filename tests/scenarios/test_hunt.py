@@ -11,7 +11,7 @@ import pytest
 from veilwing.anonymizer.footage.planning.search import search
 from veilwing.core.pose import Pose
 from veilwing.scenarios.experiments.hunt.result import Trial, envelope
-from veilwing.scenarios.experiments.hunt.staging import Conditions, script
+from veilwing.scenarios.experiments.hunt.staging import Conditions, nearest_feasible, script
 from veilwing.scenarios.loading import load_scenario
 
 
@@ -65,3 +65,11 @@ def test_faces_in_the_dark_and_in_glare_are_found_in_flight_and_in_files(gallery
         nose = 0.6 * face.points[2]
         for found in (detector(dark), search(detector, dark, thorough=False).faces):
             assert any((each.box[:2] < nose).all() and (nose < each.box[2:]).all() for each in found)
+
+
+@pytest.mark.parametrize(("posture", "seated", "gesture"), [("seated", True, None), ("cough", False, "cough")])
+def test_a_trial_is_staged_with_its_headgear_and_posture(tmp_path, posture, seated, gesture):
+    scenario, wanted = load_scenario("desk"), Conditions(2, 0, 0, 1, 1.0, 0, "person-548", "helmet", posture)
+    (case := tmp_path / "case.py").write_text(script(nearest_feasible(wanted, scenario, 1.2), scenario, 1.2))
+    [person] = load_scenario(case).cast
+    assert (person.attire.wears, person.seated, person.gesture) == (("helmet",), seated, gesture)

@@ -50,6 +50,14 @@ def test_without_a_measure_of_motion_a_frame_is_unchanged(readout_s, time_us, fi
     assert np.array_equal(correct(time_us, [second])[0], second)
 
 
+def test_a_degenerate_fit_leaves_the_frame_unchanged(monkeypatch):
+    onto_a_line = np.array([[1.0, 0, 0], [0, 0, 50], [0, 0, 1]])
+    monkeypatch.setattr(cv2, "findHomography", lambda before, *_: (onto_a_line, np.ones(len(before))))
+    correct, second = RollingShutterCorrector(READOUT_S), filmed(0.1, (250, 0), READOUT_S)
+    correct(0, [filmed(0, (250, 0), READOUT_S)])
+    assert np.array_equal(correct(100_000, [second])[0], second)
+
+
 def test_a_mask_removes_its_corners_and_changes_nothing_far_from_it():
     square = np.array([(200, 100), (400, 100), (400, 500), (200, 500)])
     masked = without_keypoints(cv2.GaussianBlur(BLOCKS, (3, 3), 0), [square, square + 30])

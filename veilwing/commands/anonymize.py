@@ -28,7 +28,7 @@ from veilwing.core.errors import InputError
 @common.engine_options
 @common.anonymizer_options
 def anonymize(source: Path, output: Path, **options: Any) -> None:
-    """Replace the faces in a picture, a video, a ROS bag or a folder."""
+    """Replace the faces, or the whole people, in a picture, a video, a ROS bag or a folder."""
     from veilwing.scenarios import footage
 
     method_options = common.take_method_options(options)
@@ -48,8 +48,9 @@ def anonymize(source: Path, output: Path, **options: Any) -> None:
             hint += " --keep-location keeps the location."
         lines.append(f"Wrote {click.format_filename(output)}. Files: {summary.files}, frames: {summary.frames}.")
         if not chosen.anonymizer_config.is_plugin:  # a plug-in does not report its detections
+            what = "People" if method_options.region == "person" else "Faces"
             lines.append(
-                f"Faces replaced: {summary.replaced}. Covered plainly: {summary.covered}. Each frame counts anew."
+                f"{what} replaced: {summary.replaced}. Covered plainly: {summary.covered}. Each frame counts anew."
             )
         lines += [
             f"Dropped: {', '.join(sorted(summary.dropped)) or 'nothing'}.{hint}",

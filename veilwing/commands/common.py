@@ -51,7 +51,9 @@ recognizers = click.option(
 )
 anonymizer_options = together(
     click.option("--detector", type=click.Choice(["yunet", "faceboxes"]), default="yunet"),
-    click.option("--region", type=click.Choice(["face", "head"]), default="face", help="What `semantic` replaces."),
+    click.option(
+        "--region", type=click.Choice(["face", "head", "person"]), default="face", help="What `semantic` replaces."
+    ),
     click.option(
         "--geometry",
         type=click.Choice(["borrowed", "own"]),

@@ -11,7 +11,11 @@ from veilwing.commands import common
 from veilwing.core.errors import InputError, RigError
 
 _NETWORKS = ("parser", "emotion", "generator", "small", "detail", "segmenter", "head", "fuser")
-_PAPER_OPTIONS = ("steps", "size", "width", "batch", "vgg")
+_OPTIONS = {
+    "fast": ("attributes", *(f"{name}_steps" for name in _NETWORKS)),
+    "paper": ("steps", "size", "width", "batch", "vgg"),
+    "people": ("steps", "renders"),
+}
 _COUNT = click.IntRange(min=1)
 
 
@@ -22,7 +26,7 @@ def _step_counts(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command()
-@click.argument("faces", metavar="FACES_DIR", type=common.PATH)
+@click.argument("pictures", metavar="PICTURES_DIR", type=common.PATH)
 @click.option(
     "--out",
     type=common.PATH,
@@ -32,9 +36,10 @@ def _step_counts(command: Callable[..., None]) -> Callable[..., None]:
 )
 @click.option(
     "--preset",
-    type=click.Choice(["fast", "paper"]),
+    type=click.Choice(list(_OPTIONS)),
     default="fast",
-    help="fast makes the shipped weights on a CPU. paper is Lee et al.'s Algorithm 1, for GPUs.",
+    help="fast makes the shipped weights for faces, and people the person network, on a CPU. "
+    "paper is Lee et al.'s Algorithm 1, for GPUs.",
 )
 @_step_counts
 @click.option(
@@ -42,7 +47,8 @@ def _step_counts(command: Callable[..., None]) -> Callable[..., None]:
     type=click.Choice(["tone", "recognizer"]),
     help="fast: what `proxy` fuses in. recognizer is its paper's way, and leaks identity.",
 )
-@click.option("--steps", type=_COUNT, help="paper: default 400000.")
+@click.option("--steps", type=_COUNT, help="paper: default 400000. people: default 7000.")
+@click.option("--renders", type=click.IntRange(min=0), help="people: views of the twin to learn from, default 4200.")
 @click.option("--size", type=_COUNT, help="paper: pixels across, default 256.")
 @click.option("--width", type=_COUNT, help="paper: channels of a first layer, default 64.")
 @click.option("--batch", type=_COUNT, help="paper: faces a step in each process, default 4.")
@@ -51,23 +57,30 @@ def _step_counts(command: Callable[..., None]) -> Callable[..., None]:
 )
 @click.option("--seed", type=common.SEED, default=0)
 @common.models
-def train(faces: Path, out: Path, preset: str, seed: int, models: Path | None, **options: Any) -> None:
-    """Train the anonymizers on a folder of portraits, or on CelebAMask-HQ."""
+def train(pictures: Path, out: Path, preset: str, seed: int, models: Path | None, **options: Any) -> None:
+    """Train the anonymizers on portraits or CelebAMask-HQ, or the person network on photographs."""
     from veilwing.anonymizer.models.hub import models_folder
 
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:
-        if (name in _PAPER_OPTIONS) != (preset == "paper"):
+        if name not in _OPTIONS[preset]:
             raise InputError(f"--{name.replace('_', '-')} is not an option of the preset {preset}.")
     try:
         from veilwing.anonymizer.training import run
+        from veilwing.anonymizer.training.people.run import PeoplePreset, train_people
     except ModuleNotFoundError as error:
         raise RigError(f"Training needs {error.name}. In Veilwing's folder, run: pip install -e '.[train]'") from error
+    if preset == "people":
+        from veilwing.scenarios.training_renders import labelled_renders
+
+        train_people(pictures, out, models_folder(models), PeoplePreset(**given), labelled_renders, seed)
+        click.echo(f"To use the result, copy {out / 'people.onnx'} into your --models folder.")
+        return
     steps = {name: given[f"{name}_steps"] for name in _NETWORKS if f"{name}_steps" in given}
     chosen = (
         run.PaperPreset(**given) if preset == "paper" else run.FastPreset(steps, options["attributes"] == "recognizer")
     )
-    run.train(faces, out, models_folder(models), chosen, seed)
+    run.train(pictures, out, models_folder(models), chosen, seed)
     click.echo(f"Use the result with: --weights {out}")
 
 

@@ -1,12 +1,15 @@
-"""Parallel face detection over a video: a full search on keyframes, and a cheaper one between them."""
+"""Parallel detection over a video: a full search on keyframes, and a cheaper one between them."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
-from typing import Callable, Iterable, Iterator, List, Tuple
+from typing import Callable, Iterable, Iterator, List, NamedTuple, Tuple
 
 import numpy as np
 
+from veilwing.anonymizer.body.interpolation import interpolated
+from veilwing.anonymizer.body.person_detector import PersonDetector
 from veilwing.anonymizer.detection.detector import Detector
 from veilwing.anonymizer.footage.planning.search import (
     SearchResult,
@@ -23,28 +26,49 @@ _RUNS_AHEAD = 3  # so that one thorough search does not hold up the other cores
 
 _Search = Callable[[Detector, np.ndarray], SearchResult]
 FrameDetections = Tuple[RawFrame, List[SearchResult]]  # for each eye
+_search_still = partial(search, thorough=True)
 
 
-def detect_in_stream(detector: Detector, frames: Iterable[RawFrame]) -> Iterator[FrameDetections]:
+class _Between(NamedTuple):
+    """A frame with the detections of the keyframes around it. A keyframe has none before, and its own after."""
+
+    raw: RawFrame
+    before: list[SearchResult]
+    after: list[SearchResult]
+    share: float  # of the way from one keyframe to the next
+
+
+def detect_in_stream(
+    detector: Detector, frames: Iterable[RawFrame], people: PersonDetector | None = None
+) -> Iterator[FrameDetections]:
     """Yields each frame with its detections for each eye. The last frame of each short run is a keyframe."""
 
     def search_keyframe(job: tuple[list[RawFrame], _Search]) -> tuple[list[RawFrame], list[SearchResult]]:
         run, how = job
-        return run, [how(detector, image) for image in run[-1].images]
+        return run, [
+            replace(how(detector, image), people=people(image, how is _search_still) if people else None)
+            for image in run[-1].images
+        ]
 
-    def between() -> Iterator[tuple[RawFrame, list[SearchResult] | None, list[SearchResult]]]:
-        """Each frame with the keyframe detections before and after it, or with None and its own."""
+    def between() -> Iterator[_Between]:
         before: list[SearchResult] = []
         for run, found in ordered_map(search_keyframe, _runs(frames), _RUNS_AHEAD):
-            yield from ((raw, before, found) for raw in run[:-1])
-            yield run[-1], None, found
+            yield from (_Between(raw, before, found, number / len(run)) for number, raw in enumerate(run[:-1], 1))
+            yield _Between(run[-1], [], found, 1)
             before = found
 
-    def search_between(job: tuple[RawFrame, list[SearchResult] | None, list[SearchResult]]) -> FrameDetections:
-        raw, before, after = job
-        return raw, [
-            search_between_keyframes(detector, *eye) for eye in zip(raw.images, before, after)
-        ] if before else after
+    def search_image(image: np.ndarray, before: SearchResult, after: SearchResult, share: float) -> SearchResult:
+        found = search_between_keyframes(detector, image, before, after)
+        if people is None or before.people is None or after.people is None:
+            return found
+        # An outline that is only estimated would leave parts of the person out.
+        return replace(
+            found, people=people(image) if people.whole_people else interpolated(before.people, after.people, share)
+        )
+
+    def search_between(job: _Between) -> FrameDetections:
+        eyes = zip(job.raw.images, job.before, job.after)
+        return job.raw, [search_image(*eye, job.share) for eye in eyes] if job.before else job.after
 
     return ordered_map(search_between, between(), _RUNS_AHEAD)
 
@@ -66,4 +90,4 @@ def _runs(frames: Iterable[RawFrame]) -> Iterator[tuple[list[RawFrame], _Search]
             run = []
         run.append(raw)
     if run:
-        yield run, search_video_keyframe if np.isfinite(searched_us) else partial(search, thorough=True)
+        yield run, search_video_keyframe if np.isfinite(searched_us) else _search_still

@@ -10,17 +10,23 @@ from typing import Sequence
 import cv2
 import numpy as np
 
+from veilwing.anonymizer.body.person import Person
+from veilwing.anonymizer.body.safety_net import HEAD_SCORE
+from veilwing.anonymizer.detection.boxes import longer_side
 from veilwing.anonymizer.detection.detector import CONFIRMED_SCORE, Detection, overlaps
-from veilwing.anonymizer.footage.planning.plan import EXPECTED, FOLLOWED, FramePlan, Plan
+from veilwing.anonymizer.footage.planning.plan import EXPECTED, FOLLOWED, WHOLE_PERSON, FramePlan, Plan
 from veilwing.anonymizer.footage.planning.search import LIKELY, SearchResult
 from veilwing.anonymizer.footage.planning.shot_cuts import ShotCutDetector
 from veilwing.anonymizer.footage.planning.template_tracker import TemplateTracker
 from veilwing.anonymizer.footage.planning.track_reid import TrackReid
-from veilwing.anonymizer.tracking import Face, Tracker
+from veilwing.anonymizer.frame_tracker import FrameTracker
+from veilwing.anonymizer.imaging.raster import grown_polygon
+from veilwing.anonymizer.tracking import Face
 from veilwing.core.frames import RawFrame
 
 _LOOKBACK_US, _LOOKBACK_BYTES = 3_000_000, 400_000_000
 _LEAD_US = 300_000  # cover before a face can first be followed, as it comes out from behind something
+_PERSON_GROWTH_PER_S = 0.5  # in their own size
 _SAME_PLACE_IOU = 0.3
 _USUAL_BASELINE_M = 0.12  # a ZED's; each track soon learns its own disparity
 _NO_POINTS = np.zeros((5, 2))
@@ -31,19 +37,28 @@ class _BufferedFrame:
     number: int
     time_us: int
     greys: list[np.ndarray]
-    faces: list[list[Face]]  # for each eye
+    faces: list[list[Face]]  # for each eye, with those that are dismissed
+    dismissed: set[Face]
+    heads: list[Face]
+    people: list[Person]
 
 
 class Planner:
     """Builds a `Plan` from per-frame detections. It buffers recent frames for backward tracking."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._tracker, self._cuts = Tracker(rng, _USUAL_BASELINE_M), ShotCutDetector()
+    def __init__(self, rng: np.random.Generator, whole_people: bool = False, streaming: bool = False) -> None:
+        """With `whole_people`, the plan has each person's outline and pose too.
+
+        A `streaming` caller uses each frame's plan as it comes and never calls `finish`, so those are not kept.
+        """
+        self._whole_people, self._streaming = whole_people, streaming
+        self._people: dict[tuple[int, int, int], Person] = {}
+        self._tracker, self._cuts = FrameTracker(rng, _USUAL_BASELINE_M), ShotCutDetector()
         self._recent: deque[_BufferedFrame] = deque()
         self._templates: dict[tuple[int, int], TemplateTracker] = {}  # by eye and by the surrogate's seed
         self._tracks: dict[int, int] = {}  # each seed's number
         # Flat arrays of Plan's rows, since an hour of film has a million of them.
-        self._covers, self._passed_over, self._times = array("f"), array("f"), array("q")
+        self._covers, self._passed_over, self._dismissed, self._times = array("f"), array("f"), array("f"), array("q")
         self._track_reid = TrackReid()
         self._new_faces: dict[int, tuple[int, int]] = {}
         self._shots: list[int] = []
@@ -63,7 +78,17 @@ class Planner:
         detections = [
             each.faces + [guess for guess in guesses if guesses[guess][0] == eye] for eye, each in enumerate(found)
         ]
-        buffered = _BufferedFrame(number, raw.time_us, greys, self._tracker.update(raw.time_us, detections))
+        tracked = self._tracker.update(raw.time_us, detections, [each.people for each in found if each.people])
+        buffered = _BufferedFrame(
+            number,
+            raw.time_us,
+            greys,
+            [each.faces + each.dismissed for each in tracked],
+            {face for each in tracked for face in each.dismissed},
+            [head for each in tracked for head in each.heads],
+            [person for each in tracked for person in each.people if self._whole_people],
+        )
+        self._hide_earlier(buffered.people)
         self._update_templates(buffered, guesses)
         self._recent.append(buffered)
         for face in (face for faces in buffered.faces for face in faces):
@@ -81,10 +106,7 @@ class Planner:
     def finish(self) -> Plan:
         """Finalizes the buffered frames and returns the whole plan."""
         self.finalize()
-        covers, passed_over = (
-            np.frombuffer(rows, np.float32).reshape(-1, 8) for rows in (self._covers, self._passed_over)
-        )
-        return Plan(np.array(self._times), self._size, self._shots, self._eyes, self._new_faces, covers, passed_over)
+        return self._plan(np.array(self._times), self._covers, self._passed_over, self._dismissed)
 
     def finalize(self, keep: int = 0) -> list[FramePlan]:
         """Finalizes all but the last `keep` frames, which backward tracking may still change. Returns their plans."""
@@ -92,16 +114,39 @@ class Planner:
         while len(self._recent) > keep:
             buffered, first = self._recent.popleft(), len(self._covers)
             for face in (face for faces in buffered.faces for face in faces):
-                track = self._tracks.setdefault(face.surrogate.seed, len(self._tracks))
-                self._covers.extend(
-                    [buffered.number, face.eye, track, face.found.score if face.found else EXPECTED, *face.box]
-                )
+                track = self._track_number(face)
                 # Reunited tracks share a face and stay apart, so that exempting one never spares a look-alike.
                 if (seed := self._track_reid.identity_seed(face.surrogate.seed)) is not None:
                     self._new_faces.setdefault(track, (buffered.number, seed))
-            rows = np.array(self._covers[first:], np.float32).reshape(-1, 8)
-            frame_plans.append(FramePlan.of(buffered.time_us, self._eyes, rows, self._new_faces, len(self._times) == 1))
+                rows = self._dismissed if face in buffered.dismissed and seed is None else self._covers
+                rows.extend([buffered.number, face.eye, track, face.found.score if face.found else EXPECTED, *face.box])
+            for head in buffered.heads:
+                self._covers.extend([buffered.number, head.eye, self._track_number(head), HEAD_SCORE, *head.box])
+            for person in buffered.people:
+                key = buffered.number, person.eye, self._track_number(person)
+                self._people[key] = person
+                self._covers.extend([*key, WHOLE_PERSON, *person.box])
+            plan = self._plan(np.frombuffer(self._times, np.int64), self._covers[first:], array("f"), array("f"))
+            frame_plans.append(plan.frame_plan(buffered.number, plan.covers))
+            if self._streaming:
+                self._people.clear()
         return frame_plans
+
+    def _plan(self, times_us: np.ndarray, *tables: array[float]) -> Plan:
+        covers, passed_over, dismissed = (np.frombuffer(rows, np.float32).reshape(-1, 8) for rows in tables)
+        return Plan(
+            times_us, self._size, self._shots, self._eyes, self._new_faces, covers, passed_over, dismissed, self._people
+        )
+
+    def _track_number(self, tracked: Face | Person) -> int:
+        return self._tracks.setdefault(tracked.surrogate.seed, len(self._tracks))
+
+    def _hide_earlier(self, people: Sequence[Person]) -> None:
+        """Fills a newly found person's place in the frames just before, in which they were coming into view."""
+        for person in (each for each in people if each.is_new and each.pose):
+            for buffered in (each for each in self._recent if person.time_us - each.time_us <= _LEAD_US):
+                growth = _PERSON_GROWTH_PER_S * longer_side(person.box) * (person.time_us - buffered.time_us) / 1e6
+                buffered.people.append(replace(person, outline=grown_polygon(person.outline, growth), pose=None))
 
     def _followed(
         self, greys: list[np.ndarray], found: Sequence[SearchResult]

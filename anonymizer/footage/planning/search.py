@@ -8,6 +8,7 @@ from typing import Sequence
 import cv2
 import numpy as np
 
+from veilwing.anonymizer.body.person import PeopleFound
 from veilwing.anonymizer.detection.detector import (
     CERTAIN_SCORE,
     CONFIRMED_SCORE,
@@ -42,6 +43,7 @@ class SearchResult:
 
     faces: list[Detection]
     passed_over: list[Detection]  # nearly taken for faces; the review shows them
+    people: PeopleFound | None = None
 
 
 def search(detector: Detector, image: np.ndarray, thorough: bool) -> SearchResult:

@@ -6,15 +6,26 @@ from dataclasses import dataclass, replace
 from itertools import chain, product
 from typing import Callable, Sequence
 
+import cv2
 import numpy as np
 
+from veilwing.anonymizer.body.person import Person
 from veilwing.anonymizer.privacy.attacks import pooled_attack
 from veilwing.anonymizer.privacy.bodies.picture import BodyPicture
 from veilwing.anonymizer.privacy.bodies.recognisers import PersonRecogniser
-from veilwing.anonymizer.privacy.reidentification import Attack, KnownAnonymizer, anonymized_picture
+from veilwing.anonymizer.privacy.reidentification import Attack, KnownAnonymizer, anonymized_picture, fresh_draws
 from veilwing.core.threads import ordered_map, parallel_map
 
 _PICTURES_A_JOB = 16
+
+
+@dataclass(frozen=True, eq=False)
+class ProbeScene:
+    """The raw frame around a probe, with the people whom the anonymizer replaced there."""
+
+    image: np.ndarray
+    window: tuple[slice, slice]  # the probe's place in it
+    people: Sequence[Person]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +35,7 @@ class BodyProbe:
     person: int  # index into the gallery
     raw: BodyPicture
     anonymized: BodyPicture
+    scene: ProbeScene | None = None  # None where no figure was drawn, so that there is nothing to draw again
 
 
 @dataclass(frozen=True)
@@ -43,25 +55,40 @@ class BodyAttacker:
         """Matches the probes, singly and pooled by person, against the clear and the anonymized gallery.
 
         The gallery has the same number of views of each person. The raw probes are the control.
+
+        A track keeps one figure, which may resemble its person by chance. So the probes are also drawn again with
+        fresh figures, to enlarge the sample.
         """
         clear, people = list(chain.from_iterable(gallery)), np.array([probe.person for probe in probes])
         seeds = rng.integers(2**63, size=len(clear)).tolist()
         anonymized = parallel_map(self._anonymized, list(zip(clear, seeds)), progress)
+        draws = fresh_draws(people, rng) if any(probe.scene for probe in probes) else []
+        jobs = [
+            (probes[at], seed)
+            for draw, seed in zip(draws, rng.integers(2**62, size=len(draws)).tolist())
+            for at in draw
+        ]
+        pictures = [probe.anonymized for probe in probes] + list(ordered_map(self._redrawn, jobs))
+        drawn_people = np.concatenate([people, *(people[draw] for draw in draws)])
+        tracks = np.concatenate([people, *([len(gallery) + n] * len(draw) for n, draw in enumerate(draws))])
         attacks = []
         for recogniser in self.recognisers:
-            raw, hidden = (_embedded(recogniser, each) for each in zip(*((p.raw, p.anonymized) for p in probes)))
+            raw, hidden = (_embedded(recogniser, each) for each in ([probe.raw for probe in probes], pictures))
             known = {"clear": _embedded(recogniser, clear), "anonymized": _embedded(recogniser, anonymized)}
             for is_pooled, name in product((False, True), known):
-                who = np.unique(people) if is_pooled else people
-                hits, raw_hits = (
-                    (pooled_attack(scores, people) if is_pooled else scores).argmax(axis=1) == who
-                    for scores in (
-                        _scores(hidden, known[name], len(gallery)),
-                        _scores(raw, known["clear"], len(gallery)),
-                    )
-                )
-                attacks.append(Attack(recogniser.name, name, is_pooled, who, hits, who, raw_hits))
+                found = _hits(_scores(hidden, known[name], len(gallery)), drawn_people, tracks if is_pooled else None)
+                control = _hits(_scores(raw, known["clear"], len(gallery)), people, people if is_pooled else None)
+                attacks.append(Attack(recogniser.name, name, is_pooled, *found, *control))
         return attacks
+
+    def _redrawn(self, job: tuple[BodyProbe, int]) -> BodyPicture:
+        """The probe with another figure. It reuses the detections, so whatever was missed stays missed."""
+        (probe, seed), scene = job, job[0].scene
+        image = None if scene is None else self.anonymizer.conceal_again(scene.image, [], seed, scene.people)
+        if scene is None or image is None:
+            return probe.anonymized
+        size = probe.anonymized.image.shape[1::-1]
+        return replace(probe.anonymized, image=cv2.resize(image[scene.window], size, interpolation=cv2.INTER_AREA))
 
     def _anonymized(self, job: tuple[BodyPicture, int]) -> BodyPicture:
         picture, seed = job
@@ -71,6 +98,13 @@ class BodyAttacker:
 def _embedded(recogniser: PersonRecogniser, pictures: Sequence[BodyPicture]) -> np.ndarray:
     jobs = [pictures[start : start + _PICTURES_A_JOB] for start in range(0, len(pictures), _PICTURES_A_JOB)]
     return np.vstack(list(ordered_map(recogniser, jobs)))
+
+
+def _hits(scores: np.ndarray, people: np.ndarray, tracks: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The true person of each probe, or of each track if those are given, and whether they have the highest score."""
+    if tracks is not None:
+        scores, people = pooled_attack(scores, tracks), people[np.unique(tracks, return_index=True)[1]]
+    return people, scores.argmax(axis=1) == people
 
 
 def _scores(probes: np.ndarray, views: np.ndarray, people: int) -> np.ndarray:

@@ -27,6 +27,8 @@ from veilwing.scenarios.runner.options import RunOptions
 from veilwing.scenarios.scenario import Scenario
 from veilwing.sim.people.body import Body
 from veilwing.sim.people.figure import Figure
+from veilwing.sim.people.portrait import Portrait
+from veilwing.sim.people.skeleton import Stance
 
 if TYPE_CHECKING:
     from optuna import Study
@@ -57,8 +59,10 @@ def hunt(
             for number in range(trials):
                 asked, portrait = study.ask(), (own or cast.portraits)[rng.integers(len(own or cast.portraits))]
                 wish = {name: asked.suggest_float(name, *ends, log=name in _IN_RATIOS) for name, ends in ranges.items()}
-                eyes = Figure(Body.load(), portrait).eye_height
-                conditions = staging.nearest_feasible(staging.Conditions(**wish, who=portrait.name), scenario, eyes)
+                looks = {name: str(asked.suggest_categorical(name, each)) for name, each in staging.CHOICES.items()}
+                eyes = _eye_height(portrait, looks["posture"] == "seated")
+                wanted = staging.Conditions(**wish, who=portrait.name, wears=looks["wears"], posture=looks["posture"])
+                conditions = staging.nearest_feasible(wanted, scenario, eyes)
                 (script := Path(scratch, "trial.py")).write_text(staging.script(conditions, scenario, eyes), "utf-8")
                 outcome, probe = autopilot_connection.fly(script)
                 study.tell(asked, outcome.danger)
@@ -74,13 +78,17 @@ def hunt(
     return result
 
 
+def _eye_height(portrait: Portrait, seated: bool) -> float:
+    return -float(Figure(Body.load(), portrait).posed(Stance(seated=seated)).five_points[0, 2])
+
+
 def _study(seed: int, trials: int) -> Study:
     import optuna  # slow, and the public API imports this file
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=seed % 2**32, n_startup_trials=round(_AT_RANDOM * trials))
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    study.enqueue_trial(_PLAIN_VIEW)
+    study.enqueue_trial(_PLAIN_VIEW | {name: choices[0] for name, choices in staging.CHOICES.items()})
     return study
 
 

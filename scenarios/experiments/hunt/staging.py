@@ -5,19 +5,24 @@ A trial flies exactly the script that the user is given, so the script reproduce
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from veilwing.hil.flight.plan import LOWEST_TAKEOFF_M, FlightPlan, Land, Takeoff
 from veilwing.scenarios.scenario import Scenario
 from veilwing.scenarios.scoring.visibility import FACE_WIDTH_M
+from veilwing.sim.people.gestures import GESTURES
 
-_NOSE_M, _SMALLEST_PX = 0.12, 26
+_NOSE_M, _SMALLEST_PX = 0.12, 12
 _NEAREST_M, _BEHIND_PILLAR_M, _PILLAR_M = 0.7, 0.36, 0.2
 _CLEAR_M = 0.255  # from the rotors to a face or a pillar's middle, which leaves over 0.1 m to the body or the pillar
 _SETTLING_S, _LIFT_OFF_S, _FRAMES = 0.6, 0.7, 5
 _STANDING_M_S = 0.2
+CHOICES = {
+    "wears": ("nothing", "cap", "helmet", "hood", "mask", "sunglasses"),
+    "posture": ("standing", "seated", *GESTURES),
+}
 _RUN_UP_S, _RUN_UP_M_PER_M_S = 0.85, 0.54
 
 _SCRIPT = """\
@@ -52,12 +57,14 @@ class Conditions:
     speed: float  # m/s across the view
     occlusion: float  # the share of the face behind a pillar
     who: str  # the portrait's name
+    wears: str = "nothing"  # on the head or the face
+    posture: str = "standing"  # or seated, or standing with a gesture
 
     def __str__(self) -> str:
         return (
             f"{self.distance:.1f} m away, turned {self.yaw:.0f} degrees, camera {abs(self.pitch):.0f} degrees "
             f"{'down' if self.pitch >= 0 else 'up'}, light {self.light:.2f}, {self.speed:.1f} m/s, "
-            f"{self.occlusion:.0%} hidden"
+            f"{self.occlusion:.0%} hidden, wears: {self.wears}, posture: {self.posture}"
         )
 
 
@@ -69,7 +76,7 @@ def ranges_for(scenario: Scenario) -> dict[str, tuple[float, float]]:
             round(scenario.stereo.focal_px * FACE_WIDTH_M / _SMALLEST_PX, 1),
         ),
         "yaw": (0, 90),
-        "pitch": (-20, 60),
+        "pitch": (-20, 80),
         "light": (0.05, 3),
         "speed": (0, 2.5),
         "occlusion": (0, 0.8),
@@ -93,9 +100,9 @@ def nearest_feasible(requested: Conditions, scenario: Scenario, eye_height: floa
     )
     pitch = min(pitch, float(np.degrees(np.arccos(min(clear_m / requested.distance, 1)))))
     has_room = requested.distance * np.cos(np.radians(pitch)) > clear_m + _BEHIND_PILLAR_M
-    speed = requested.speed if requested.speed > _STANDING_M_S else 0.0
+    speed = requested.speed if requested.speed > _STANDING_M_S and requested.posture != "seated" else 0.0
     occlusion = requested.occlusion if has_room else 0.0
-    return Conditions(requested.distance, requested.yaw, pitch, requested.light, speed, occlusion, requested.who)
+    return replace(requested, pitch=pitch, speed=speed, occlusion=occlusion)
 
 
 def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: bool = False) -> str:
@@ -115,6 +122,10 @@ def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: 
         route = f"[({north:.2f}, {start:.2f}), ({north:.2f}, {min(east, 3):g})]"
         walk_arguments = f", speed={trial.speed:.2f}, waits={opens + seen_s / 2 - _RUN_UP_S:.2f}"
     person_arguments = f"facing={180 - trial.yaw:.0f}, watches=False, keeps_off=0, who={trial.who!r}"
+    if trial.wears != Conditions.wears:
+        person_arguments += f", wears=[{trial.wears!r}]"
+    if trial.posture != Conditions.posture:
+        person_arguments += ", seated=True" if trial.posture == "seated" else f", gesture={trial.posture!r}"
     world_arguments = "dusk=True" if world.name.endswith("_at_dusk") else ""
     world_call = world.source.call if world.source else f"{world.name.removesuffix('_at_dusk')}({world_arguments})"
     names = ["DroppedFrames", "ExposedFaces", "Hover", "Land", "Scenario", "Takeoff", "walker", "worlds"]

@@ -20,8 +20,8 @@ from veilwing.scenarios.loading import load_scenario
 from veilwing.scenarios.rigs.twin import TwinRig
 from veilwing.scenarios.runner.evaluator import RunEvaluator
 from veilwing.scenarios.runner.simulated_flight import SimulatedFlight
-from veilwing.scenarios.scoring.privacy import PrivacyScorer
-from veilwing.scenarios.scoring.visibility import PROBE_PX, SIGHTING_PX
+from veilwing.scenarios.scoring.privacy import SEARCHED_PX, PrivacyScorer
+from veilwing.scenarios.scoring.visibility import PROBE_PX
 from veilwing.sim.people.portrait import Portrait
 
 _OTHER_IDENTITIES = 12
@@ -61,15 +61,16 @@ class Trials:
     def fly(self, script: Path) -> tuple[Outcome, Probe | None]:
         """Flies a script with seed 0, as `veilwing run` does. Returns the outcome and the most revealing probe."""
         scenario = load_scenario(script)
-        scorer = PrivacyScorer(self._attacker.aligner, np.random.default_rng(0), SIGHTING_PX, probes=sys.maxsize)
+        scorer = PrivacyScorer(self._attacker.aligner, np.random.default_rng(0), SEARCHED_PX, probes=sys.maxsize)
         with closing(TwinRig(scenario, 0, self._portraits)) as rig:
             anonymize = SynchronousPipeline(self._anonymizer, 0, rig.camera.baseline_m)
             for sample in SimulatedFlight(scenario, rig, 0).samples():
                 raw = rig.rectifier(sample.raw)
                 scorer.add(raw, anonymize(raw), sample.truth)
         probes = sorted(scorer.probes, key=lambda probe: (not probe.exposed, -probe.raw.image.size))
-        if not probes:
-            return Outcome(0, 0, False, False, 0), None
+        sightings, exposed = len(scorer.exposures), sum(each.exposed for each in scorer.exposures)
+        if not probes:  # no face, or one too small to be attacked
+            return Outcome(sightings, exposed, False, False, 0), None
         shown, best = [probe for probe in probes if probe.exposed], probes[0]
         is_large = sum(each.width >= PROBE_PX for each in scorer.exposures) > len(scorer.exposures) / 2
         named_when_raw = self._names([best], [best.raw.image])
@@ -78,14 +79,7 @@ class Trials:
         else:
             named = is_large and named_when_raw and self._names_through_new_faces(best)
         surest = [max((face.found.score for face in probe.faces if face.found), default=0) for probe in probes]
-        outcome = Outcome(
-            len(scorer.exposures),
-            sum(each.exposed for each in scorer.exposures),
-            named,
-            named_when_raw,
-            1 - min(surest),
-        )
-        return outcome, best
+        return Outcome(sightings, exposed, named, named_when_raw, 1 - min(surest)), best
 
     def _names(self, probes: Sequence[Probe], images: Sequence[np.ndarray]) -> bool:
         """Whether any recogniser identifies the person. Images are pooled, as separate guesses often hit by chance."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from veilwing.anonymizer.body.person import Person, in_crop
 from veilwing.anonymizer.imaging.cover import window
-from veilwing.anonymizer.privacy.bodies.attack import BodyProbe
+from veilwing.anonymizer.privacy.bodies.attack import BodyProbe, ProbeScene
 from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch, RawPatch
 from veilwing.anonymizer.privacy.exposure.edited_image import EditedImage
 from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed
@@ -22,7 +24,7 @@ LEAST_PIXELS = 100  # of a person or a head that counts for exposure
 PROBE_PX = 48  # the longer side of the smallest box that is attacked
 _LEAST_JOINT_SHARE = 0.5  # of a probe
 _PROBES_A_PERSON = 16
-_MARGIN = 0.15  # around a person, in their own size
+_MARGIN, _SCENE_MARGIN = 0.15, 0.35  # around a person, in their own size
 
 
 @dataclass(eq=False)
@@ -49,7 +51,7 @@ class BodyMetric:
     def probes(self) -> list[BodyProbe]:
         """The sampled sightings. Where a raw copy has gone out, the attacker has the raw picture."""
         sampled = [(each.probe, each.copied) for each in self._sample if each.probe]
-        return [replace(probe, anonymized=probe.raw) if copied else probe for probe, copied in sampled]
+        return [replace(probe, anonymized=probe.raw, scene=None) if copied else probe for probe, copied in sampled]
 
     def update(self, frame: ScoredFrame) -> None:
         """Scores the people where they are, and searches the frame for recent ones that were concealed there."""
@@ -62,7 +64,8 @@ class BodyMetric:
             for seen in (each for each in people if np.count_nonzero(each.mask) >= LEAST_PIXELS):
                 self._sightings.append(sighting := _Sighting(seen.person))
                 if anonymized:
-                    self._score_in_place(sighting, seen, raw.images[eye], anonymized.frame.images[eye])
+                    output, replaced = anonymized.frame.images[eye], anonymized.replaced[eye]
+                    self._score_in_place(sighting, seen, raw.images[eye], output, replaced)
                 if not sighting.exposed:
                     patches[_patch(seen, raw.images[eye], eye, raw.time_us)] = sighting
         self._search.advance(raw.time_us, list(patches))
@@ -87,7 +90,14 @@ class BodyMetric:
             ),
         }
 
-    def _score_in_place(self, sighting: _Sighting, seen: PersonAnnotation, raw: np.ndarray, output: np.ndarray) -> None:
+    def _score_in_place(
+        self,
+        sighting: _Sighting,
+        seen: PersonAnnotation,
+        raw: np.ndarray,
+        output: np.ndarray,
+        replaced: Sequence[Person],
+    ) -> None:
         crops = raw[seen.window], output[seen.window]
         sighting.exposed = is_exposed(*crops, seen.mask)
         if np.count_nonzero(seen.head) >= LEAST_PIXELS:
@@ -97,7 +107,15 @@ class BodyMetric:
         if left_out := self._sample.offer(seen.person, sighting):
             left_out.probe = None
         if left_out is not sighting:
-            sighting.probe = BodyProbe(seen.person, body_picture(raw, seen), body_picture(output, seen))
+            pictures = body_picture(raw, seen), body_picture(output, seen)
+            sighting.probe = BodyProbe(seen.person, *pictures, _scene(seen, raw, replaced))
+
+
+def _scene(seen: PersonAnnotation, image: np.ndarray, replaced: Sequence[Person]) -> ProbeScene | None:
+    area, corner = window(np.reshape(seen.box, (2, 2)), image.shape, _SCENE_MARGIN * max(seen.mask.shape))
+    (x0, y0), (x1, y1) = np.reshape(seen.box, (2, 2)) - corner
+    people = in_crop(replaced, corner, image[area].shape[1::-1])
+    return ProbeScene(image[area].copy(), np.s_[y0:y1, x0:x1], people) if people else None
 
 
 def _patch(seen: PersonAnnotation, image: np.ndarray, eye: int, time_us: int) -> RawPatch:

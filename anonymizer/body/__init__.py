@@ -1,0 +1,1 @@
+"""Whole people: finding, tracking and redrawing them."""

@@ -1,0 +1,173 @@
+"""From the person network's maps to heads and to bodies with their outlines and poses."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Sequence
+
+import cv2
+import numpy as np
+
+from veilwing.anonymizer.body import maps
+from veilwing.anonymizer.body.legs import with_legs_on_mask
+from veilwing.anonymizer.body.person import Body, Head, PeopleFound, Pose2D
+from veilwing.anonymizer.detection.boxes import box_corners, centre_of, grown_box, longer_side
+from veilwing.anonymizer.imaging.raster import hull
+
+_LEAST_PERSON, _LEAST_HEAD = 0.42, 0.42
+_POSED_FROM = 0.52  # a weaker person is hidden, and gets no figure
+# In the network's own pixels. Anyone larger is found in parts, and is left to a pass at half the zoom.
+_LARGEST_PERSON_PX, _LARGEST_HEAD_PX, _LARGEST_PATCH_CELLS = 130, 70, 300
+_PART_OF = 0.65  # the share of a headless box that lies within another person's, from which it is one of their parts
+_SAME_PERSON_IOU, _SAME_HEAD_IOU = 0.5, 0.25
+_MOST_PEAKS = 400
+_COARSE_LOGITS = 1.0  # taken from the mask for each halving of the zoom
+# A patch of the mask is all that is connected at the first level, and it must reach the second somewhere.
+_MASK_LEVEL, _STRAY_LEVEL = round(255 * 0.3), round(255 * 0.85)
+_LEAST_STRAY_CELLS, _LEAST_FILL = 12, 0.2
+_BOX_MARGIN = 0.1  # how far a person's mask may reach past their box, in its longer side
+_HEADS_PER_PERSON, _OWN_HEAD = 7, 1.2  # the second is how far a head may be from the pose's own, in its size
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """The network's (CHANNELS, rows, columns) output for an image that was scaled by `zoom`."""
+
+    values: np.ndarray
+    zoom: float
+
+    def mask(self, zoom: float, size: Sequence[int]) -> np.ndarray:
+        """Probabilities from 0 to 255, in a map of this width and height with `zoom` pixels for each of the image's."""
+        _, rows, columns = self.values.shape
+        logits = self.values[maps.MASK].reshape(2, 2, rows, columns).transpose(2, 0, 3, 1).reshape(2 * rows, -1)
+        up = zoom * maps.MASK_STRIDE / self.zoom
+        matrix = np.array([[up, 0, (up - 1) / 2], [0, up, (up - 1) / 2]])
+        # A coarser pass is there for the inside of large people, and would blur everyone's outline.
+        mask = cv2.convertScaleAbs(_sigmoid(logits - _COARSE_LOGITS * math.log2(up)), alpha=255)
+        return cv2.warpAffine(mask, matrix, size, borderMode=cv2.BORDER_REPLICATE)
+
+    def heads(self) -> list[Head]:
+        """A head for each peak of their score."""
+        return [
+            Head(box, score, self.values[maps.FACING, row, column])
+            for score, box, row, column in self._peaks(maps.HEAD_SCORE, maps.HEAD_BOX, _LEAST_HEAD)
+        ]
+
+    def bodies(self) -> list[Body]:
+        """A body for each peak of their score, with its box for an outline, and a head of the usual size."""
+        bodies = []
+        for score, box, row, column in self._peaks(maps.PERSON_SCORE, maps.PERSON_BOX, _LEAST_PERSON):
+            offsets = self.values[maps.JOINT_OFFSETS, row, column].reshape(-1, 2)
+            unit = maps.box_unit(self.zoom * (box[2:] - box[:2]))
+            joints = (maps.cell_centres(row, column) + unit * offsets) / self.zoom
+            pose = Pose2D(joints, longer_side(box) / _HEADS_PER_PERSON, np.zeros(2))
+            bodies.append(Body(box, score, box_corners(box), pose if score >= _POSED_FROM else None))
+        return bodies
+
+    def has_large_people(self) -> bool:
+        """Whether the image needs another pass at half the zoom."""
+        is_large = [longer_side(body.box) * self.zoom > _LARGEST_PERSON_PX for body in self.bodies()]
+        is_large += [longer_side(head.box) * self.zoom > _LARGEST_HEAD_PX for head in self.heads()]
+        stats = cv2.connectedComponentsWithStats((self.values[maps.MASK][0] > 0).view(np.uint8))[2]
+        return any(is_large) or bool((stats[1:, cv2.CC_STAT_AREA] > _LARGEST_PATCH_CELLS).any())
+
+    def _peaks(self, score: int, box: slice, least: float) -> list[tuple[float, np.ndarray, np.ndarray, np.ndarray]]:
+        scores = _sigmoid(self.values[score])
+        rows, columns = np.nonzero((scores >= least) & (scores == cv2.dilate(scores, np.ones((3, 3), np.uint8))))
+        best = np.argsort(-scores[rows, columns])[:_MOST_PEAKS]
+        rows, columns = rows[best], columns[best]
+        offsets, log_sizes = np.hsplit(self.values[box, rows, columns].T, 2)
+        sizes = maps.STRIDE * np.exp(log_sizes.clip(max=6))
+        centres = maps.cell_centres(rows, columns) + offsets * maps.box_unit(sizes)
+        boxes = np.hstack([centres - sizes / 2, centres + sizes / 2]) / self.zoom
+        return list(zip(scores[rows, columns].tolist(), boxes, rows, columns))
+
+
+def decode(passes: Sequence[Maps], size: tuple[int, int]) -> PeopleFound:
+    """Merges passes at different zooms over an image of this width and height. The first has the largest zoom."""
+    zoom = passes[0].zoom / maps.MASK_STRIDE
+    mask = np.max([each.mask(zoom, [max(round(zoom * side), 1) for side in size]) for each in passes], axis=0)
+    heads = [head for each in passes for head in each.heads()]
+    heads = [heads[index] for index in _strongest(heads, _SAME_HEAD_IOU, [head.score for head in heads])]
+    bodies = [body for each in passes for body in each.bodies()]
+    # Of two boxes on one person, that of the coarser pass is the better if the other is too large for its own.
+    trust = [
+        body.score * min(1, _LARGEST_PERSON_PX / (each.zoom * longer_side(body.box))) ** 0.5
+        for each in passes
+        for body in each.bodies()
+    ]
+    bodies = [bodies[index] for index in _strongest(bodies, _SAME_PERSON_IOU, trust)]
+    return PeopleFound(_with_outlines(_with_heads(bodies, heads), mask, zoom), heads, mask, zoom)
+
+
+def _strongest(found: Sequence[Head | Body], same_iou: float, scores: Sequence[float]) -> list[int]:
+    boxes = [np.concatenate([each.box[:2], each.box[2:] - each.box[:2]]).tolist() for each in found]
+    return np.ravel(cv2.dnn.NMSBoxes(boxes, scores, 0, same_iou)).astype(int).tolist()
+
+
+def _with_heads(bodies: Sequence[Body], heads: Sequence[Head]) -> list[Body]:
+    """Gives each pose its detected head, which is placed better than its own, and has a size and a direction.
+
+    A body that is left without one, and lies within another, is a limb or a bag. It is hidden, and gets no figure.
+    """
+    free = list(heads)
+    result: list[Body] = []
+    for body in sorted(bodies, key=lambda body: -body.score * longer_side(body.box) ** 0.5):
+        if body.pose and (head := _head_of(body.pose, free)):
+            free.remove(head)
+            joints = np.vstack([centre_of(head.box), body.pose.joints[1:]])
+            body = replace(body, pose=Pose2D(joints, longer_side(head.box), head.facing))
+        elif any(_share_within(body.box, each.box) > _PART_OF for each in result):
+            body = replace(body, pose=None)
+        result.append(body)
+    return result
+
+
+def _head_of(pose: Pose2D, heads: Sequence[Head]) -> Head | None:
+    fitting = [head for head in heads if 0.5 < longer_side(head.box) / pose.head_px < 6]
+    apart = [
+        np.linalg.norm(centre_of(head.box) - pose.joints[0]) / max(pose.head_px, longer_side(head.box))
+        for head in fitting
+    ]
+    return fitting[int(np.argmin(apart))] if min(apart, default=np.inf) < _OWN_HEAD else None
+
+
+def _share_within(box: np.ndarray, other: np.ndarray) -> float:
+    shared = np.minimum(box[2:], other[2:]) - np.maximum(box[:2], other[:2])
+    return float(shared.clip(0).prod() / (box[2:] - box[:2]).prod())
+
+
+def _with_outlines(bodies: Sequence[Body], mask: np.ndarray, zoom: float) -> list[Body]:
+    """Gives each body the mask near its box, and makes a body of each certain patch that is then left over."""
+    is_person = (mask >= _MASK_LEVEL).view(np.uint8)
+    left_over, result = is_person.copy(), []
+    for body in bodies:
+        near = zoom * grown_box(body.box, _BOX_MARGIN * longer_side(body.box))
+        x0, y0, x1, y1 = near.round().clip(0).astype(int)
+        own = is_person[y0:y1, x0:x1]
+        # A mask that fills little of its box is doubtful, and the whole box is taken.
+        if np.count_nonzero(own) > _LEAST_FILL * zoom**2 * np.prod(body.box[2:] - body.box[:2]):
+            pose = body.pose and with_legs_on_mask(body.pose, mask[y0:y1, x0:x1], np.array([x0, y0]), zoom)
+            body = replace(body, outline=_outline(own, (x0, y0)) / zoom, pose=pose)
+        left_over[y0:y1, x0:x1] = 0
+        result.append(body)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(left_over)
+    patches = cv2.connectedComponents(is_person)[1]
+    is_certain = np.isin(patches, patches[mask >= _STRAY_LEVEL])
+    for label in np.unique(labels[is_certain & (labels > 0)]):
+        x, y, width, height, cells = stats[label].tolist()
+        if cells >= _LEAST_STRAY_CELLS:
+            outline = _outline((labels[y : y + height, x : x + width] == label).view(np.uint8), (x, y)) / zoom
+            result.append(Body(np.array([x, y, x + width, y + height]) / zoom, _LEAST_PERSON, outline))
+    return result
+
+
+def _outline(mask: np.ndarray, corner: tuple[int, int]) -> np.ndarray:
+    """The convex hull around a mask's cells, with cell edges on whole numbers."""
+    centres = cv2.convexHull(cv2.findNonZero(mask)).reshape(-1, 1, 2)
+    return hull((centres + box_corners(np.array([0, 0, 1, 1]))).reshape(-1, 2)) + corner
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)

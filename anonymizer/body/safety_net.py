@@ -1,0 +1,76 @@
+"""The safety net: a cover for each head whose face was not found, and none for a doubtful face on nobody."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Sequence
+
+import numpy as np
+
+from veilwing.anonymizer.body.person import Head, PeopleFound
+from veilwing.anonymizer.detection.boxes import centre_of, grown_box, longer_side
+from veilwing.anonymizer.detection.detector import Detection
+from veilwing.anonymizer.tracking import Face, Tracker
+
+HEAD_SCORE = 2.0**-8  # stands for a face detector's score, below any that one gives. So a head is never painted.
+_NO_POINTS = np.zeros((5, 2))
+_HEAD_HEIGHT_M = 0.25
+_COVER_SHARE = 0.9  # of a head's box. The cover reaches a quarter further, as it does around a face's box.
+_LEAST_COVER_PX = 7  # the network places a tiny head only to within a few pixels
+_ON_SOMEONE = 0.1  # the probability of a person from which a doubtful face keeps its cover
+_DOUBTFUL_BELOW = 0.5
+_MOST_HEAD_FACES = 2.4  # a head's size, in the size of its face
+
+
+class SafetyNet:
+    """Follows the heads in one stream of frames, as `Tracker` follows the faces."""
+
+    def __init__(self, rng: np.random.Generator, baseline_m: float) -> None:
+        self._tracker = Tracker(rng, baseline_m, _HEAD_HEIGHT_M)
+        self._turned_away: set[int] = set()  # by the track's seed, when it was last seen
+
+    def forget(self) -> None:
+        """Drops all tracks, as after a shot cut."""
+        self._tracker.forget()
+
+    def update(self, time_us: int, found: Sequence[PeopleFound], faces: Sequence[Sequence[Face]]) -> list[list[Face]]:
+        """Advances by one frame. Returns for each eye the heads to cover, given the faces that are being concealed."""
+        heads = [{_as_detection(head): head for head in each.heads} for each in found]
+        tracked = self._tracker.update(time_us, [list(each) for each in heads])
+        seen = [
+            (head.surrogate.seed, each[head.found]) for eye, each in zip(tracked, heads) for head in eye if head.found
+        ]
+        away = self._turned_away | {seed for seed, _ in seen}
+        self._turned_away = away - {seed for seed, head in seen if not head.is_turned_away}
+        self._turned_away &= {head.surrogate.seed for head in tracked[0]}
+        return list(map(self._to_cover, tracked, found, faces))
+
+    def _to_cover(self, heads: Sequence[Face], found: PeopleFound, faces: Sequence[Face]) -> list[Face]:
+        """A head that is only expected has a wide box, of which only the part that shows a person needs a cover."""
+        covers = []
+        for head in heads:
+            if head.surrogate.seed not in self._turned_away and not any(_is_face_of(face, head) for face in faces):
+                box = head.box if head.found else found.trimmed(head.box, _ON_SOMEONE)
+                if box is not None:
+                    covers.append(replace(head, box=box))
+        return covers
+
+
+def is_on_nobody(face: Face, found: PeopleFound) -> bool:
+    """Whether a face that was never confirmed lies on no person, so that it is part of the scenery."""
+    if face.confirmed or (face.found and face.found.score >= _DOUBTFUL_BELOW):
+        return False
+    return found.person_probability(face.box) < _ON_SOMEONE
+
+
+def _as_detection(head: Head) -> Detection:
+    size = np.maximum(_COVER_SHARE * (head.box[2:] - head.box[:2]), _LEAST_COVER_PX)
+    centre = centre_of(head.box)
+    return Detection(np.concatenate([centre - size / 2, centre + size / 2]), HEAD_SCORE, _NO_POINTS)
+
+
+def _is_face_of(face: Face, head: Face) -> bool:
+    """Whether a confirmed face, detected in this image, is that of the head. Any other's box may be misplaced."""
+    reach, centre = grown_box(face.box, 0 if head.found else 0.25 * longer_side(face.box)), centre_of(head.box)
+    is_inside = (reach[:2] <= centre).all() and (centre <= reach[2:]).all()
+    return bool(face.paintable and is_inside and longer_side(head.box) < _MOST_HEAD_FACES * longer_side(face.box))

@@ -1,0 +1,40 @@
+"""Applying a method to the images of one stream."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Sequence
+
+import numpy as np
+
+from veilwing.anonymizer.body.background import BackgroundMemory
+from veilwing.anonymizer.body.person import Person
+from veilwing.anonymizer.methods.factory import Method
+from veilwing.anonymizer.methods.whole_person import WholePerson
+from veilwing.anonymizer.time_budget import TimeBudget
+from veilwing.anonymizer.tracking import Face
+
+
+class StreamConcealer:
+    """A method, with the background that each eye has seen if it replaces whole people."""
+
+    def __init__(self, method: Method) -> None:
+        self._method, self.replaces_people = method, isinstance(method, WholePerson)
+        self._backgrounds: dict[int, BackgroundMemory] = defaultdict(BackgroundMemory)
+
+    def forget(self) -> None:
+        """Drops the backgrounds, as after a shot cut."""
+        self._backgrounds.clear()
+
+    def __call__(
+        self,
+        eye: int,
+        image: np.ndarray,
+        faces: Sequence[Face],
+        people: Sequence[Person],
+        budget: TimeBudget | None = None,
+    ) -> np.ndarray:
+        """Returns a copy of one eye's next image, with these faces or people concealed."""
+        if isinstance(self._method, WholePerson):
+            return self._method.conceal(image, faces, budget, people, self._backgrounds[eye])
+        return self._method.conceal(image, faces, budget)

@@ -1,0 +1,177 @@
+"""`--region person`, and the anonymizer's promises for it."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from support.staged_people import staging
+
+from veilwing import AnonymizeOptions, MethodOptions, anonymize
+from veilwing.anonymizer.body.background import BackgroundMemory
+from veilwing.anonymizer.body.person import Body, Person, Pose2D
+from veilwing.anonymizer.body.person_tracker import PersonTracker
+from veilwing.anonymizer.body.skeleton import standard_skeleton
+from veilwing.anonymizer.config import AnonymizerConfig
+from veilwing.anonymizer.detection.boxes import box_corners
+from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.factory import load_anonymizer
+from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed
+from veilwing.anonymizer.time_budget import TimeBudget
+from veilwing.anonymizer.tracking import Face
+from veilwing.core.errors import InputError
+from veilwing.core.frames import RawFrame
+
+# Someone 200 px tall who faces the camera, with their head at (0, 14).
+STANDING = np.array(
+    [(0, 14), (20, 40), (26, 75), (28, 104), (-20, 40), (-26, 75), (-28, 104)]
+    + [(10, 98), (12, 147), (13, 195), (-10, 98), (-12, 147), (-13, 195)],
+    float,
+)
+
+
+@pytest.fixture(scope="module")
+def anonymizer():
+    return load_anonymizer(AnonymizerConfig(region="person"))
+
+
+@pytest.fixture(scope="module")
+def photograph():
+    with staging() as photograph:
+        yield photograph
+
+
+def scenery(shift=0):
+    blots = np.random.default_rng(0).integers(40, 220, (24, 60, 3), np.uint8)
+    return np.ascontiguousarray(cv2.resize(blots, (600, 240), interpolation=cv2.INTER_NEAREST)[:, shift : shift + 400])
+
+
+def body(x, posed=True):
+    box = np.array([x - 32, 10, x + 32, 215], float)
+    return Body(box, 0.8, box_corners(box), Pose2D(STANDING + (x, 10), 27, np.array([0, 1.0])) if posed else None)
+
+
+def person(x, posed=True, **fields):
+    return Person(body(x).outline, body(x, posed).pose, SurrogateIdentity(5), 0.8, **fields)
+
+
+def standing_in(image, x, seed=0):
+    image = image.copy()
+    image[10:215, x - 32 : x + 32] = np.random.default_rng(seed).integers(256, size=(205, 64, 3))
+    return image
+
+
+def test_no_hidden_pixel_reaches_the_output_of_this_frame_or_of_a_later_one(anonymizer):
+    def film(seed):
+        memory = BackgroundMemory()
+        return [
+            anonymizer.method.conceal(standing_in(scenery(3 * n), x, seed), [], None, [person(x, is_new=not n)], memory)
+            for n, x in enumerate(range(80, 300, 40))
+        ]
+
+    assert np.array_equal(film(1), film(2))
+
+
+@pytest.mark.parametrize("pan", [0, 4])
+def test_the_background_that_was_seen_earlier_shows_where_someone_has_walked_to(anonymizer, pan):
+    memory = BackgroundMemory()
+    for n, x in enumerate(range(60, 260, 45)):
+        raw = standing_in(scenery(pan * n), x)
+        result = anonymizer.method.conceal(raw, [], None, [person(x, False, is_new=not n)], memory)
+    hidden = np.s_[10:215, x - 32 : x + 32]
+    assert cv2.absdiff(result, scenery(pan * n))[hidden].mean() < 10  # a smooth fill is off by about 45
+
+
+def test_someone_who_stood_there_before_they_were_found_is_not_painted_back(anonymizer):
+    raw, memory = standing_in(scenery(), 200), BackgroundMemory()
+    anonymizer.method.conceal(raw, [], None, [], memory)
+    for is_new in (True, False):
+        result = anonymizer.method.conceal(raw, [], None, [person(200, False, is_new=is_new)], memory)
+        assert (result == raw).all(axis=2)[10:215, 168:232].mean() < 0.01
+
+
+def test_a_confirmed_face_has_its_body_hidden_though_no_person_was_found(anonymizer):
+    raw = standing_in(scenery(), 200)
+    result = anonymizer.method.conceal(raw, [Face(np.array([190.0, 25, 210, 50]), True, SurrogateIdentity(0))])
+    assert (result == raw).all(axis=2)[65:215, 168:232].mean() < 0.01
+
+
+def test_a_spent_time_budget_leaves_the_fill_without_a_figure(anonymizer):
+    budget, raw = TimeBudget(0), standing_in(scenery(), 200)
+    budget.start_frame()
+    budget.start_image(1)
+    plain = anonymizer.method.conceal(raw, [], None, [person(200, False)])
+    assert np.array_equal(anonymizer.method.conceal(raw, [], budget, [person(200)]), plain)
+    assert not np.array_equal(anonymizer.method.conceal(raw, [], None, [person(200)]), plain)
+
+
+def test_two_builds_in_one_pose_get_the_same_proportions():
+    long_legged = STANDING.copy()
+    long_legged[[8, 11], 1] += 5
+    long_legged[[9, 12], 1] += 10
+    long_legged[1:7, 0] *= 1.15
+    shapes = []
+    for joints in (STANDING, long_legged):
+        skeleton = standard_skeleton(Pose2D(joints, 27, np.array([0, 1.0])), 1)
+        bones = [np.diff(limbs, axis=axis) for limbs in (skeleton.arms, skeleton.legs) for axis in (0, 1)]
+        shapes.append(np.concatenate([np.linalg.norm(each[:, 0], axis=-1) for each in bones]) / skeleton.stature)
+    assert shapes[0] == pytest.approx(shapes[1], abs=0.002)
+
+
+def test_each_person_keeps_one_figure_in_both_eyes_and_stays_hidden_while_they_are_lost():
+    tracker, seeds = PersonTracker(np.random.default_rng(0), 0.12), {0: set(), 1: set()}
+    for frame in range(5):
+        left = [body(100 + 10 * frame), body(330 - 10 * frame)]
+        right = [body(316 - 10 * frame), body(86 + 10 * frame)]
+        for each in (each for eye in tracker.update(frame * 100_000, [left, right]) for each in eye):
+            seeds[int(each.box[0] > 180)].add(each.surrogate.seed)
+    assert len(seeds[0]) == len(seeds[1]) == 1 and seeds[0] != seeds[1]
+    for frame in (5, 6):
+        for eye, (first, _) in enumerate(tracker.update(frame * 100_000, [[], []])):
+            assert first.box[0] <= 140 - 14 * eye - 31 and first.box[2] >= 100 + 10 * frame - 14 * eye + 31
+    tracker.update(700_000, [[], []])
+    assert tracker.update(2_000_000, [[], []]) == [[], []]
+
+
+def test_every_body_that_is_found_is_hidden_whatever_came_before():
+    rng = np.random.default_rng(0)
+    tracker = PersonTracker(rng, 0.12)
+    for frame in range(40):
+        found = [[body(rng.uniform(0, 400), rng.random() < 0.7) for _ in range(rng.integers(4))] for _ in range(2)]
+        for bodies, people in zip(found, tracker.update(frame * 100_000, found)):
+            assert {tuple(each.box) for each in bodies} <= {tuple(each.box) for each in people}
+
+
+@pytest.mark.parametrize("view", [{"distance": 3.5}, {"turn": 180}, {"distance": 1.2}, {"distance": 1.5, "pitch": 45}])
+def test_the_twins_people_keep_no_raw_detail_and_are_still_people(anonymizer, photograph, figures, view):
+    for figure in figures[:2]:
+        image, seen, _ = photograph(figure, **{"aim": (0, -10), **view})
+        result = anonymizer.start(0)(RawFrame(0, (image,))).frame.images[0]
+        assert not is_exposed(image[seen.window], result[seen.window], seen.mask)
+        assert anonymizer.people(result).person_probability(np.array(seen.box)) > 0.8
+
+
+def test_figures_are_random_unless_seeded(anonymizer, photograph, figures):
+    raw = RawFrame(0, (photograph(figures[0], distance=3.5, aim=(0, -10))[0],))
+    first, second, seeded, again = (anonymizer.start(seed)(raw).frame.images[0] for seed in (None, None, 3, 3))
+    assert not np.array_equal(first, second)
+    assert np.array_equal(seeded, again)
+
+
+def test_a_picture_file_has_its_person_replaced_unless_a_box_exempts_them(photograph, figures, tmp_path):
+    image, seen, _ = photograph(figures[0], distance=3.5, aim=(0, -10))
+    cv2.imwrite(str(tmp_path / "in.png"), image)
+    (tmp_path / "edits.json").write_text(f'{{"exempt": [{{"box": {list(seen.box)}}}]}}')
+    options = AnonymizeOptions(seed=0, method_options=MethodOptions(region="person"))
+    for edits, replaced in ((None, 1), (tmp_path / "edits.json", 0)):
+        summary = anonymize(tmp_path / "in.png", tmp_path / "out.png", replace(options, edits=edits))
+        result = cv2.imread(str(tmp_path / "out.png"))
+        assert (summary.replaced, is_exposed(image[seen.window], result[seen.window], seen.mask)) == (
+            replaced,
+            not replaced,
+        )
+
+
+def test_own_geometry_is_refused():
+    with pytest.raises(InputError, match="standard proportions"):
+        load_anonymizer(AnonymizerConfig(region="person", geometry="own"))
