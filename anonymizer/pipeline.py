@@ -98,7 +98,8 @@ class Anonymizer:
 
 
 def _slam_masks(tracked: Tracked) -> list[np.ndarray]:
-    outlines = [person.outline for person in tracked.people]
+    """Those without a pose are doubtful, and often scenery that SLAM needs."""
+    outlines = [person.outline for person in tracked.people if person.pose]
     return outlines + missed_bodies(tracked.faces, outlines)
 
 

@@ -15,18 +15,21 @@ from veilwing.anonymizer.body.person import Body, Head, PeopleFound, Pose2D
 from veilwing.anonymizer.detection.boxes import box_corners, centre_of, grown_box, longer_side
 from veilwing.anonymizer.imaging.raster import hull
 
-_LEAST_PERSON, _LEAST_HEAD = 0.42, 0.42
-_POSED_FROM = 0.52  # a weaker person is hidden, and gets no figure
+_LEAST_PERSON, _LEAST_HEAD = 0.42, 0.52
+# Someone weaker is hidden, and gets no figure. The second holds for a person whose head was not found.
+_POSED_FROM, _POSED_HEADLESS_FROM = 0.5, 0.7
+# Large scenery often scores as a doubtful person. A true one of this size has a partly certain mask.
+_LARGE_CELLS, _LEAST_CERTAIN_SHARE = 22, 0.08
 # In the network's own pixels. Anyone larger is found in parts, and is left to a pass at half the zoom.
 _LARGEST_PERSON_PX, _LARGEST_HEAD_PX, _LARGEST_PATCH_CELLS = 130, 70, 300
 _PART_OF = 0.65  # the share of a headless box that lies within another person's, from which it is one of their parts
 _SAME_PERSON_IOU, _SAME_HEAD_IOU = 0.5, 0.25
 _MOST_PEAKS = 400
 _COARSE_LOGITS = 1.0  # taken from the mask for each halving of the zoom
-# A patch of the mask is all that is connected at the first level, and it must reach the second somewhere.
-_MASK_LEVEL, _STRAY_LEVEL = round(255 * 0.3), round(255 * 0.85)
-_LEAST_STRAY_CELLS, _LEAST_FILL = 12, 0.2
-_BOX_MARGIN = 0.1  # how far a person's mask may reach past their box, in its longer side
+# A patch of the mask is all that is connected at the first level, and enough of it must reach the second.
+_MASK_LEVEL, _CERTAIN_LEVEL = round(255 * 0.3), round(255 * 0.88)
+_LEAST_STRAY_CELLS, _LEAST_FILL = 5, 0.2
+_BOX_MARGIN = 0.15  # how far a person's mask may reach past their box, in its longer side
 _HEADS_PER_PERSON, _OWN_HEAD = 7, 1.2  # the second is how far a head may be from the pose's own, in its size
 
 
@@ -109,7 +112,7 @@ def _strongest(found: Sequence[Head | Body], same_iou: float, scores: Sequence[f
 def _with_heads(bodies: Sequence[Body], heads: Sequence[Head]) -> list[Body]:
     """Gives each pose its detected head, which is placed better than its own, and has a size and a direction.
 
-    A body that is left without one, and lies within another, is a limb or a bag. It is hidden, and gets no figure.
+    A body that is left without one, and is weak or lies within another, may be a limb or a bag. It gets no figure.
     """
     free = list(heads)
     result: list[Body] = []
@@ -118,7 +121,7 @@ def _with_heads(bodies: Sequence[Body], heads: Sequence[Head]) -> list[Body]:
             free.remove(head)
             joints = np.vstack([centre_of(head.box), body.pose.joints[1:]])
             body = replace(body, pose=Pose2D(joints, longer_side(head.box), head.facing))
-        elif any(_share_within(body.box, each.box) > _PART_OF for each in result):
+        elif body.score < _POSED_HEADLESS_FROM or any(_share_within(body.box, each.box) > _PART_OF for each in result):
             body = replace(body, pose=None)
         result.append(body)
     return result
@@ -145,16 +148,20 @@ def _with_outlines(bodies: Sequence[Body], mask: np.ndarray, zoom: float) -> lis
     for body in bodies:
         near = zoom * grown_box(body.box, _BOX_MARGIN * longer_side(body.box))
         x0, y0, x1, y1 = near.round().clip(0).astype(int)
-        own = is_person[y0:y1, x0:x1]
+        own, cells = is_person[y0:y1, x0:x1], zoom**2 * np.prod(body.box[2:] - body.box[:2])
+        is_large = zoom * longer_side(body.box) > _LARGE_CELLS
+        if is_large and not body.pose and (mask[y0:y1, x0:x1] >= _CERTAIN_LEVEL).sum() < _LEAST_CERTAIN_SHARE * cells:
+            continue
         # A mask that fills little of its box is doubtful, and the whole box is taken.
-        if np.count_nonzero(own) > _LEAST_FILL * zoom**2 * np.prod(body.box[2:] - body.box[:2]):
+        if np.count_nonzero(own) > _LEAST_FILL * cells:
             pose = body.pose and with_legs_on_mask(body.pose, mask[y0:y1, x0:x1], np.array([x0, y0]), zoom)
             body = replace(body, outline=_outline(own, (x0, y0)) / zoom, pose=pose)
         left_over[y0:y1, x0:x1] = 0
         result.append(body)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(left_over)
     patches = cv2.connectedComponents(is_person)[1]
-    is_certain = np.isin(patches, patches[mask >= _STRAY_LEVEL])
+    certain_cells = np.bincount(patches.ravel(), mask.ravel() >= _CERTAIN_LEVEL)
+    is_certain = (certain_cells >= np.maximum(_LEAST_CERTAIN_SHARE * np.bincount(patches.ravel()), 1))[patches]
     for label in np.unique(labels[is_certain & (labels > 0)]):
         x, y, width, height, cells = stats[label].tolist()
         if cells >= _LEAST_STRAY_CELLS:

@@ -10,7 +10,7 @@ import numpy as np
 
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 
-_TURNED_AWAY = -0.6  # about 127 degrees from the camera. When the network is in doubt it gives a value near 0.
+_TURNED_AWAY = -0.58  # stricter than the angle needs, because the network often takes a profile for more
 
 
 @dataclass(frozen=True, eq=False)

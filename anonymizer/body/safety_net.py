@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Sequence
+from typing import Mapping, Sequence
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from veilwing.anonymizer.tracking import Face, Tracker
 HEAD_SCORE = 2.0**-8  # stands for a face detector's score, below any that one gives. So a head is never painted.
 _NO_POINTS = np.zeros((5, 2))
 _HEAD_HEIGHT_M = 0.25
-_COVER_SHARE = 0.9  # of a head's box. The cover reaches a quarter further, as it does around a face's box.
+_COVER_SHARE = 0.85  # of a head's box. The cover reaches a quarter further, as it does around a face's box.
+_COVER_DROP = 0.06  # of its height, since a chin matters more than the top of the hair
+_SHOWS_FACE, _FACE_MARGIN = -0.3, 0.16  # as `Head.facing`, and in the size of the box
 _LEAST_COVER_PX = 7  # the network places a tiny head only to within a few pixels
 _ON_SOMEONE = 0.1  # the probability of a person from which a doubtful face keeps its cover
 _DOUBTFUL_BELOW = 0.5
@@ -43,14 +45,16 @@ class SafetyNet:
         away = self._turned_away | {seed for seed, _ in seen}
         self._turned_away = away - {seed for seed, head in seen if not head.is_turned_away}
         self._turned_away &= {head.surrogate.seed for head in tracked[0]}
-        return list(map(self._to_cover, tracked, found, faces))
+        return list(map(self._to_cover, tracked, heads, found, faces))
 
-    def _to_cover(self, heads: Sequence[Face], found: PeopleFound, faces: Sequence[Face]) -> list[Face]:
+    def _to_cover(
+        self, heads: Sequence[Face], seen: Mapping[Detection, Head], found: PeopleFound, faces: Sequence[Face]
+    ) -> list[Face]:
         """A head that is only expected has a wide box, of which only the part that shows a person needs a cover."""
         covers = []
         for head in heads:
             if head.surrogate.seed not in self._turned_away and not any(_is_face_of(face, head) for face in faces):
-                box = head.box if head.found else found.trimmed(head.box, _ON_SOMEONE)
+                box = _cover_of(head.box, seen[head.found]) if head.found else found.trimmed(head.box, _ON_SOMEONE)
                 if box is not None:
                     covers.append(replace(head, box=box))
         return covers
@@ -65,8 +69,13 @@ def is_on_nobody(face: Face, found: PeopleFound) -> bool:
 
 def _as_detection(head: Head) -> Detection:
     size = np.maximum(_COVER_SHARE * (head.box[2:] - head.box[:2]), _LEAST_COVER_PX)
-    centre = centre_of(head.box)
+    centre = centre_of(head.box) + (0, _COVER_DROP * size[1])
     return Detection(np.concatenate([centre - size / 2, centre + size / 2]), HEAD_SCORE, _NO_POINTS)
+
+
+def _cover_of(box: np.ndarray, head: Head) -> np.ndarray:
+    """A head that probably shows its face gets a margin. The others are many, and it would cost keypoints."""
+    return grown_box(box, _FACE_MARGIN * longer_side(box)) if head.facing[1] > _SHOWS_FACE else box
 
 
 def _is_face_of(face: Face, head: Face) -> bool:

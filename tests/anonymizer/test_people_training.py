@@ -24,7 +24,7 @@ def test_a_network_that_gave_its_targets_would_decode_to_the_labels():
     [body], [found_head] = found.bodies, found.heads
     assert body.box == pytest.approx([112, 80, 208, 400], abs=0.01)
     assert cv2.boundingRect(body.outline.astype(np.float32)) == (112, 80, 97, 321)
-    assert body.pose.joints == pytest.approx(2 * joints, abs=0.01)
+    assert body.pose.joints[:8] == pytest.approx(2 * joints[:8], abs=0.01)  # the legs are then moved onto the mask
     assert (*found_head.box, *found_head.facing) == pytest.approx((*2 * head, 0.6, 0.8), abs=0.01)
 
 

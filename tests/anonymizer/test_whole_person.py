@@ -9,6 +9,7 @@ from support.staged_people import staging
 
 from veilwing import AnonymizeOptions, MethodOptions, anonymize
 from veilwing.anonymizer.body.background import BackgroundMemory
+from veilwing.anonymizer.body.legs import with_legs_on_mask
 from veilwing.anonymizer.body.person import Body, Person, Pose2D
 from veilwing.anonymizer.body.person_tracker import PersonTracker
 from veilwing.anonymizer.body.skeleton import standard_skeleton
@@ -175,3 +176,12 @@ def test_a_picture_file_has_its_person_replaced_unless_a_box_exempts_them(photog
 def test_own_geometry_is_refused():
     with pytest.raises(InputError, match="standard proportions"):
         load_anonymizer(AnonymizerConfig(region="person", geometry="own"))
+
+
+def test_a_standing_pose_takes_its_stride_from_the_mask():
+    mask = np.zeros((210, 200), np.uint8)
+    for ankle in (55, 140):
+        cv2.line(mask, (100, 98), (ankle, 195), 255, 13)
+    pose = with_legs_on_mask(Pose2D(STANDING + (100, 0), 27, np.array([1.0, 0])), mask, np.zeros(2), 1)
+    assert sorted(pose.joints[[9, 12], 0]) == pytest.approx([55, 140], abs=7)
+    assert sorted(pose.joints[[8, 11], 0]) == pytest.approx([77, 120], abs=3)
