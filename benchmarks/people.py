@@ -82,8 +82,7 @@ def market(data: Path, crops: Path, out: Path) -> None:
     paths = [path for person in people[:_MARKET_PEOPLE] for path in list(cameras[person].values())[:2]]
     raw = [read_picture(path) for path in paths]
     padded = {
-        path.stem: cv2.copyMakeBorder(image, *[_MARKET_PADDING] * 4, cv2.BORDER_REPLICATE)
-        for path, image in zip(paths, raw)
+        path.stem: np.pad(image, [(_MARKET_PADDING,) * 2] * 2 + [(0, 0)], "edge") for path, image in zip(paths, raw)
     }
     inner = np.s_[_MARKET_PADDING:-_MARKET_PADDING]
     results = [image[inner, inner] for image in anonymized(padded, "person", out).values()]

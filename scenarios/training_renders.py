@@ -64,7 +64,7 @@ def _render(stems: Sequence[Path], world: World, cast: Sequence[Figure], rng: np
 
 def _figure(body: Body, portraits: Sequence[Portrait], rng: np.random.Generator) -> Figure:
     """A new name gives another build, hair and clothes, so nobody of the scenarios' cast is seen in training."""
-    portrait = replace(portraits[rng.integers(len(portraits))], name=f"extra-{rng.integers(2**31)}")
+    portrait = replace(portraits[int(rng.integers(len(portraits)))], name=f"extra-{rng.integers(2**31)}")
     wears = [name for name in ("mask", "sunglasses", "vest", "backpack") if rng.random() < 0.18]
     if rng.random() < 0.4:
         wears.append(str(rng.choice(["cap", "helmet", "hood"])))
@@ -84,7 +84,8 @@ def _scene(world: World, cast: Sequence[Figure], rng: np.random.Generator) -> li
 def _posed(figure: Figure, place: np.ndarray, rng: np.random.Generator) -> PosedFigure:
     stance = Stance(
         place,
-        *rng.uniform(0, 2 * np.pi, 2),
+        heading=rng.uniform(0, 2 * np.pi),
+        stride_phase=rng.uniform(0, 2 * np.pi),
         stride=float(np.clip(rng.uniform(-0.5, 1.3), 0, 1)),
         head_yaw=float(np.clip(rng.normal(0, 0.5), -1.3, 1.3)),
         head_pitch=rng.uniform(-0.5, 0.5),

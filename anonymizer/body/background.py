@@ -29,8 +29,9 @@ class BackgroundMemory:
 
     def __init__(self) -> None:
         self._image: np.ndarray | None = None
-        self._drift = np.zeros((0, 0), np.uint8)  # each pixel's estimated misalignment, in _DRIFT_STEPS a pixel
-        self._grey, self._clear = np.zeros((2, 0, 0), np.uint8)  # the last image, and where it shows scenery
+        self._drift: np.ndarray = np.zeros(0)  # each pixel's estimated misalignment, in _DRIFT_STEPS a pixel
+        self._grey: np.ndarray = np.zeros(0)  # the last image, and
+        self._clear: np.ndarray = np.zeros(0)  # where it shows scenery
 
     def update(self, covered: np.ndarray, people: Sequence[Person]) -> tuple[np.ndarray, np.ndarray]:
         """Takes the next image. Returns the scenery as last seen, and a mask of where that is known."""
@@ -51,11 +52,11 @@ class BackgroundMemory:
     def _align(self, grey: np.ndarray, zoom: float) -> bool:
         """Warps the memory onto the new image. Returns False if the camera's motion cannot be told."""
         assert self._image is not None
-        before = cv2.goodFeaturesToTrack(self._grey, _MOST_POINTS, 0.01, 8, mask=self._clear)
-        if before is None or len(before) < _FEWEST_POINTS:
+        corners = cv2.goodFeaturesToTrack(self._grey, _MOST_POINTS, 0.01, 8, mask=self._clear)
+        if corners is None or len(corners) < _FEWEST_POINTS:
             return False
-        after, is_found, _ = cv2.calcOpticalFlowPyrLK(self._grey, grey, before, None, winSize=(13, 13))  # type: ignore[call-overload]
-        before, after = (each[is_found[:, 0] > 0] / zoom for each in (before, after))
+        moved, is_found, _ = cv2.calcOpticalFlowPyrLK(self._grey, grey, corners, corners.copy(), winSize=(13, 13))
+        before, after = (each[is_found[:, 0] > 0] / zoom for each in (corners, moved))
         if len(before) < _FEWEST_POINTS:
             return False
         if np.quantile(np.linalg.norm(after - before, axis=2), 0.75) < _STILL_PX:

@@ -61,8 +61,9 @@ def standard_skeleton(pose: Pose2D, size: float) -> Skeleton:
         chains = np.cumsum([roots, *bones], axis=0).transpose(1, 0, 2)
         return chains[np.argsort(-chains[:, 0, 0] * pose.facing[0])]  # the side that they face is the far one
 
-    new_neck = pose.joints[0] - bone(pose.joints[0] - neck, _NECK_TO_HEAD)
-    new_pelvis = new_neck + bone(pelvis - neck, _TORSO)
+    # The shoulders are placed less well than the head, so a straight spine hangs from the head.
+    spine = bone(pelvis - pose.joints[0], _NECK_TO_HEAD + _TORSO)
+    new_neck, new_pelvis = pose.joints[0] + spine * _NECK_TO_HEAD / (_NECK_TO_HEAD + _TORSO), pose.joints[0] + spine
     facing = pose.facing + (0, 0.05)
     return Skeleton(
         size * stature,

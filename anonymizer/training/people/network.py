@@ -49,8 +49,8 @@ class _InvertedBottleneck(nn.Module):
         layers = (("dw_start", 1, False), ("pw_exp", 1, True), ("dw_mid", stride, True), ("pw_proj", 1, False))
         self.layers = nn.Sequential(
             *(
-                _Pretrained(stored, f"{name}.{layer}.conv", f"{name}.{layer}.bn", *options)
-                for layer, *options in layers
+                _Pretrained(stored, f"{name}.{layer}.conv", f"{name}.{layer}.bn", step, has_relu)
+                for layer, step, has_relu in layers
                 if f"{name}.{layer}.conv.weight" in stored
             )
         )

@@ -71,7 +71,7 @@ class PeopleTeacher:
         crop = Crop((box[:2] + box[2:]) / 2, 1.25 * longer_side(box), _SIZE)
         landmarks, presence, logits = self._run(image, crop)
         up = landmarks[_RIM, :2] - landmarks[_CENTRE, :2]
-        wanted = Crop(landmarks[_CENTRE, :2], 2.5 * max(np.linalg.norm(up), 1), _SIZE, np.arctan2(up[0], -up[1]))
+        wanted = Crop(landmarks[_CENTRE, :2], 2.5 * max(float(np.linalg.norm(up)), 1), _SIZE, np.arctan2(up[0], -up[1]))
         if np.linalg.norm(wanted.centre - crop.centre) > 0.12 * crop.side or abs(wanted.roll) > 0.5:
             crop = wanted
             landmarks, presence, logits = self._run(image, crop)

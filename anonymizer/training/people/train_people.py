@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,7 +33,7 @@ class PeopleTask(TrainingTask):
         super().__init__(network)
         decoder = [*network.laterals.parameters(), *network.merges.parameters(), *network.output.parameters()]
         pretrained = [parameter for parameter in network.stages.parameters() if parameter.requires_grad]
-        groups = [{"params": pretrained, "lr": _BACKBONE_RATE}, {"params": decoder}]
+        groups: list[dict[str, Any]] = [{"params": pretrained, "lr": _BACKBONE_RATE}, {"params": decoder}]
         self.optimisers = [torch.optim.AdamW(groups, _DECODER_RATE, betas=(0.9, 0.99), weight_decay=0.02, fused=True)]
         self._samples = samples
 
@@ -51,9 +52,8 @@ class PeopleTask(TrainingTask):
         losses = {
             "people": _peak_loss(*(each[:, maps.PERSON_SCORE] for each in (given, values, weights))),
             "heads": _peak_loss(*(each[:, maps.HEAD_SCORE] for each in (given, values, weights))),
-            "boxes": sum(
-                _box_loss(given[:, box], values[:, box], weights[:, box]) for box in (maps.PERSON_BOX, maps.HEAD_BOX)
-            ),
+            "boxes": _box_loss(given, values, weights, maps.PERSON_BOX)
+            + _box_loss(given, values, weights, maps.HEAD_BOX),
             "facing": _mean((given[:, maps.FACING] - values[:, maps.FACING]).square(), weights[:, maps.FACING]),
             "mask": functional.binary_cross_entropy_with_logits(
                 given[:, maps.MASK], values[:, maps.MASK], mask_weights
@@ -76,8 +76,10 @@ def _peak_loss(logits: Tensor, heat: Tensor, weights: Tensor) -> Tensor:
     return (errors * weights).sum() / is_peak.sum().clamp(min=1)
 
 
-def _box_loss(given: Tensor, values: Tensor, weights: Tensor) -> Tensor:
-    return _mean((given - values).abs() * given.new_tensor([3, 3, 1, 1])[:, None, None], weights)
+def _box_loss(given: Tensor, values: Tensor, weights: Tensor, box: slice) -> Tensor:
+    return _mean(
+        (given[:, box] - values[:, box]).abs() * given.new_tensor([3, 3, 1, 1])[:, None, None], weights[:, box]
+    )
 
 
 def _joint_loss(given: Tensor, values: Tensor, weights: Tensor) -> Tensor:
