@@ -19,7 +19,8 @@ _COVER_SHARE = 0.85  # of a head's box. The cover reaches a quarter further, as 
 _COVER_DROP = 0.06  # of its height, since a chin matters more than the top of the hair
 _SHOWS_FACE, _FACE_MARGIN = -0.3, 0.16  # as `Head.facing`, and in the size of the box
 _LEAST_COVER_PX = 7  # the network places a tiny head only to within a few pixels
-_ON_SOMEONE = 0.1  # the probability of a person from which a doubtful face keeps its cover
+# The probabilities of a person from which a doubtful face keeps its cover, and from which an expected head gets one.
+_FACE_ON_SOMEONE, _HEAD_ON_SOMEONE = 0.05, 0.1
 _DOUBTFUL_BELOW = 0.5
 _MOST_HEAD_FACES = 2.4  # a head's size, in the size of its face
 
@@ -54,7 +55,7 @@ class SafetyNet:
         covers = []
         for head in heads:
             if head.surrogate.seed not in self._turned_away and not any(_is_face_of(face, head) for face in faces):
-                box = _cover_of(head.box, seen[head.found]) if head.found else found.trimmed(head.box, _ON_SOMEONE)
+                box = _cover_of(head.box, seen[head.found]) if head.found else found.trimmed(head.box, _HEAD_ON_SOMEONE)
                 if box is not None:
                     covers.append(replace(head, box=box))
         return covers
@@ -64,7 +65,7 @@ def is_on_nobody(face: Face, found: PeopleFound) -> bool:
     """Whether a face that was never confirmed lies on no person, so that it is part of the scenery."""
     if face.confirmed or (face.found and face.found.score >= _DOUBTFUL_BELOW):
         return False
-    return found.person_probability(face.box) < _ON_SOMEONE
+    return found.person_probability(face.box) < _FACE_ON_SOMEONE
 
 
 def _as_detection(head: Head) -> Detection:

@@ -23,7 +23,7 @@ def run(tmp_path, monkeypatch):
         for box, score in ((SURE_BOX, 0.95), (DOUBTFUL_BOX, 0.45))
     ]
     monkeypatch.setattr(
-        streams, "detect_in_stream", lambda _, frames: ((raw, [SearchResult(faces, [])]) for raw in frames)
+        streams, "detect_in_stream", lambda _, frames, people: ((raw, [SearchResult(faces, [])]) for raw in frames)
     )
     (tmp_path / "in").mkdir()
     cv2.imwrite(str(tmp_path / "in/a.png"), np.full((240, 320, 3), 200, np.uint8))

@@ -130,7 +130,7 @@ def test_the_doctor_builds_and_runs_the_detectors_engine(tensorrt, monkeypatch):
     monkeypatch.setattr(Detector, "warm_up", lambda _, size: warmed_up.append(size))
     assert companion_checks(OnboardConfig())["GPU provider"]().startswith("tensorrt, warmed up")
     assert warmed_up == [(672, 376)]
-    assert sum("trt_profile_max_shapes" in options for options, _ in tensorrt) == 1 < len(tensorrt)
+    assert sum("trt_profile_max_shapes" in options for options, _ in tensorrt) == 2 < len(tensorrt)  # faces, people
 
 
 @pytest.mark.parametrize("size", [(672, 376), (1280, 720), (2208, 1242), (4400, 4400), (2, 2)])
