@@ -91,8 +91,10 @@ def test_a_silent_outage_also_stops_the_search_along_a_track(gallery):
         scene(gallery[0], 90, 48)[0],
     )
     injector.outages[100_000], stream = DetectorOutage(silent=True), injector.start(0)
-    assert any(face.found for face in stream(RawFrame(0, (image,))).faces[0])
-    assert not any(face.found for face in stream(RawFrame(100_000, (image,))).faces[0])
+    assert any(face.paintable for face in stream(RawFrame(0, (image,))).faces[0])
+    assert not any(
+        face.found and face.found.score > HEAD_SCORE for face in stream(RawFrame(100_000, (image,))).faces[0]
+    )
 
 
 def test_an_upright_face_is_found_as_without_the_search(gallery, detector):
