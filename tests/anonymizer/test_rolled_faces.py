@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from veilwing import AnonymizerConfig, load_anonymizer
+from veilwing.anonymizer.body.safety_net import HEAD_SCORE
 from veilwing.anonymizer.detection.boxes import overlaps
 from veilwing.anonymizer.detection.detector import Detector
 from veilwing.anonymizer.detection.roll_proposals import sideways_proposals

@@ -92,7 +92,8 @@ def test_through_an_outage_a_known_face_stays_covered_or_its_frame_is_lost(photo
     injector.outages = {100_000: DetectorOutage(silent=True), 200_000: DetectorOutage()}
     stream = injector.start(0)
     stream(RawFrame(0, (photo,)))
-    [face] = [each for each in (done := stream(RawFrame(100_000, (photo,)))).faces[0] if each.confirmed]
+    done = stream(RawFrame(100_000, (photo,)))
+    [face] = [each for each in done.faces[0] if each.confirmed]
     assert face.found is None and not np.any(done.frame.images[0][70:130, 70:120])
     with pytest.raises(RuntimeError):
         stream(RawFrame(200_000, (photo,)))

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.long  # tests/e2e/test_run.py holds lab-walk to its bas
 def test_it_passes_and_is_no_worse_than_its_baseline(fly, name):
     result = fly(name, region="person" if name == "yard-patrol" else "face")
     if name == "yard-patrol" and not result.passed:
-        assert [each.metric for each in result.criteria if not each.passed] == ["exposed_person_rate"]
+        assert list(result.failed_metrics) == ["exposed_person_rate"]
         pytest.xfail("the person network misses some of the workers: see docs/whole-people.md")
     result.assert_no_regression(f"baselines/{name}.json")
     result.assert_passed()
