@@ -69,8 +69,9 @@ def test_a_rig_that_labels_only_faces_does_not_claim_that_nobody_was_in_view():
 
 def test_a_run_gives_the_largest_face_against_the_size_that_each_criterion_needs(tmp_path):
     result = run(scenario_with([standing(4)], pitch=0), tmp_path, RunOptions(anonymizer="solid"))
-    for verdict, needed, range_m in zip(result.criteria, (24, 40), (4.1, 2.5)):
-        width = int(re.search(rf"largest face was (\d+) px wide.* and {needed} px is needed", verdict.note)[1])
-        assert not verdict.passed
-        assert width == pytest.approx(350 * 0.14 / 3.8, abs=3)
-        assert f"{range_m} m with camera='zed-720'" in verdict.note
+    exposure, recall = result.criteria[:2]
+    assert exposure.passed and result.metrics["exposed_face_rate_10_to_23_px"].n > 0  # 10 px is enough for that
+    width = int(re.search(r"largest face was (\d+) px wide.* and 40 px is needed", recall.note)[1])
+    assert not recall.passed
+    assert width == pytest.approx(350 * 0.14 / 3.8, abs=3)
+    assert "2.5 m with camera='zed-720'" in recall.note
