@@ -56,7 +56,7 @@ class BackgroundMemory:
         if corners is None or len(corners) < _FEWEST_POINTS:
             return False
         moved, is_found, _ = cv2.calcOpticalFlowPyrLK(self._grey, grey, corners, corners.copy(), winSize=(13, 13))
-        before, after = (each[is_found[:, 0] > 0] / zoom for each in (corners, moved))
+        before, after = (np.asarray(each[is_found[:, 0] > 0] / zoom, np.float32) for each in (corners, moved))
         if len(before) < _FEWEST_POINTS:
             return False
         if np.quantile(np.linalg.norm(after - before, axis=2), 0.75) < _STILL_PX:
