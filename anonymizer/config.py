@@ -7,7 +7,7 @@ from typing import Any, List, Literal, Optional, Sequence
 import msgspec
 from typing_extensions import Annotated
 
-from veilwing.anonymizer.methods.factory import METHOD_OF_OPTION, MethodOptions, check_options
+from veilwing.anonymizer.methods.factory import METHOD_OF_OPTION, MethodOptions, check_options, default_region
 from veilwing.core.errors import InputError
 
 
@@ -15,7 +15,7 @@ class AnonymizerConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Which anonymizer runs, and how. It is also the `[anonymizer]` section of the companion's TOML file."""
 
     method: str = "semantic"  # a built-in method, or a plug-in as module:object
-    region: str = "face"
+    region: Optional[str] = None  # as in `MethodOptions`
     provider: Literal["auto", "tensorrt", "cuda", "cpu"] = "auto"  # ONNX Runtime's execution provider
     budget_s: Annotated[float, msgspec.Meta(gt=0, lt=1e6)] = 0.075  # for one frame, in the onboard pipeline
     models: Optional[Path] = None  # a folder of third-party model files
@@ -50,8 +50,8 @@ class AnonymizerConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def label(self) -> str:
         """The method's name, with those options that change what it costs."""
-        options = [getattr(self, key) for key in ("region", "detector") if getattr(self, key) != getattr(_DEFAULT, key)]
-        return ", ".join([self.method, *options])
+        usual = {default_region(self.method), _DEFAULT.detector}
+        return ", ".join([self.method, *(each for each in (self.region, self.detector) if each and each not in usual)])
 
     @property
     def method_options(self) -> MethodOptions:
@@ -68,7 +68,8 @@ class AnonymizerConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Raises InputError for an unknown name, and for an option that applies to none of the methods.
         """
         built_in = [name for name in methods if not self.with_changes(method=name).is_plugin]
-        if methods and not built_in and (self.method_options != MethodOptions() or self.detector != "yunet"):
+        is_plain = self.method_options in (MethodOptions(), MethodOptions(region="face")) and self.detector == "yunet"
+        if methods and not built_in and not is_plain:
             raise InputError(
                 f"--detector, --weights, --region, --geometry and --proxies do not reach into {methods[0]}."
             )

@@ -9,7 +9,7 @@ import numpy as np
 
 from veilwing.anonymizer.body.person import PeopleFound, Person
 from veilwing.anonymizer.body.person_tracker import PersonTracker
-from veilwing.anonymizer.body.safety_net import SafetyNet, is_on_nobody
+from veilwing.anonymizer.body.safety_net import SafetyNet, is_on_nobody, kept_to_people
 from veilwing.anonymizer.detection.detector import Detection
 from veilwing.anonymizer.tracking import Face, Tracker
 
@@ -48,5 +48,8 @@ class FrameTracker:
         heads = self._safety_net.update(time_us, found, faces)
         people = self._people.update(time_us, [each.bodies for each in found])
         dismissed = [[face for face in of_eye if is_on_nobody(face, each)] for of_eye, each in zip(faces, found)]
-        kept = [[face for face in of_eye if face not in left_out] for of_eye, left_out in zip(faces, dismissed)]
+        kept = [
+            [kept_to_people(face, each) for face in of_eye if face not in left_out]
+            for of_eye, left_out, each in zip(faces, dismissed, found)
+        ]
         return list(map(Tracked, kept, dismissed, heads, people))

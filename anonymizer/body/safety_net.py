@@ -21,7 +21,7 @@ _SHOWS_FACE, _FACE_MARGIN = -0.3, 0.16  # as `Head.facing`, and in the size of t
 _LEAST_COVER_PX = 7  # the network places a tiny head only to within a few pixels
 # The probabilities of a person from which a doubtful face keeps its cover, and from which an expected head gets one.
 _FACE_ON_SOMEONE, _HEAD_ON_SOMEONE = 0.05, 0.1
-_DOUBTFUL_BELOW = 0.5
+_DOUBTFUL_BELOW, _SURELY_SOMEONE = 0.5, 0.8
 _MOST_HEAD_FACES = 2.4  # a head's size, in the size of its face
 
 
@@ -66,6 +66,14 @@ def is_on_nobody(face: Face, found: PeopleFound) -> bool:
     if face.confirmed or (face.found and face.found.score >= _DOUBTFUL_BELOW):
         return False
     return found.person_probability(face.box) < _FACE_ON_SOMEONE
+
+
+def kept_to_people(face: Face, found: PeopleFound) -> Face:
+    """Trims the wide box of a face that is only expected to the people in it. With nobody there, it stays whole."""
+    if face.found or found.person_probability(face.box) < _SURELY_SOMEONE:
+        return face
+    box = found.trimmed(face.box, _FACE_ON_SOMEONE)
+    return face if box is None else replace(face, box=box)
 
 
 def _as_detection(head: Head) -> Detection:

@@ -13,7 +13,6 @@ from veilwing.anonymizer.face.emotion import Emotion, EmotionNet
 from veilwing.anonymizer.face.emotion_label import decision_margin
 from veilwing.anonymizer.face.face_record import FaceRecord
 from veilwing.anonymizer.face.face_space import FaceSpace, HeadPose
-from veilwing.anonymizer.face.head import Segmenter
 from veilwing.anonymizer.face.landmark_parser import Parser
 from veilwing.anonymizer.face.landmarks import five_points
 from veilwing.anonymizer.face.skin_tone import Tone
@@ -33,11 +32,10 @@ EmotionClassifier = Callable[[Emotion, Optional[int]], int]  # also given the tr
 
 
 class AttributeExtractor:
-    """Reduces a face to a `FaceRecord`. With `whole_head`, it also segments hair, ears and neck."""
+    """Reduces a face to a `FaceRecord`."""
 
-    def __init__(self, weights: Path, space: FaceSpace, label: EmotionClassifier, whole_head: bool = False) -> None:
+    def __init__(self, weights: Path, space: FaceSpace, label: EmotionClassifier) -> None:
         self._parser, self._emotion = Parser(weights), EmotionNet(weights / "emotion.onnx")
-        self._segmenter = Segmenter(weights) if whole_head else None
         self._space, self._label = space, label
 
     def __call__(self, image: np.ndarray, face: Face) -> FaceRecord | None:
@@ -59,5 +57,4 @@ class AttributeExtractor:
             surrogate.tone = Tone.of(crop.cut(image), crop.to_crop(landmarks), surrogate.tone)
             surrogate.emotion, surrogate.read_us = self._label(emotion, surrogate.emotion), face.time_us
         assert surrogate.tone is not None and surrogate.emotion is not None
-        labels = self._segmenter(image, pose) if self._segmenter else None
-        return FaceRecord(landmarks, pose, surrogate.tone, surrogate.emotion, labels)
+        return FaceRecord(landmarks, pose, surrogate.tone, surrogate.emotion)

@@ -1,16 +1,20 @@
-"""Caches a synthesized face for the other stereo eye and later frames, until the face moves within its crop."""
+"""Caches a synthesized face or head for the other stereo eye and later frames, until it moves within its crop."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
 
+from veilwing.anonymizer.face.face_space import HeadPose
 from veilwing.anonymizer.face.skin_tone import Tone
 
+_Value = TypeVar("_Value")
 _LIFE_US = 400_000
 _SIDES_PX, _SLACKS_PX = (50, 125), (0.8, 1.1)  # how far a feature may be from its place
+_HEAD_SLACK_PX, _HEAD_DEPTH = 2.5, 0.6  # how far hair may be from its place; its distance from the face in face widths
 _SLACK_FOR_THE_RIGHT = 3  # times that, where the right eye reuses the left eye's face: both then change together
 
 
@@ -49,3 +53,19 @@ class CachedFace:
         """Returns the cached crop with its background updated to the new `surroundings`."""
         change = cv2.subtract(surroundings, self.surroundings, dtype=cv2.CV_32F) * cv2.merge([self.beside] * 3)
         return cv2.add(self.picture, cv2.resize(change, self.picture.shape[:2]), dtype=cv2.CV_8U)
+
+
+@dataclass(frozen=True, eq=False)
+class PoseCache(Generic[_Value]):
+    """Something in a head's crop, such as its outline or its new hair, with the pose and time at which it was made."""
+
+    value: _Value
+    pose: HeadPose
+    time_us: int
+    tone: Tone | None = None
+
+    def holds_for(self, pose: HeadPose, time_us: int) -> bool:
+        """Whether it is recent, and the head has neither turned nor grown enough for it to show."""
+        moved_px = _HEAD_DEPTH * pose.face_width_px * np.linalg.norm(pose.upright_gaze - self.pose.upright_gaze)
+        has_grown = pose.face_width_px > 1.2 * self.pose.face_width_px
+        return 0 <= time_us - self.time_us <= _LIFE_US and bool(moved_px < _HEAD_SLACK_PX) and not has_grown

@@ -186,6 +186,21 @@ class FaceSpace:
         left = np.exp(drivers @ basis[: len(drivers)] + own).reshape(height, -1, 3)
         return cv2.hconcat([left, cv2.flip(left, 1)])
 
+    def is_bearded(self, identity: np.ndarray) -> bool:
+        """Whether an identity's upper lip and chin are darker than its cheeks by more than is usual."""
+        return bool(identity @ self._beard_direction > 0)
+
+    @cached_property
+    def _beard_direction(self) -> np.ndarray:
+        own = self.texture_basis[-IDENTITY_SIZE:].reshape(IDENTITY_SIZE, TEXTURE_HEIGHT, -1, 3).mean(axis=3)
+        nose, lip, chin, jaw, cheek = self.texture_points[mesh_indices(98, 37, 199, 210, 117)]
+
+        def around(point: np.ndarray) -> np.ndarray:
+            x, y = point.round().astype(int)
+            return own[:, y - 2 : y + 3, x - 3 : x + 3].mean(axis=(1, 2))
+
+        return around(cheek) - (2 * around((nose + lip) / 2) + around(chin) + around(jaw)) / 4
+
     @cached_property
     def _halved_basis(self) -> np.ndarray:
         stacked = self.texture_basis.reshape(-1, TEXTURE_WIDTH // 2, 3)

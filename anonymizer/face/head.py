@@ -1,4 +1,4 @@
-"""The `head` region: hair, ears and neck are labelled and painted anew, before the face."""
+"""Finding the outline of a real head, with its hair, headwear, ears and neck."""
 
 from __future__ import annotations
 
@@ -7,56 +7,52 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from veilwing.anonymizer.face.face_cache import PoseCache
+from veilwing.anonymizer.face.face_record import HeadOutline
 from veilwing.anonymizer.face.face_space import HeadPose
-from veilwing.anonymizer.face.skin_tone import Tone
 from veilwing.anonymizer.imaging.crop import Crop
-from veilwing.anonymizer.imaging.raster import CLASSES, polygon_mask
+from veilwing.anonymizer.imaging.raster import CLASSES
 from veilwing.anonymizer.models.runtime import open_network
+from veilwing.anonymizer.tracking import Face
 
-SIZE = 112
-CHANNELS = 3 + 1 + 4  # rough composite, region, and labels for skin, ears, hair and neck
-_CROP_FACE_WIDTHS = 2.3
-_MARGIN_PX = 3
-_EARS, _HAIR, _NECK = (CLASSES.index(name) for name in ("ears", "hair", "neck"))
-_HAIR_COLOURS = np.array([(22, 20, 22), (26, 30, 40), (36, 48, 68), (44, 66, 104), (84, 118, 150), (128, 130, 134)])
+SIZE, SEGMENTER_SIZE = 112, 160
+_FACE_WIDTH_PX = SIZE / 2.3  # in a head's crop, whatever its size
+_MARGIN_PX, _NECK_MARGIN_PX = 3, -3
+_HAIR_BIAS = 1.5  # is added to its logit near certain hair, because any that is left stains the fill
+_NECK_DEPTH = 0.92  # in face widths below the face's middle. The new neck has to fade into what is left below.
+_HAIR, _NECK = CLASSES.index("hair"), CLASSES.index("neck")
 
 
-def head_crop(pose: HeadPose) -> Crop:
-    """Returns the upright crop around the whole head."""
-    return Crop(pose.origin[:2], _CROP_FACE_WIDTHS * pose.face_width_px, SIZE, pose.roll)
+def head_crop(pose: HeadPose, size: int = SIZE) -> Crop:
+    """Returns the upright crop around the whole head. A larger one takes in more, at the same scale."""
+    return Crop(pose.origin[:2], size / _FACE_WIDTH_PX * pose.face_width_px, size, pose.roll)
 
 
 def segmenter_input(patch: np.ndarray) -> np.ndarray:
-    """Normalises a BGR head crop by its central brightness, as (3, SIZE, SIZE) float32."""
-    middle = patch[SIZE // 3 : -SIZE // 3, SIZE // 3 : -SIZE // 3]
-    return ((patch - middle.mean()) / (middle.mean() + 20)).clip(-3, 3).transpose(2, 0, 1).astype(np.float32)
+    """Normalises a BGR head crop by its central brightness, as (3, size, size) float32."""
+    middle = slice(len(patch) // 2 - SIZE // 6, len(patch) // 2 + SIZE // 6)
+    level = np.float32(patch[middle, middle].mean())
+    return ((patch - level) / (level + 20)).clip(-3, 3).transpose(2, 0, 1)
 
 
-def head_region(labels: np.ndarray) -> np.ndarray:
-    """One polygon around all that is labelled, in the crop's pixels. The middle always belongs to it."""
-    head = cv2.circle((labels > 0).astype(np.uint8), (SIZE // 2, SIZE // 2), SIZE // 6, 1, -1)
-    head = cv2.dilate(head, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _MARGIN_PX + 1,) * 2))
-    outlines, _ = cv2.findContours(head, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_TC89_KCOS)
+def head_region(labels: np.ndarray, neck_margin_px: int = _MARGIN_PX) -> np.ndarray:
+    """One polygon around all that is labelled, in the crop's pixels. The middle always belongs to it.
+
+    With a negative `neck_margin_px` the neck's rim stays outside, and its inside is then filled with its own colour.
+    """
+    head = cv2.circle(((labels > 0) & (labels != _NECK)).view(np.uint8), (len(labels) // 2,) * 2, SIZE // 6, 1, -1)
+    grow = cv2.dilate if neck_margin_px > 0 else cv2.erode
+    whole = grow((labels > 0).view(np.uint8), _disc(abs(neck_margin_px)))
+    return _largest_outline(cv2.dilate(head, _disc(_MARGIN_PX)) | whole)
+
+
+def _largest_outline(mask: np.ndarray) -> np.ndarray:
+    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_TC89_KCOS)
     return max(outlines, key=cv2.contourArea)[:, 0].astype(float)
 
 
-def head_input(
-    surroundings: np.ndarray, region: np.ndarray, labels: np.ndarray, skin: np.ndarray, hair: np.ndarray
-) -> np.ndarray:
-    """Builds the head generator's (CHANNELS, SIZE, SIZE) input. `skin` and `hair` are BGR from 0 to 1."""
-    inside = polygon_mask(region, labels.shape)
-    layers = [(labels > 0) & (labels < _EARS), labels == _EARS, labels == _HAIR, labels == _NECK]
-    soft = cv2.GaussianBlur((np.dstack(layers) * inside[..., None]).astype(np.float32), (0, 0), 0.8)
-    composite = soft @ np.array([skin, skin, hair, skin]) + (1 - soft.sum(axis=2, keepdims=True)) * surroundings / 255
-    return np.dstack([2 * composite - 1, inside, soft]).transpose(2, 0, 1).astype(np.float32)
-
-
-def hair_colour(seed: int, tone: Tone) -> np.ndarray:
-    """Samples a BGR hair colour from 0 to 1, darker in dim light and on dark skin."""
-    place = np.random.default_rng([seed, 1]).beta(1.2, 2) * (len(_HAIR_COLOURS) - 1)
-    colour = np.array([np.interp(place, range(len(_HAIR_COLOURS)), channel) for channel in _HAIR_COLOURS.T]) / 255
-    vivid = min(1.0, np.hypot(tone.red, tone.yellow) / 8)
-    return (colour.mean() + vivid * (colour - colour.mean())) * min(1.1, tone.colour.mean() / 0.6)
+def _disc(radius_px: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius_px + 1,) * 2)
 
 
 class Segmenter:
@@ -64,8 +60,23 @@ class Segmenter:
 
     def __init__(self, weights: Path) -> None:
         self._session = open_network(weights / "segmenter.onnx")
+        self._size = self._session.get_inputs()[0].shape[-1]
 
-    def __call__(self, image: np.ndarray, pose: HeadPose) -> np.ndarray:
-        """Returns the (SIZE, SIZE) indices into CLASSES for the head's crop."""
-        [[scores]] = self._session.run(None, {"input": segmenter_input(head_crop(pose).cut(image))[None]})
-        return scores.argmax(axis=0).astype(np.uint8)
+    def outline(self, image: np.ndarray, pose: HeadPose, face: Face) -> HeadOutline:
+        """Returns the head's outline in the image's pixels. A track keeps it until the head turns."""
+        memories = face.surrogate.filters_by_eye
+        cached = memories[face.eye].cached_outline or memories[0].cached_outline
+        if not (cached and cached.holds_for(pose, face.time_us)):
+            labels = self.labels(image, pose)
+            neck = _largest_outline(cv2.circle((labels == _NECK).view(np.uint8), (len(labels) // 2,) * 2, 1, 1))
+            outline = HeadOutline(head_region(labels, _NECK_MARGIN_PX), neck)
+            cached = memories[face.eye].cached_outline = PoseCache(outline, pose, face.time_us)
+        return HeadOutline(*map(head_crop(pose, self._size).to_picture, cached.value))
+
+    def labels(self, image: np.ndarray, pose: HeadPose) -> np.ndarray:
+        """Returns the indices into CLASSES for the `head_crop` of the network's size."""
+        patch = segmenter_input(head_crop(pose, self._size).cut(image))
+        [[logits]] = self._session.run(None, {"input": patch[None]})
+        logits[_HAIR] += _HAIR_BIAS * cv2.dilate((logits[_HAIR] > logits[0] + _HAIR_BIAS).view(np.uint8), _disc(4))
+        logits[_NECK, round(self._size / 2 + _NECK_DEPTH * _FACE_WIDTH_PX) :] = -np.inf
+        return logits.argmax(axis=0).astype(np.uint8)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.face.face_cache import CachedFace
+from veilwing.anonymizer.face.face_cache import CachedFace, PoseCache
+from veilwing.anonymizer.face.face_record import HeadOutline
 from veilwing.anonymizer.face.skin_tone import Tone
 
 _JITTER_FACE_WIDTHS, _JITTER_LEVELS = 0.02, 12
@@ -21,6 +22,8 @@ class TemporalFilter:
     """Temporal filter state for one stereo eye. Small changes are smoothed, and large ones pass at once."""
 
     cached_face: CachedFace | None = None
+    cached_head: PoseCache[np.ndarray] | None = None
+    cached_outline: PoseCache[HeadOutline] | None = None  # of the real head
     _landmarks: np.ndarray | None = None
     _image: np.ndarray | None = None
     _time_us: int = 0

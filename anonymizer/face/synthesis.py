@@ -21,6 +21,7 @@ from veilwing.anonymizer.face.conditioning import (
 from veilwing.anonymizer.face.face_cache import CachedFace, CacheKey
 from veilwing.anonymizer.face.face_space import FaceSpace, HeadPose
 from veilwing.anonymizer.face.skin_tone import Tone, bare_skin
+from veilwing.anonymizer.imaging import cover
 from veilwing.anonymizer.imaging.blending import SharpnessMatcher, blend, limit_gamut, remove_halo
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.imaging.raster import hull, median, polygon_mask
@@ -38,6 +39,7 @@ class NewFace:
     tone: Tone
     landmarks: np.ndarray  # in the picture's pixels
     region: np.ndarray  # the polygon that it replaces
+    is_on_new_head: bool = False  # if so, the region shows that head, and only the face itself is painted over it
 
     def crop(self, size: int = SIZE) -> Crop:
         """Returns the generator's crop around this face, at `size` pixels."""
@@ -84,18 +86,16 @@ class Synthesizer:
     def paint(self, covered: np.ndarray, new: NewFace, face: Face, draw: Draw | None = None) -> None:
         """Blends `new` into `covered` in place, reusing a cached face if it can. `draw` replaces the generator."""
         crop = new.crop(min(self._generators) if is_small(new.pose) else SIZE)
-        surroundings, landmarks, filters_by_eye = (
-            crop.cut(covered),
-            crop.to_crop(new.landmarks),
-            face.surrogate.filters_by_eye,
-        )
+        surroundings, landmarks = crop.cut(covered), crop.to_crop(new.landmarks)
+        filters_by_eye = face.surrogate.filters_by_eye
         look = CacheKey(landmarks[:, :2] / crop.size, crop.side, new.tone, face.time_us, face.eye)
         for cached in (memory.cached_face for memory in filters_by_eye):
             if cached and cached.surroundings.shape == surroundings.shape and cached.look.can_reuse_for(look):
                 finished = cached.with_background(surroundings)
                 break
         else:
-            painted = filters_by_eye[face.eye].smooth_image((draw or self.draw)(surroundings, new))
+            filled = cover.covered(surroundings, [crop.to_crop(new.region)]) if new.is_on_new_head else surroundings
+            painted = filters_by_eye[face.eye].smooth_image((draw or self.draw)(filled, new))
             outline = polygon_mask(hull(landmarks), painted.shape)
             skin = cv2.GaussianBlur(outline.astype(np.float32), (0, 0), 3 * crop.size / SIZE)
             painted = limit_gamut(_in_tone(painted, new.tone, landmarks, skin), new.tone, covered, skin)
@@ -104,7 +104,7 @@ class Synthesizer:
             finished = self.finish(painted, crop.zoom)
             filters_by_eye[face.eye].cached_face = CachedFace(look, finished, surroundings, 1 - skin)
             face.surrogate.syntheses += 1
-        blend(covered, finished, crop, new.region, new.landmarks)
+        blend(covered, finished, crop, hull(new.landmarks) if new.is_on_new_head else new.region, new.landmarks)
 
 
 def _in_tone(painted: np.ndarray, tone: Tone, landmarks: np.ndarray, skin: np.ndarray) -> np.ndarray:

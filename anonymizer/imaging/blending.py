@@ -6,11 +6,13 @@ It reads only the covered picture, in which no hidden pixel is left.
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from veilwing.anonymizer.detection.boxes import box_corners
 from veilwing.anonymizer.face.skin_tone import Tone
 from veilwing.anonymizer.imaging.cover import window
 from veilwing.anonymizer.imaging.crop import Crop
@@ -76,6 +78,18 @@ def blend(image: np.ndarray, finished: np.ndarray, crop: Crop, region: np.ndarra
         placed = cv2.add(placed, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
     kept = np.minimum(away_px / feather_px, 1)
     patch[:] = cv2.blendLinear(patch, placed, kept, 1 - kept)
+
+
+def composite(image: np.ndarray, layer: np.ndarray, crop: Crop) -> None:
+    """Composites a square BGRA image of a crop over `image`, in place."""
+    x, y, width, height = cv2.boundingRect(cv2.extractChannel(layer, 3))
+    crop = Crop(crop.centre, crop.side, len(layer), crop.roll)
+    area, corner = window(crop.to_picture(box_corners(np.array([x, y, x + width, y + height], float))), image.shape, 1)
+    if image[area].size:
+        matrix, flags = replace(crop, centre=crop.centre - corner).matrix, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        placed = cv2.warpAffine(layer, matrix, image[area].shape[1::-1], flags=flags)
+        alpha = cv2.extractChannel(placed, 3) / np.float32(255)
+        image[area] = cv2.blendLinear(cv2.cvtColor(placed, cv2.COLOR_BGRA2BGR), image[area], alpha, 1 - alpha)
 
 
 def limit_gamut(face: np.ndarray, tone: Tone, image: np.ndarray, skin: np.ndarray) -> np.ndarray:

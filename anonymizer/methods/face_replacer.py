@@ -37,7 +37,6 @@ class FaceReplacer(ABC):
     """Base class of the methods that synthesize new faces. It keeps raw pixels away from the synthesizer."""
 
     name: str
-    cover_scale = 1.25  # of the detector's box, for a face that is not painted
 
     @abstractmethod
     def read(self, image: np.ndarray, face: Face) -> FaceRecord | None:
@@ -47,19 +46,24 @@ class FaceReplacer(ABC):
     def plan(self, record: FaceRecord, face: Face) -> Painting:
         """Prepares the new face from the attributes alone."""
 
+    def cover_regions(self, image: np.ndarray, face: Face, has_time: bool) -> list[np.ndarray]:
+        """Returns the polygons to fill for a face that is not painted. Without time, it runs no network."""
+        return [box_region(face.box)]
+
     def conceal(self, image: np.ndarray, faces: Sequence[Face], budget: TimeBudget | None = None) -> np.ndarray:
         """Covers every face, and then paints as many as the budget allows, the largest first."""
         budget = budget or TimeBudget()
         regions: list[np.ndarray] = []
         paintings: list[tuple[Face, Painting]] = []
         for face in sorted(faces, key=lambda face: -longer_side(face.box)):
-            painting = self._prepare(image, face, budget) if budget.has_time(len(paintings)) else None
+            has_time = budget.has_time(len(paintings))
+            painting = self._prepare(image, face, budget) if has_time else None
             if painting:
                 regions[:0] = painting.regions
                 paintings.insert(0, (face, painting))  # a near face hides a far one
                 face.surrogate.paintings += 1
             else:
-                regions.insert(0, box_region(face.box, self.cover_scale))
+                regions[:0] = self.cover_regions(image, face, has_time)
         with budget.clock.running(Workload("cover", megapixels(image), len(faces))):
             result = covered(image, regions)
         for face, painting in paintings:

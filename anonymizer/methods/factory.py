@@ -14,6 +14,7 @@ from veilwing.anonymizer.imaging.raster import polygon_mask
 from veilwing.anonymizer.methods.paper_semantic import PAPER_FILES, PaperSemantic
 from veilwing.anonymizer.methods.proxy.method import ATTRIBUTES, Proxy
 from veilwing.anonymizer.methods.semantic import Semantic
+from veilwing.anonymizer.methods.whole_head import WholeHead
 from veilwing.anonymizer.methods.whole_person import WholePerson
 from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS
 from veilwing.anonymizer.time_budget import TimeBudget
@@ -87,9 +88,14 @@ class MethodOptions:
     """The options of the built-in methods."""
 
     weights: Path | None = None  # a folder from `veilwing train`
-    region: str = "face"  # one of REGIONS; for `semantic`
+    region: str | None = None  # one of REGIONS, or None for the method's `default_region`
     geometry: str = "borrowed"  # or "own"; for `semantic`
     proxies: Path | None = None  # a file from `veilwing proxies`
+
+
+def default_region(method: str) -> str:
+    """What a method replaces unless it is told. Only `semantic` can replace more than the face."""
+    return "head" if method == "semantic" else "face"
 
 
 def load_method(name: str, options: MethodOptions | None = None) -> Method:
@@ -98,7 +104,7 @@ def load_method(name: str, options: MethodOptions | None = None) -> Method:
     check_options([name], options)
     weights = Path(options.weights or SHIPPED_WEIGHTS)
     if name == "semantic":
-        return _semantic(weights, options.region, options.geometry == "own")
+        return _semantic(weights, options.region or default_region(name), options.geometry == "own")
     if name == "proxy":
         return _proxy(weights, options.proxies and Path(options.proxies))
     return Blank(name, np.zeros_like) if name == "blank" else Baseline(name, _FILTERS[name])
@@ -108,13 +114,13 @@ def check_options(names: Sequence[str], options: MethodOptions) -> None:
     """Raises InputError for an unknown name or value, and for an option that none of these methods takes."""
     for kind, chosen, known in (
         *(("method", name, METHODS) for name in names),
-        ("region", options.region, REGIONS),
+        ("region", options.region or "face", REGIONS),
         ("geometry", options.geometry, ("borrowed", "own")),
     ):
         if chosen not in known:
             raise unknown_name(kind, chosen, known)
     for option, method in METHOD_OF_OPTION.items():
-        if method not in names and getattr(options, option) != getattr(MethodOptions, option):
+        if method not in names and getattr(options, option) not in (getattr(MethodOptions, option), "face"):
             raise InputError(f"--{option} is only for the method {method}.")
 
 
@@ -122,8 +128,10 @@ def _semantic(weights: Path, region: str, own_geometry: bool) -> Method:
     if region == "person" and own_geometry:
         raise InputError("--region person draws a figure of standard proportions. Leave out --geometry.")
     if not (weights / PAPER_FILES[1]).exists():
-        return WholePerson(weights) if region == "person" else Semantic(weights, region == "head", own_geometry)
-    if region != "face" or own_geometry:
+        if region == "person":
+            return WholePerson(weights)
+        return (WholeHead if region == "head" else Semantic)(weights, own_geometry)
+    if region == "person" or own_geometry:
         raise InputError(
             f"{weights} holds the preset paper's weights, which always paint the whole head on its own outlines. "
             "Leave out --region and --geometry."

@@ -13,6 +13,7 @@ from veilwing.anonymizer.face.conditioning import face_region
 from veilwing.anonymizer.face.face_record import FaceRecord
 from veilwing.anonymizer.face.face_space import FaceSpace
 from veilwing.anonymizer.face.head import SIZE, head_crop, head_region
+from veilwing.anonymizer.imaging.cover import box_region
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.imaging.raster import CLASSES
 from veilwing.anonymizer.methods.face_replacer import FaceReplacer, Painting, name_with_hashes
@@ -27,8 +28,6 @@ class PaperSemantic(FaceReplacer):
 
     The shipped parser still frames each head, and decides which get the plain cover.
     """
-
-    cover_scale = 1.7
 
     def __init__(self, weights: Path) -> None:
         self.name = name_with_hashes("semantic, as in the paper", [weights / file for file in PAPER_FILES])
@@ -63,6 +62,10 @@ class PaperSemantic(FaceReplacer):
             image[:] = (image + placed[..., 3:] * (placed[..., :3] - image)).round().clip(0, 255)
 
         return Painting([face_region(pose, record.landmarks), head_crop(pose).to_picture(outline)], paint)
+
+    def cover_regions(self, image: np.ndarray, face: Face, has_time: bool) -> list[np.ndarray]:
+        """Returns a polygon that is large enough for most heads."""
+        return [box_region(face.box, 1.7)]
 
     def _crop(self, record: FaceRecord) -> Crop:
         return replace(head_crop(record.pose), size=self._synthesizer.shapes[0][-1])

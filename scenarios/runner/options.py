@@ -26,7 +26,7 @@ class RunOptions(RigOptions):
     recognizers: Sequence[Path | str] = ()  # ONNX files, or "sface"
     vocabulary: Path | None = None
     detector: str = "yunet"
-    region: str = "face"
+    region: str | None = None
     geometry: str = "borrowed"
     proxies: Path | None = None
     slam: str = "orbslam3"

@@ -52,7 +52,7 @@ recognizers = click.option(
 anonymizer_options = together(
     click.option("--detector", type=click.Choice(["yunet", "faceboxes"]), default="yunet"),
     click.option(
-        "--region", type=click.Choice(["face", "head", "person"]), default="face", help="What `semantic` replaces."
+        "--region", type=click.Choice(["face", "head", "person"]), help="What `semantic` replaces.  [default: head]"
     ),
     click.option(
         "--geometry",

@@ -55,6 +55,40 @@ def with_plain_background(patch: np.ndarray, person: np.ndarray, rng: np.random.
     return (share * patch + (1 - share) * wall).round().astype(np.uint8)
 
 
+def random_clutter(size: int, rng: np.random.Generator) -> np.ndarray:
+    """Returns a square BGR background of tiles, boxes, discs and lines in muted colours, dark and brown ones among them."""
+    clutter = cv2.resize(_muted_colours(9, rng).reshape(3, 3, 3), (size, size))
+    for _ in range(rng.integers(4)):
+        left, top = rng.integers(-size // 2, size, 2).clip(0)
+        area = clutter[top : top + rng.integers(size // 4, size), left : left + rng.integers(size // 4, size)]
+        area[:] = _random_tiles(size, rng)[: area.shape[0], : area.shape[1]]
+    for colour in _muted_colours(int(rng.integers(40)), rng).tolist():
+        start = rng.integers(0, size, 2)
+        end, shape = (start + rng.normal(0, size / 4, 2)).astype(int).tolist(), rng.integers(4)
+        if shape == 0:
+            cv2.circle(clutter, start.tolist(), int(rng.integers(2, size // 6)), colour, -1)
+        elif shape == 1:
+            cv2.line(clutter, start.tolist(), end, colour, int(rng.integers(1, 4)))
+        else:
+            cv2.rectangle(clutter, start.tolist(), end, colour, -1)
+    texture = rng.normal(0, rng.uniform(0, 14), (*rng.integers(8, size, 2), 1)).astype(np.float32)
+    clutter = cv2.GaussianBlur(clutter, (0, 0), rng.uniform(0.4, 2)) + cv2.resize(texture, (size, size))[..., None]
+    return clutter.clip(0, 255).astype(np.uint8)
+
+
+def _random_tiles(size: int, rng: np.random.Generator) -> np.ndarray:
+    """A tilted grid of cells of any shape, in a few colours, like bricks, books, blinds or print."""
+    cell, palette = np.exp(rng.uniform(0.5, 3, 2)), _muted_colours(int(rng.integers(2, 7)), rng)
+    cells = palette[rng.integers(len(palette), size=(48, 48))] * rng.uniform(0.85, 1.15, (48, 48, 1)).astype(np.float32)
+    matrix = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 10), 1) * (*cell, 1)
+    return cv2.warpAffine(cells, matrix, (size, size), flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_WRAP)
+
+
+def _muted_colours(count: int, rng: np.random.Generator) -> np.ndarray:
+    warmth = rng.normal(0.1, 0.2, (count, 1)) * (-1, 0, 1) + rng.normal(0, 0.1, (count, 3))
+    return (rng.uniform(15, 240, (count, 1)) * np.exp(warmth)).astype(np.float32)
+
+
 def to_network_range(patch: np.ndarray) -> np.ndarray:
     """Converts an (H, W, 3) image from 0 to 255 to (3, H, W) from -1 to 1."""
     return patch.transpose(2, 0, 1) / np.float32(127.5) - 1

@@ -15,7 +15,17 @@ _SKIN_CHROMA = 0.3
 
 
 def head_labels(face: Face, pose: HeadPose, crop: Crop) -> np.ndarray:
-    """Returns the crop's (size, size) indices into CLASSES, and UNKNOWN outside the portrait.
+    """Returns the crop's (size, size) indices into CLASSES, and UNKNOWN outside the portrait."""
+    return np.where(is_outside(face, crop), UNKNOWN, extended_labels(face, pose, crop)).astype(np.uint8)
+
+
+def is_outside(face: Face, crop: Crop) -> np.ndarray:
+    """Returns the (size, size) mask of where the crop reaches past the portrait."""
+    return crop.cut(np.ones(face.image.shape[:2], np.uint8), cv2.BORDER_CONSTANT) == 0
+
+
+def extended_labels(face: Face, pose: HeadPose, crop: Crop) -> np.ndarray:
+    """Returns the crop's (size, size) indices into CLASSES, with the portrait's border repeated outward.
 
     No teacher labels ears or necks, so they are the skin-coloured parts of the person beside and below the face.
     """
@@ -44,6 +54,4 @@ def head_labels(face: Face, pose: HeadPose, crop: Crop) -> np.ndarray:
     labels = cv2.medianBlur(labels, 5)
     for layer, name in list(enumerate(LABELS))[1:]:
         labels[parts[layer]] = CLASSES.index(name)
-    height, width = face.image.shape[:2]
-    labels[((pixels < 0) | (pixels > (width - 1, height - 1))).any(axis=1).reshape(mesh.shape)] = UNKNOWN
     return labels

@@ -1,0 +1,72 @@
+"""Painting a new head's hair, ears and neck, before its face. Of the real head it gets only outlines."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from veilwing.anonymizer.face.face_cache import PoseCache
+from veilwing.anonymizer.face.face_record import HeadOutline
+from veilwing.anonymizer.face.face_space import FaceSpace, HeadPose
+from veilwing.anonymizer.face.hairstyle import NECK, Hairstyle
+from veilwing.anonymizer.face.head import SIZE, head_crop
+from veilwing.anonymizer.face.synthesis import NewFace
+from veilwing.anonymizer.imaging.blending import SharpnessMatcher, composite
+from veilwing.anonymizer.imaging.crop import Crop
+from veilwing.anonymizer.imaging.raster import polygons_mask
+from veilwing.anonymizer.models.runtime import PictureNet
+from veilwing.anonymizer.tracking import Face
+
+CHANNELS = 3 + 1 + 4  # rough composite, region, and labels for skin, ears, hair and neck
+_CROP_CENTRE = np.array([[0, -0.1, 0.3]])  # in the head frame
+_AROUND = np.ones((5, 5), np.uint8)
+_NECK_FADE = np.linspace(SIZE - 1, 0, SIZE, dtype=np.float32)[:, None].clip(max=8) / 8  # at the crop's lower edge
+
+
+def hair_crop(pose: HeadPose) -> Crop:
+    """Returns the head generator's crop, which is centred on the skull."""
+    return replace(head_crop(pose), centre=pose.place(_CROP_CENTRE)[0, :2])
+
+
+def head_input(surroundings: np.ndarray, parts: np.ndarray, skin: np.ndarray, hair: np.ndarray) -> np.ndarray:
+    """Builds the head generator's (CHANNELS, SIZE, SIZE) input.
+
+    `parts` is (SIZE, SIZE, 4): each pixel's share of skin, ears, hair and neck. `skin` and `hair` are BGR from 0 to 1.
+    """
+    soft = cv2.GaussianBlur(parts, (0, 0), 0.8)
+    share = soft.sum(axis=2, keepdims=True)
+    rough = soft @ np.array([skin, skin, hair, skin], np.float32) + (1 - share) * surroundings / np.float32(255)
+    return np.dstack([2 * rough - 1, cv2.dilate((share > 0.5).view(np.uint8), _AROUND), soft]).transpose(2, 0, 1)
+
+
+class HeadSynthesizer:
+    """Generates heads without faces, and composites them over images."""
+
+    def __init__(self, weights: Path, space: FaceSpace, finish: SharpnessMatcher) -> None:
+        self._generator, self._space, self._finish = PictureNet(weights / "head.onnx"), space, finish
+
+    def paint(self, covered: np.ndarray, new: NewFace, face: Face, old: HeadOutline) -> None:
+        """Draws the head around `new` in place. Its neck keeps within the `old` outline, behind any collar."""
+        crop, surrogate = hair_crop(new.pose), face.surrogate
+        cached = surrogate.filters_by_eye[face.eye].cached_head or surrogate.filters_by_eye[0].cached_head
+        if not (cached and cached.holds_for(new.pose, face.time_us) and cached.tone == new.tone):
+            layer = self._layer(crop.cut(covered), new, surrogate.seed, old)
+            cached = PoseCache(layer, new.pose, face.time_us, new.tone)
+            surrogate.filters_by_eye[face.eye].cached_head = cached
+            surrogate.syntheses += 1
+        composite(covered, cached.value, crop)
+
+    def _layer(self, surroundings: np.ndarray, new: NewFace, seed: int, old: HeadOutline) -> np.ndarray:
+        """The head as a BGRA image of its crop."""
+        crop, style = hair_crop(new.pose), Hairstyle.random(seed, self._space.is_bearded(new.identity))
+        parts = style.parts(new.pose, new.landmarks, old.neck, crop)
+        painted = self._generator(head_input(surroundings, parts, new.tone.colour, style.colour(new.tone)))
+        inside = polygons_mask([crop.to_crop(each) for each in (*old, new.region)], parts.shape)
+        inside = cv2.blur(inside.astype(np.float32), (3, 7))
+        neck = parts[..., NECK - 1] * inside * _NECK_FADE
+        finished = self._finish(painted, crop.zoom)
+        alpha = cv2.GaussianBlur(parts[..., : NECK - 1].sum(axis=2) + neck, (0, 0), max(0.5, 0.4 * crop.zoom))
+        return np.dstack([finished, cv2.convertScaleAbs(cv2.resize(alpha, finished.shape[:2]), alpha=255)])
