@@ -49,7 +49,7 @@ class FrameTracker:
         people = self._people.update(time_us, [each.bodies for each in found])
         dismissed = [[face for face in of_eye if is_on_nobody(face, each)] for of_eye, each in zip(faces, found)]
         kept = [
-            [kept_to_people(face, each) for face in of_eye if face not in left_out]
+            [face if face.found else kept_to_people(face, each) for face in of_eye if face not in left_out]
             for of_eye, left_out, each in zip(faces, dismissed, found)
         ]
         return list(map(Tracked, kept, dismissed, heads, people))

@@ -12,6 +12,7 @@ from veilwing.anonymizer.detection.boxes import centre_of, longer_side
 from veilwing.anonymizer.detection.detector import CONFIRMED_SCORE, Detection
 from veilwing.anonymizer.detection.rolled_faces import UPRIGHT_ROLL, Candidate
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.imaging.cover import box_region
 
 _FACE_HEIGHT_M = 0.2  # of a detector's box; sets the disparity to expect
 # A lost face stays covered until both this time and this many frames have passed. A track is tentative until one of
@@ -41,6 +42,12 @@ class Face:
     found: Detection | None = None  # None where the face is only expected
     roll: float = 0.0  # radians, clockwise
     confirmed: bool = True  # whether its track has ever reached CONFIRMED_SCORE
+    cover: tuple[np.ndarray, ...] | None = None  # polygons from the box's top left, if less than the box needs covering
+
+    @property
+    def regions(self) -> list[np.ndarray]:
+        """The polygons that its plain cover fills."""
+        return [box_region(self.box)] if self.cover is None else [polygon + self.box[:2] for polygon in self.cover]
 
 
 class _Track:

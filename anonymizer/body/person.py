@@ -9,7 +9,10 @@ import cv2
 import numpy as np
 
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.imaging.cover import window
+from veilwing.anonymizer.imaging.raster import polygon_mask, polygons_mask
 
+_PAST_EDGE_PX = 8  # the mask, being coarser, may end a little before the image does
 _TURNED_AWAY = -0.58  # stricter than the angle needs, because the network often takes a profile for more
 
 
@@ -70,6 +73,22 @@ class PeopleFound:
         own = (np.tile(corner, 2) + (x, y, x + width, y + height)) / self.mask_zoom
         own = np.concatenate([np.maximum(own[:2], box[:2]), np.minimum(own[2:], box[2:])])
         return own if (own[2:] > own[:2]).all() else None
+
+    def outlines_within(self, polygon: np.ndarray, least: float, added: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The outlines of those parts of a polygon in which the probability of a person reaches `least`.
+
+        The polygons in `added`, which lie within it, are merged with them.
+        """
+        height, width = self.mask.shape
+        area, corner = window(polygon, (round(height / self.mask_zoom), round(width / self.mask_zoom)), _PAST_EDGE_PX)
+        size = [max(span.stop - span.start, 1) + _PAST_EDGE_PX for span in area[::-1]]
+        matrix = np.column_stack([self.mask_zoom * np.eye(2), self.mask_zoom * (corner + 0.5) - 0.5])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        probability = cv2.warpAffine(self.mask, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        inside = polygon_mask(polygon - corner, probability.shape) & (probability >= 255 * least)
+        inside |= polygons_mask([each - corner for each in added], inside.shape)
+        contours = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        return [contour[:, 0] + corner.astype(float) for contour in contours]
 
     def _within(self, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mask's cells under a box, and the (x, y) of the first. A box outside the image gets the nearest."""

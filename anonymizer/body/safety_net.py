@@ -10,6 +10,7 @@ import numpy as np
 from veilwing.anonymizer.body.person import Head, PeopleFound
 from veilwing.anonymizer.detection.boxes import centre_of, grown_box, longer_side
 from veilwing.anonymizer.detection.detector import Detection
+from veilwing.anonymizer.imaging.cover import box_region
 from veilwing.anonymizer.tracking import Face, Tracker
 
 HEAD_SCORE = 2.0**-8  # stands for a face detector's score, below any that one gives. So a head is never painted.
@@ -18,10 +19,13 @@ _HEAD_HEIGHT_M = 0.25
 _COVER_SHARE = 0.85  # of a head's box. The cover reaches a quarter further, as it does around a face's box.
 _COVER_DROP = 0.06  # of its height, since a chin matters more than the top of the hair
 _SHOWS_FACE, _FACE_MARGIN = -0.3, 0.16  # as `Head.facing`, and in the size of the box
+_CORE_INSET = 0.15
 _LEAST_COVER_PX = 7  # the network places a tiny head only to within a few pixels
 # The probabilities of a person from which a doubtful face keeps its cover, and from which an expected head gets one.
 _FACE_ON_SOMEONE, _HEAD_ON_SOMEONE = 0.05, 0.1
-_DOUBTFUL_BELOW, _SURELY_SOMEONE = 0.5, 0.8
+_SURELY_SOMEONE = 0.6
+_COVERED_FROM = 0.25  # of the highest probability in a cover, where that is trimmed to the people in it
+_DOUBTFUL_BELOW = 0.5
 _MOST_HEAD_FACES = 2.4  # a head's size, in the size of its face
 
 
@@ -52,12 +56,12 @@ class SafetyNet:
         self, heads: Sequence[Face], seen: Mapping[Detection, Head], found: PeopleFound, faces: Sequence[Face]
     ) -> list[Face]:
         """A head that is only expected has a wide box, of which only the part that shows a person needs a cover."""
-        covers = []
-        for head in heads:
+        covers, with_faces = [], {_head_around(face, heads) for face in faces if face.paintable}
+        for head in (each for each in heads if each not in with_faces):
             if head.surrogate.seed not in self._turned_away and not any(_is_face_of(face, head) for face in faces):
                 box = _cover_of(head.box, seen[head.found]) if head.found else found.trimmed(head.box, _HEAD_ON_SOMEONE)
                 if box is not None:
-                    covers.append(replace(head, box=box))
+                    covers.append(kept_to_people(replace(head, box=box), found, _core_of(head)))
         return covers
 
 
@@ -68,12 +72,18 @@ def is_on_nobody(face: Face, found: PeopleFound) -> bool:
     return found.person_probability(face.box) < _FACE_ON_SOMEONE
 
 
-def kept_to_people(face: Face, found: PeopleFound) -> Face:
-    """Trims the wide box of a face that is only expected to the people in it. With nobody there, it stays whole."""
-    if face.found or found.person_probability(face.box) < _SURELY_SOMEONE:
+def kept_to_people(face: Face, found: PeopleFound, core: np.ndarray | None = None) -> Face:
+    """Leaves the scenery out of a cover that is wider than a face, as it is where the face's place is uncertain.
+
+    The box `core` stays covered. So does all of a confirmed face's box, unless someone is surely there.
+    """
+    most = found.person_probability(face.box)
+    if face.confirmed and most < _SURELY_SOMEONE:
         return face
-    box = found.trimmed(face.box, _FACE_ON_SOMEONE)
-    return face if box is None else replace(face, box=box)
+    polygons = found.outlines_within(
+        box_region(face.box), _COVERED_FROM * most, [] if core is None else [box_region(core)]
+    )
+    return replace(face, cover=tuple(polygon - face.box[:2] for polygon in polygons))
 
 
 def _as_detection(head: Head) -> Detection:
@@ -82,9 +92,26 @@ def _as_detection(head: Head) -> Detection:
     return Detection(np.concatenate([centre - size / 2, centre + size / 2]), HEAD_SCORE, _NO_POINTS)
 
 
+def _core_of(head: Face) -> np.ndarray | None:
+    return grown_box(head.box, -_CORE_INSET * min(head.box[2:] - head.box[:2])) if head.found else None
+
+
 def _cover_of(box: np.ndarray, head: Head) -> np.ndarray:
     """A head that probably shows its face gets a margin. The others are many, and it would cost keypoints."""
     return grown_box(box, _FACE_MARGIN * longer_side(box)) if head.facing[1] > _SHOWS_FACE else box
+
+
+def _head_around(face: Face, heads: Sequence[Face]) -> Face | None:
+    """The nearest head of a fitting size whose box holds the face's centre. A turned face is at its head's side."""
+    centre = centre_of(face.box)
+    around = [
+        head
+        for head in heads
+        if (head.box[:2] <= centre).all()
+        and (centre <= head.box[2:]).all()
+        and 0.9 < longer_side(head.box) / longer_side(face.box) < _MOST_HEAD_FACES * (1 if head.found else 1.4)
+    ]
+    return min(around, key=lambda head: float(np.linalg.norm(centre_of(head.box) - centre)), default=None)
 
 
 def _is_face_of(face: Face, head: Face) -> bool:

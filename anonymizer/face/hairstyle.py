@@ -25,7 +25,7 @@ _RING = np.linspace(0, 2 * np.pi, 16, endpoint=False)[:, None]
 _NECK_RING = np.cos(_RING) * (0.34, 0, 0) + np.sin(_RING) * (0, 0, 0.32)
 _NECK = np.vstack([_NECK_RING + (0, 0.15, 0.5), _NECK_RING + (0, 1.1, 0.52)])
 _EAR = (0.54, -0.02, 0.5) + np.cos(_RING) * (0.055, 0, 0.1) + np.sin(_RING) * (-0.025, 0.2, -0.02)
-_COLOURS = np.array([(22, 20, 22), (26, 30, 40), (36, 48, 68), (48, 68, 100), (84, 118, 150), (128, 130, 134)])
+_COLOURS = np.array([(30, 29, 32), (34, 39, 50), (42, 54, 74), (54, 74, 104), (84, 118, 150), (128, 130, 134)])
 _LONG_SHARE = 0.55  # of those who have no beard
 _SUPERSAMPLING = 2
 
@@ -85,20 +85,23 @@ class Hairstyle:
 
 
 def _surface(rng: np.random.Generator, is_long: bool) -> np.ndarray:
-    hairline, temple = rng.uniform(-0.72, -0.6), rng.uniform(-0.62, -0.5)
+    # The face generator paints a hairline at about this height, and skin above that would look like a stripe.
+    hairline, temple = rng.uniform(-0.67, -0.59), rng.uniform(-0.56, -0.48)
     if is_long:
         length = rng.uniform(0.3, 0.8)
         edge = {0: hairline, 30: hairline + 0.1, 55: -0.35, 72: -0.05, 85: length - 0.1, 180: length}
     else:
-        edge = {0: hairline, 40: temple - 0.04, 62: -0.35, 80: -0.08, 88: -0.2, 108: -0.2, 125: 0.1, 180: 0.28}
+        edge = {0: hairline, 40: temple - 0.04, 58: -0.33, 80: -0.08, 88: -0.2, 108: -0.2, 125: 0.1, 180: 0.28}
     bottom = np.interp(np.abs(_AZIMUTHS), list(edge), list(edge.values()))
     parting = rng.normal(0, 0.06) * np.sin(np.radians(3 * _AZIMUTHS.clip(-60, 60)))
     points = _cap(bottom + parting, 1.9 if is_long else _NAPE_RADIUS)
-    on_top, on_sides = rng.uniform(0.08, 0.26), rng.uniform(0.18, 0.34) if is_long else rng.uniform(0.06, 0.2)
+    on_top, on_sides = rng.uniform(0.06, 0.22), rng.uniform(0.16, 0.28) if is_long else rng.uniform(0.04, 0.16)
     thickness = np.interp(points[..., 1], (-0.85, -0.2), (on_top, on_sides))
     waves = np.sin(points @ rng.normal(0, 7, (3, 6)) + rng.uniform(0, 7, 6)).sum(axis=2)
     thickness *= (1 + rng.uniform(0.03, 0.14) * waves) * np.minimum(0.3 + 3 * (1 - _ROWS), 1)
-    return points + thickness[..., None] * (points - _SKULL_CENTRE) * np.where(points[..., 1:2] > _SKULL_CENTRE[1], (1, 0, 1), 1)
+    return points + thickness[..., None] * (points - _SKULL_CENTRE) * np.where(
+        points[..., 1:2] > _SKULL_CENTRE[1], (1, 0, 1), 1
+    )
 
 
 def _cap(bottom: np.ndarray, lower_radius: float) -> np.ndarray:

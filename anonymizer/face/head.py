@@ -18,6 +18,7 @@ from veilwing.anonymizer.tracking import Face
 SIZE, SEGMENTER_SIZE = 112, 160
 _FACE_WIDTH_PX = SIZE / 2.3  # in a head's crop, whatever its size
 _MARGIN_PX, _NECK_MARGIN_PX = 3, -3
+_LEAST_MARGIN_PX, _LARGE_FACE_PX = 1, 100  # only a large head shows the loose hairs that the full margin is for
 _HAIR_BIAS = 1.5  # is added to its logit near certain hair, because any that is left stains the fill
 _NECK_DEPTH = 0.92  # in face widths below the face's middle. The new neck has to fade into what is left below.
 _HAIR, _NECK = CLASSES.index("hair"), CLASSES.index("neck")
@@ -35,7 +36,7 @@ def segmenter_input(patch: np.ndarray) -> np.ndarray:
     return ((patch - level) / (level + 20)).clip(-3, 3).transpose(2, 0, 1)
 
 
-def head_region(labels: np.ndarray, neck_margin_px: int = _MARGIN_PX) -> np.ndarray:
+def head_region(labels: np.ndarray, margin_px: int = _MARGIN_PX, neck_margin_px: int = _MARGIN_PX) -> np.ndarray:
     """One polygon around all that is labelled, in the crop's pixels. The middle always belongs to it.
 
     With a negative `neck_margin_px` the neck's rim stays outside, and its inside is then filled with its own colour.
@@ -43,7 +44,7 @@ def head_region(labels: np.ndarray, neck_margin_px: int = _MARGIN_PX) -> np.ndar
     head = cv2.circle(((labels > 0) & (labels != _NECK)).view(np.uint8), (len(labels) // 2,) * 2, SIZE // 6, 1, -1)
     grow = cv2.dilate if neck_margin_px > 0 else cv2.erode
     whole = grow((labels > 0).view(np.uint8), _disc(abs(neck_margin_px)))
-    return _largest_outline(cv2.dilate(head, _disc(_MARGIN_PX)) | whole)
+    return _largest_outline(cv2.dilate(head, _disc(margin_px)) | whole)
 
 
 def _largest_outline(mask: np.ndarray) -> np.ndarray:
@@ -69,7 +70,8 @@ class Segmenter:
         if not (cached and cached.holds_for(pose, face.time_us)):
             labels = self.labels(image, pose)
             neck = _largest_outline(cv2.circle((labels == _NECK).view(np.uint8), (len(labels) // 2,) * 2, 1, 1))
-            outline = HeadOutline(head_region(labels, _NECK_MARGIN_PX), neck)
+            margin_px = np.interp(pose.face_width_px, (_FACE_WIDTH_PX, _LARGE_FACE_PX), (_LEAST_MARGIN_PX, _MARGIN_PX))
+            outline = HeadOutline(head_region(labels, round(margin_px), _NECK_MARGIN_PX), neck)
             cached = memories[face.eye].cached_outline = PoseCache(outline, pose, face.time_us)
         return HeadOutline(*map(head_crop(pose, self._size).to_picture, cached.value))
 

@@ -13,6 +13,7 @@ from veilwing.anonymizer.face.face_record import HeadOutline
 from veilwing.anonymizer.face.face_space import FaceSpace, HeadPose
 from veilwing.anonymizer.face.hairstyle import NECK, Hairstyle
 from veilwing.anonymizer.face.head import SIZE, head_crop
+from veilwing.anonymizer.face.skin_tone import Tone
 from veilwing.anonymizer.face.synthesis import NewFace
 from veilwing.anonymizer.imaging.blending import SharpnessMatcher, composite
 from veilwing.anonymizer.imaging.crop import Crop
@@ -23,6 +24,7 @@ from veilwing.anonymizer.tracking import Face
 CHANNELS = 3 + 1 + 4  # rough composite, region, and labels for skin, ears, hair and neck
 _CROP_CENTRE = np.array([[0, -0.1, 0.3]])  # in the head frame
 _AROUND = np.ones((5, 5), np.uint8)
+_SHADOW_WARMTH = np.array([1.15, 1.08, 0.88], np.float32)  # exponents for BGR: skin is redder in shadow
 _NECK_FADE = np.linspace(SIZE - 1, 0, SIZE, dtype=np.float32)[:, None].clip(max=8) / 8  # at the crop's lower edge
 
 
@@ -64,9 +66,18 @@ class HeadSynthesizer:
         crop, style = hair_crop(new.pose), Hairstyle.random(seed, self._space.is_bearded(new.identity))
         parts = style.parts(new.pose, new.landmarks, old.neck, crop)
         painted = self._generator(head_input(surroundings, parts, new.tone.colour, style.colour(new.tone)))
+        painted = _with_bare_neck(painted, parts[..., NECK - 1], new.tone)
         inside = polygons_mask([crop.to_crop(each) for each in (*old, new.region)], parts.shape)
         inside = cv2.blur(inside.astype(np.float32), (3, 7))
         neck = parts[..., NECK - 1] * inside * _NECK_FADE
         finished = self._finish(painted, crop.zoom)
         alpha = cv2.GaussianBlur(parts[..., : NECK - 1].sum(axis=2) + neck, (0, 0), max(0.5, 0.4 * crop.zoom))
         return np.dstack([finished, cv2.convertScaleAbs(cv2.resize(alpha, finished.shape[:2]), alpha=255)])
+
+
+def _with_bare_neck(painted: np.ndarray, neck: np.ndarray, tone: Tone) -> np.ndarray:
+    """Keeps only the broad shading of the neck. The generator has seen collars labelled as necks, and paints some."""
+    skin, share = (255 * tone.colour).astype(np.float32), cv2.dilate(neck, _AROUND[1:-1, 1:-1])
+    shading = cv2.GaussianBlur(painted.mean(axis=2) * neck, (0, 0), 2) / cv2.GaussianBlur(neck, (0, 0), 2).clip(1e-3)
+    shading = (shading / (skin.mean() + 1)).clip(0.4, 1.05)[..., None]
+    return cv2.blendLinear(skin * shading**_SHADOW_WARMTH, painted, share, 1 - share)

@@ -48,7 +48,7 @@ class FaceReplacer(ABC):
 
     def cover_regions(self, image: np.ndarray, face: Face, has_time: bool) -> list[np.ndarray]:
         """Returns the polygons to fill for a face that is not painted. Without time, it runs no network."""
-        return [box_region(face.box)]
+        return face.regions
 
     def conceal(self, image: np.ndarray, faces: Sequence[Face], budget: TimeBudget | None = None) -> np.ndarray:
         """Covers every face, and then paints as many as the budget allows, the largest first."""

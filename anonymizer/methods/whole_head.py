@@ -57,9 +57,9 @@ class WholeHead(Semantic):
         """Returns polygons around the face and its head. The head of a doubtful or a lost face is the safety net's."""
         side = upright_side(face.box, face.roll)
         if not face.paintable:
-            return [box_region(face.box)]
+            return face.regions
         if side < _SEGMENTED_FROM_PX or not has_time:
             return [box_region(face.box + _USUAL_HEAD * np.tile(face.box[2:] - face.box[:2], 2))]
         rotation = cv2.Rodrigues(np.array([0.0, 0.0, face.roll]))[0]
         pose = HeadPose(rotation, _FACE_WIDTH * side, np.append(centre_of(face.box), 0))
-        return [box_region(face.box), self._segmenter.outline(image, pose, face).head]
+        return [*face.regions, self._segmenter.outline(image, pose, face).head]
