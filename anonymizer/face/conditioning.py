@@ -36,6 +36,12 @@ def face_region(pose: HeadPose, *faces: np.ndarray) -> np.ndarray:
     return hull((hull(np.vstack(faces))[:, None] + ring).reshape(-1, 2))
 
 
+def with_hairline(pose: HeadPose, landmarks: np.ndarray) -> np.ndarray:
+    """Returns the hull of a face, extended upward as far as `face_region` is, and with no margin elsewhere."""
+    outline, reach = hull(landmarks), (_HAIRLINE_FACE_WIDTHS + _MARGIN_FACE_WIDTHS) * pose.face_width_px
+    return hull(np.vstack([outline, outline - reach * pose.rotation[:2, 1]]))
+
+
 def render_rough_face(
     space: FaceSpace, landmarks: np.ndarray, texture: np.ndarray, tone: Tone, size: int = SIZE
 ) -> np.ndarray:

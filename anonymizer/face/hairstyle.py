@@ -24,7 +24,7 @@ _ROWS = np.linspace(0, 1, 10)[:, None]  # from the crown to where the hair ends
 _RING = np.linspace(0, 2 * np.pi, 16, endpoint=False)[:, None]
 _NECK_RING = np.cos(_RING) * (0.34, 0, 0) + np.sin(_RING) * (0, 0, 0.32)
 _NECK = np.vstack([_NECK_RING + (0, 0.15, 0.5), _NECK_RING + (0, 1.1, 0.52)])
-_EAR = (0.54, -0.02, 0.5) + np.cos(_RING) * (0.055, 0, 0.1) + np.sin(_RING) * (-0.025, 0.2, -0.02)
+_EAR = (0.55, -0.02, 0.5) + np.cos(_RING) * (0.07, 0, 0.11) + np.sin(_RING) * (-0.035, 0.21, -0.02)
 _COLOURS = np.array([(30, 29, 32), (34, 39, 50), (42, 54, 74), (54, 74, 104), (84, 118, 150), (128, 130, 134)])
 _LONG_SHARE = 0.55  # of those who have no beard
 _SUPERSAMPLING = 2
@@ -85,7 +85,6 @@ class Hairstyle:
 
 
 def _surface(rng: np.random.Generator, is_long: bool) -> np.ndarray:
-    # The face generator paints a hairline at about this height, and skin above that would look like a stripe.
     hairline, temple = rng.uniform(-0.67, -0.59), rng.uniform(-0.56, -0.48)
     if is_long:
         length = rng.uniform(0.3, 0.8)

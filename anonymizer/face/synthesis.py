@@ -17,6 +17,7 @@ from veilwing.anonymizer.face.conditioning import (
     generator_input,
     is_small,
     render_rough_face,
+    with_hairline,
 )
 from veilwing.anonymizer.face.face_cache import CachedFace, CacheKey
 from veilwing.anonymizer.face.face_space import FaceSpace, HeadPose
@@ -39,7 +40,7 @@ class NewFace:
     tone: Tone
     landmarks: np.ndarray  # in the picture's pixels
     region: np.ndarray  # the polygon that it replaces
-    is_on_new_head: bool = False  # if so, the region shows that head, and only the face itself is painted over it
+    is_on_new_head: bool = False  # if so, the region shows that head, and its ears and jawline are not painted over
 
     def crop(self, size: int = SIZE) -> Crop:
         """Returns the generator's crop around this face, at `size` pixels."""
@@ -104,7 +105,7 @@ class Synthesizer:
             finished = self.finish(painted, crop.zoom)
             filters_by_eye[face.eye].cached_face = CachedFace(look, finished, surroundings, 1 - skin)
             face.surrogate.syntheses += 1
-        blend(covered, finished, crop, hull(new.landmarks) if new.is_on_new_head else new.region, new.landmarks)
+        blend(covered, finished, crop, with_hairline(new.pose, new.landmarks) if new.is_on_new_head else new.region, new.landmarks)
 
 
 def _in_tone(painted: np.ndarray, tone: Tone, landmarks: np.ndarray, skin: np.ndarray) -> np.ndarray:

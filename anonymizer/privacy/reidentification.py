@@ -40,12 +40,12 @@ class Attack:
     """The rank-1 results of one recogniser against one gallery, for single probes or for pooled tracks."""
 
     recogniser: str
-    gallery: str  # "clear" or "anonymized"
+    gallery: str  # such as "clear" or "anonymized"
     pooled: bool
     people: np.ndarray  # the true gallery index of each anonymized probe or track
     hits: np.ndarray
     raw_people: np.ndarray
-    raw_hits: np.ndarray  # the same attack before anonymizing, against the clear gallery
+    raw_hits: np.ndarray  # the same attack before anonymizing, against clear pictures
 
 
 @dataclass(frozen=True, eq=False)

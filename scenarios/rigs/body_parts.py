@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 from veilwing.anonymizer.privacy.bodies.picture import BodyPart, BodyPicture
@@ -43,8 +44,10 @@ def body_picture(image: np.ndarray, person: PersonAnnotation) -> BodyPicture:
     return picture
 
 
-def in_whole_image(image: np.ndarray, person: PersonAnnotation) -> BodyPicture:
-    """The whole image with a person's parts, for a person who is too small for `body_picture` to shrink."""
-    parts = np.zeros(image.shape[:2], np.uint8)
-    parts[person.window] = body_picture(image, person).parts
-    return BodyPicture(image, parts)
+def in_window(image: np.ndarray, person: PersonAnnotation, area: tuple[slice, slice]) -> BodyPicture:
+    """A part of the image that holds the person's box, with their parts and their billboard."""
+    corner, parts = np.array([area[1].start, area[0].start]), np.zeros(image[area].shape[:2], np.uint8)
+    (x, y), (height, width) = person.box[:2] - corner, person.mask.shape
+    own = body_picture(image, person).parts
+    parts[y : y + height, x : x + width] = cv2.resize(own, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    return BodyPicture(image[area], parts, None if person.billboard is None else person.billboard - corner)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import find_objects
 
+from veilwing.anonymizer.privacy.bodies.picture import BILLBOARD_HEIGHTS_M, BILLBOARD_WIDTH_M
 from veilwing.sim.people.figure import PosedFigure
 from veilwing.sim.rendering.mesh import Part
 from veilwing.sim.sensors.eye_capture import EyeCapture
@@ -18,6 +19,7 @@ KEYPOINTS = (
     "left_shoulder", "left_elbow", "left_wrist", "right_shoulder", "right_elbow", "right_wrist",
     "left_hip", "left_knee", "left_ankle", "right_hip", "right_knee", "right_ankle",
 )  # fmt: skip
+_STEEPEST, _NEAREST_M = np.radians(65), 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,8 @@ class PersonAnnotation:
     head: np.ndarray  # likewise: the head, with its hair and headwear
     joints: np.ndarray  # (KEYPOINTS, 2) pixels, also outside the image; NaN behind the camera
     joints_in_view: np.ndarray  # (KEYPOINTS,): whether it lies in `mask`, where their own body may still hide it
+    feet: np.ndarray | None = None  # their place on the ground, in the NED world frame
+    billboard: np.ndarray | None = None  # as in `BodyPicture`; None if it is seen too steeply or too near
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -55,5 +59,20 @@ def annotate_people(view: EyeCapture, posed: Sequence[PosedFigure], who: Sequenc
         columns, rows = in_box[in_view].astype(int).T
         in_view[in_view.copy()] = mask[rows, columns]
         head = mask & (labels.part[window] >= Part.HEADWEAR.value)
-        annotations.append(PersonAnnotation(who[label - 1], (x, y, x + width, y + height), mask, head, joints, in_view))
+        box, feet = (x, y, x + width, y + height), posed[label - 1].feet
+        billboard = None if feet is None else _billboard(view, feet, in_camera[0])
+        annotations.append(PersonAnnotation(who[label - 1], box, mask, head, joints, in_view, feet, billboard))
     return annotations
+
+
+def _billboard(view: EyeCapture, feet: np.ndarray, pelvis_in_camera: np.ndarray) -> np.ndarray | None:
+    north, east, down = feet - (0, 0, 1) - view.pose.position
+    if (distance_m := np.hypot(north, east)) <= abs(down) / np.tan(_STEEPEST):
+        return None
+    across, (top, bottom) = BILLBOARD_WIDTH_M / 2 * np.array([-east, north, 0]) / distance_m, BILLBOARD_HEIGHTS_M
+    corners = feet + np.outer((-1, 1, 1, -1), across) - np.outer((top, top, bottom, bottom), (0, 0, 1))
+    in_camera = np.vstack([view.pose.inverse().apply(corners), pelvis_in_camera])
+    if (in_camera[:, 2] < _NEAREST_M).any():
+        return None
+    pixels = view.camera.project(in_camera)
+    return np.asarray(pixels[:4] + view.skewed(pixels[4:]) - pixels[4:])  # the rolling shutter moves it with them

@@ -11,12 +11,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from veilwing.anonymizer.body.person_detector import load_person_detector
 from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.models.hub import models_folder
 from veilwing.anonymizer.models.runtime import sha256
 from veilwing.anonymizer.privacy.bodies.attack import BodyAttacker
+from veilwing.anonymizer.privacy.bodies.gait import gait_attack
 from veilwing.anonymizer.privacy.bodies.recognisers import load_person_recognisers
+from veilwing.anonymizer.privacy.bodies.silhouette import SilhouetteRecogniser
 from veilwing.anonymizer.privacy.recognisers import load_recognisers
 from veilwing.anonymizer.privacy.reidentification import Attacker
 from veilwing.core.errors import RigError
@@ -72,7 +75,8 @@ class RunEvaluator:
         self.anonymizer = load_anonymizer(self.config.anonymizer)
         recognisers = load_recognisers(self.models, options.recognizers)
         self.attacker = Attacker(recognisers, load_detector("yunet", self.models), self.anonymizer)
-        self._body_attacker = BodyAttacker(load_person_recognisers(self.models), self.anonymizer)
+        by_shape = SilhouetteRecogniser(load_person_detector(self.models, whole_people=True))
+        self._body_attacker = BodyAttacker([*load_person_recognisers(self.models), by_shape], self.anonymizer)
         self._slam = onboard_slam(options, self.config)
         self._profile_path = None if options.device else options.computer or computer
         self._profile = computer_profile(self._profile_path, self.config.anonymizer)
@@ -176,8 +180,10 @@ class RunEvaluator:
         if bodies := log.bodies.probes:
             rng, rest = np.random.default_rng([spec.seed, 6]), 1 - _FACES_SHARE
             attacks = self._body_attacker.attack(
-                gallery.bodies, bodies, rng, lambda share: progress(1 - rest * (1 - share))
+                gallery.bodies, bodies, rng, lambda share: progress(1 - rest * (1 - share)), gallery.other_clothes
             )
+            if gallery.strides_m and (walks := log.bodies.walking.walks()):
+                attacks.append(gait_attack(walks, gallery.strides_m))
             body_scores = attack_scores(attacks)
         metrics = {
             **recall_metrics("recall_at_1", face_scores),

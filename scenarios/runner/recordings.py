@@ -35,11 +35,13 @@ class RecordedFlight(Versioned, frozen=True):
     failure: str | None
     faces: list[FacePicture] = msgspec.field(name="gallery")
     bodies: list[list[BodyPicture]] = msgspec.field(default_factory=list)
+    other_clothes: list[BodyPicture] = msgspec.field(default_factory=list)
+    strides_m: list[float] = msgspec.field(default_factory=list)
 
     @property
     def gallery(self) -> Gallery:
         """The attacker's gallery."""
-        return Gallery(self.faces, self.bodies)
+        return Gallery(self.faces, self.bodies, self.other_clothes, self.strides_m)
 
 
 class Recorder:
@@ -55,10 +57,8 @@ class Recorder:
 
     def finish(self, spec: RunSpec, outcome: FlightOutcome, gallery: Gallery) -> None:
         """Writes the `flight` document, without which the recording cannot be read."""
-        flight = RecordedFlight(
-            _FORMAT, spec, self._frames, outcome.metrics, outcome.failure, gallery.faces, gallery.bodies
-        )
-        self._write("flight", flight)
+        known = gallery.faces, gallery.bodies, gallery.other_clothes, gallery.strides_m
+        self._write("flight", RecordedFlight(_FORMAT, spec, self._frames, outcome.metrics, outcome.failure, *known))
 
     def close(self) -> None:
         """Closes the ZIP file, which writes its index."""

@@ -6,6 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_BRISK_M_S, _SHORTEST_SHARE = 1.3, 0.3
+
+
+def briskness(speed_m_s: float) -> float:
+    """How far the limbs swing at a speed: 0 standing, and 1 at a brisk walk or faster."""
+    return min(1.0, float(np.sqrt(speed_m_s / _BRISK_M_S)))
+
+
+def stride_share(speed_m_s: float) -> float:
+    """The length of a stride at a speed, as a share of that at a brisk walk."""
+    return max(briskness(speed_m_s), _SHORTEST_SHARE)
+
 
 @dataclass(frozen=True)
 class Gait:

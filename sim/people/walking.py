@@ -12,6 +12,7 @@ from veilwing.core.errors import InputError, require_within, unknown_name
 from veilwing.sim.people.body import EXPRESSIONS
 from veilwing.sim.people.figure import Figure
 from veilwing.sim.people.formation import MAX_GROUP, ROOM_IN_GROUP_M, position_in_group
+from veilwing.sim.people.gait import briskness, stride_share
 from veilwing.sim.people.gestures import GESTURES
 from veilwing.sim.people.skeleton import Stance
 from veilwing.sim.people.wearables.attire import Attire, shared_out
@@ -216,8 +217,8 @@ class Person:
         stance.position = self._world.walk(stance.position, stance.position + seconds * self._velocity)
         speed_m_s = math.hypot(*self._velocity)
         stance.heading += min(1, 6 * seconds * speed_m_s) * _wrapped(_bearing(self._velocity) - stance.heading)
-        stance.stride = min(1, np.sqrt(speed_m_s / 1.3))
-        stride_m = self.figure.stride_m * max(stance.stride, 0.3)
+        stance.stride = briskness(speed_m_s)
+        stride_m = self.figure.stride_m * stride_share(speed_m_s)
         if self._runs:
             stance.running += min(1, 5 * seconds) * (float(speed_m_s > 1.5) - stance.running)
             stride_m += stance.running * (max(speed_m_s, 1.5) / _RUNNING_STRIDES_HZ - stride_m)

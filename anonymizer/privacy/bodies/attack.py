@@ -51,17 +51,20 @@ class BodyAttacker:
         probes: Sequence[BodyProbe],
         rng: np.random.Generator,
         progress: Callable[[float], None],
+        other_clothes: Sequence[BodyPicture] = (),
     ) -> list[Attack]:
         """Matches the probes, singly and pooled by person, against the clear and the anonymized gallery.
 
-        The gallery has the same number of views of each person. The raw probes are the control.
+        The gallery has the same number of views of each person. The raw probes are the control. With a picture of
+        each person in `other_clothes`, it also links the probes to those, anonymized as on another flight.
 
         A track keeps one figure, which may resemble its person by chance. So the probes are also drawn again with
         fresh figures, to enlarge the sample.
         """
         clear, people = list(chain.from_iterable(gallery)), np.array([probe.person for probe in probes])
-        seeds = rng.integers(2**63, size=len(clear)).tolist()
-        anonymized = parallel_map(self._anonymized, list(zip(clear, seeds)), progress)
+        both_days = [*clear, *other_clothes]
+        seeds = rng.integers(2**63, size=len(both_days)).tolist()
+        anonymized = parallel_map(self._anonymized, list(zip(both_days, seeds)), progress)
         draws = fresh_draws(people, rng) if any(probe.scene for probe in probes) else []
         jobs = [
             (probes[at], seed)
@@ -74,10 +77,13 @@ class BodyAttacker:
         attacks = []
         for recogniser in self.recognisers:
             raw, hidden = (_embedded(recogniser, each) for each in ([probe.raw for probe in probes], pictures))
-            known = {"clear": _embedded(recogniser, clear), "anonymized": _embedded(recogniser, anonymized)}
-            for is_pooled, name in product((False, True), known):
-                found = _hits(_scores(hidden, known[name], len(gallery)), drawn_people, tracks if is_pooled else None)
-                control = _hits(_scores(raw, known["clear"], len(gallery)), people, people if is_pooled else None)
+            before, after = (np.split(_embedded(recogniser, each), [len(clear)]) for each in (both_days, anonymized))
+            known = {"clear": (before[0], before[0]), "anonymized": (after[0], before[0])}  # each with its control's
+            if other_clothes:
+                known["anonymized, in other clothes"] = after[1], before[1]
+            for is_pooled, (name, (views, raw_views)) in product((False, True), known.items()):
+                found = _hits(_scores(hidden, views, len(gallery)), drawn_people, tracks if is_pooled else None)
+                control = _hits(_scores(raw, raw_views, len(gallery)), people, people if is_pooled else None)
                 attacks.append(Attack(recogniser.name, name, is_pooled, *found, *control))
         return attacks
 
@@ -104,7 +110,7 @@ def _hits(scores: np.ndarray, people: np.ndarray, tracks: np.ndarray | None) -> 
     """The true person of each probe, or of each track if those are given, and whether they have the highest score."""
     if tracks is not None:
         scores, people = pooled_attack(scores, tracks), people[np.unique(tracks, return_index=True)[1]]
-    return people, scores.argmax(axis=1) == people
+    return people, (scores.argmax(axis=1) == people) & (np.ptp(scores, axis=1) > 0)  # a tie of all names nobody
 
 
 def _scores(probes: np.ndarray, views: np.ndarray, people: int) -> np.ndarray:

@@ -8,6 +8,9 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
+# A billboard is the upright rectangle that stands at a person's place and is turned to the camera.
+BILLBOARD_WIDTH_M, BILLBOARD_HEIGHTS_M = 1.2, (2.2, -0.2)  # its top and bottom edges, above the ground
+
 
 class BodyPart(IntEnum):
     """A per-pixel label. Left and right are not told apart, and what is worn belongs to the part under it."""
@@ -29,6 +32,12 @@ class BodyPicture:
 
     image: np.ndarray
     parts: np.ndarray
+    billboard: np.ndarray | None = None  # its (4, 2) corners in pixels, clockwise from the top left
+
+    def upright(self, size: tuple[int, int]) -> np.ndarray:
+        """The image of the billboard, at this width and height."""
+        assert self.billboard is not None
+        return upright(self.image, self.billboard, size)
 
     def cropped(self) -> BodyPicture:
         """The person's bounding box."""
@@ -43,4 +52,12 @@ class BodyPicture:
         return BodyPicture(
             cv2.resize(self.image, size, interpolation=cv2.INTER_AREA),
             cv2.resize(self.parts, size, interpolation=cv2.INTER_NEAREST_EXACT),
+            None if self.billboard is None else (self.billboard + 0.5) * size / self.parts.shape[::-1] - 0.5,
         )
+
+
+def upright(image: np.ndarray, billboard: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Warps a billboard to an image of this width and height, in which lengths no longer depend on the viewpoint."""
+    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * size - 0.5
+    matrix = cv2.getPerspectiveTransform(billboard.astype(np.float32), corners.astype(np.float32))
+    return cv2.warpPerspective(image, matrix, size, borderValue=(128, 128, 128))

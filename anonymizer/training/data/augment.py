@@ -56,7 +56,7 @@ def with_plain_background(patch: np.ndarray, person: np.ndarray, rng: np.random.
 
 
 def random_clutter(size: int, rng: np.random.Generator) -> np.ndarray:
-    """Returns a square BGR background of tiles, boxes, discs and lines in muted colours, dark and brown ones among them."""
+    """Returns a square BGR background of tiles, boxes, discs and lines in muted colours."""
     clutter = cv2.resize(_muted_colours(9, rng).reshape(3, 3, 3), (size, size))
     for _ in range(rng.integers(4)):
         left, top = rng.integers(-size // 2, size, 2).clip(0)

@@ -22,6 +22,7 @@ from veilwing.core.errors import InputError
 from veilwing.core.progress import stage_reporter
 from veilwing.core.threads import parallel_map, single_threaded_libraries
 from veilwing.scenarios.experiments.evaluation import methods_under_test
+from veilwing.scenarios.experiments.evaluation.bodies import BodyObserver
 from veilwing.scenarios.experiments.evaluation.novelty import novelty, training_pictures
 from veilwing.scenarios.experiments.evaluation.people import matching_outputs, people_in
 from veilwing.scenarios.experiments.evaluation.result import FORMAT, Evaluation
@@ -72,11 +73,21 @@ def evaluate(
     recognisers = load_recognisers(models, options.recognizers)
     aligner = load_detector("yunet", models)
     observer, judges = FaceObserver(recognisers, aligner, models, options.realism), [each.name for each in recognisers]
+    bodies = BodyObserver(models)
+    runner, body_judges = (
+        TrialRunner(folder, observer, bodies, entered, options.seed),
+        [each.name for each in bodies.recognisers],
+    )
     with single_threaded_libraries(), report_folder(Path(out), "methods") as scratch:
-        subjects = parallel_map(TrialRunner(folder, observer, entered, options.seed).run, people, stage("Anonymizing"))
+        subjects = parallel_map(runner.run, people, stage("Anonymizing"))
         scores = [
             score_method(
-                each.name, each.description, subjects, [subject.trials[number] for subject in subjects], judges
+                each.name,
+                each.description,
+                subjects,
+                [subject.trials[number] for subject in subjects],
+                judges,
+                body_judges,
             )
             for number, each in enumerate(entered)
         ]
@@ -93,6 +104,7 @@ def evaluate(
                 "detector": ", ".join(dict.fromkeys(each.detector_name for each in anonymizers)) or "none",
                 "aligner": aligner.name,
                 "recognizers": ", ".join(f"{each.name} ({each.version})" for each in recognisers),
+                "person recognizers": ", ".join(f"{each.name} ({each.version})" for each in bodies.recognisers),
                 "emotion judge": observer.emotion_judge,
                 "realism": observer.realism_judge,
             },

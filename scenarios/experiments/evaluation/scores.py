@@ -14,6 +14,7 @@ from veilwing.scenarios.scoring.estimates import Estimate, exact, grouped_rate, 
 
 CLEAR, ANONYMIZED, RETRAINED = "clear gallery", "anonymized gallery", "retrained head"
 POOLED, LABELS, SURROUNDINGS = "pooled over a track", "labels only", "surroundings only"
+BODY_CLEAR, BODY_ANONYMIZED = f"whole person, {CLEAR}", f"whole person, {ANONYMIZED}"
 SKIN_BANDS = {
     "dark skin": (-90, 10),
     "medium skin": (10, 41),
@@ -52,7 +53,12 @@ class Scores:
 
 
 def score_method(
-    name: str, description: str, subjects: Sequence[Subject], trials: Sequence[Trial], recognisers: Sequence[str]
+    name: str,
+    description: str,
+    subjects: Sequence[Subject],
+    trials: Sequence[Trial],
+    recognisers: Sequence[str],
+    person_recognisers: Sequence[str],
 ) -> Scores:
     """Runs every attack with every recogniser on a method's `trials`, one per subject, and computes its metrics."""
     method, control = _Probes(subjects, trials), _Probes(subjects, [subject.raw for subject in subjects])
@@ -72,8 +78,18 @@ def score_method(
         "recall_at_1_any_face_attack": _highest([a.recall_at_1 for a in attacks if a.attacker != SURROUNDINGS]),
         "chance": exact(1 / len(subjects), len(subjects)),
     }
+    body_attacks = [
+        AttackScore(attacker, recogniser, grouped_rate(*found), grouped_rate(*control.whole_people(number)[attacker]))
+        for number, recogniser in enumerate(person_recognisers)
+        for attacker, found in method.whole_people(number).items()
+    ]
+    metrics |= {
+        "body_recall_at_1": _highest([each.recall_at_1 for each in body_attacks]),
+        "body_recall_at_1_raw": _highest([each.recall_at_1_raw for each in body_attacks]),
+        "exposed_person_rate": method.exposed_people(),
+    }
     by_group = {band: method.metrics(hits, chosen) for band, chosen in groups.items() if chosen.any()}
-    return Scores(name, description, len(trials[0].looks), metrics, attacks, by_group)
+    return Scores(name, description, len(trials[0].looks), metrics, attacks + body_attacks, by_group)
 
 
 class _Probes:
@@ -89,6 +105,7 @@ class _Probes:
         ]
         self.draws, self.people, _ = np.array(indices).T
         self.looks = [trials[person].looks[draw][picture] for draw, person, picture in indices]
+        self._bodies = [trials[person].bodies[draw][picture] for draw, person, picture in indices]
         self.raw = [subjects[person].raw.looks[0][picture] for _, person, picture in indices]
 
     def attacked(self, recogniser: int) -> dict[str, Hits]:
@@ -117,6 +134,20 @@ class _Probes:
             LABELS: by_side_channel("labels"),
             SURROUNDINGS: by_side_channel("surroundings"),
         }
+
+    def whole_people(self, recogniser: int) -> dict[str, Hits]:
+        probes = np.array([look.embeddings[recogniser] for look in self._bodies])
+
+        def against(trials: Sequence[Trial]) -> Hits:
+            galleries = np.array([[draw[0].embeddings[recogniser] for draw in each.bodies] for each in trials])
+            guesses = [(probes @ gallery.T).argmax(axis=1) for gallery in galleries.swapaxes(0, 1)]
+            return np.mean(guesses == self.people, axis=0), self.people
+
+        return {BODY_CLEAR: against([each.raw for each in self._subjects]), BODY_ANONYMIZED: against(self._trials)}
+
+    def exposed_people(self) -> Estimate:
+        known = [number for number, look in enumerate(self._bodies) if look.exposed is not None]
+        return grouped_rate([bool(self._bodies[number].exposed) for number in known], self.people[known])
 
     def metrics(self, hits: Sequence[dict[str, Hits]], chosen: np.ndarray) -> dict[str, Estimate]:
         def rate(values: Sequence[bool] | np.ndarray, among: Sequence[bool] | bool = True) -> Estimate:

@@ -13,6 +13,7 @@ from veilwing.anonymizer.footage.pictures import read_picture
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.privacy.face_observation import FaceObservation, FaceObserver
 from veilwing.anonymizer.privacy.flicker import flicker, handheld_clip
+from veilwing.scenarios.experiments.evaluation.bodies import BodyObservation, BodyObserver, BodySubject
 from veilwing.scenarios.experiments.evaluation.methods_under_test import RAW, MethodUnderTest
 from veilwing.scenarios.experiments.evaluation.people import Person
 
@@ -29,6 +30,7 @@ class Trial:
     looks: list[list[FaceObservation]]  # by draw and picture; the probes of a draw share one synthetic identity
     labels: list[list[np.ndarray]]  # of each picture, for each recogniser
     surroundings: list[list[np.ndarray]]
+    bodies: list[list[BodyObservation]]  # by draw and picture
     flicker: np.ndarray  # rows of raw and anonymized
     thumbnail: np.ndarray | None
 
@@ -47,6 +49,7 @@ class _Sample:
     name: Path
     image: np.ndarray
     face: Detection
+    body: BodySubject
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,17 @@ class TrialRunner:
 
     folder: Path
     observer: FaceObserver
+    body_observer: BodyObserver
     methods_under_test: Sequence[MethodUnderTest]
     seed: int
 
     def run(self, person: Person) -> Subject:
         """Runs the raw control and every method on one person. The first near-frontal picture is the gallery's."""
         images = [read_picture(self.folder / name) for name in person.pictures]
-        samples = [_Sample(name, image, self.observer.subject(image)) for name, image in zip(person.pictures, images)]
+        samples = [
+            _Sample(name, image, self.observer.subject(image), self.body_observer.subject(image))
+            for name, image in zip(person.pictures, images)
+        ]
         head_angles = [self.observer.pose(sample.image, sample.face).turn_deg for sample in samples]
         samples.insert(0, samples.pop(int(np.argmax(head_angles <= np.min(head_angles) + _NEARLY_AS_FRONTAL_DEG))))
         raw, *trials = (
@@ -72,6 +79,7 @@ class TrialRunner:
     def _trial(self, method_under_test: MethodUnderTest, person: Person, samples: list[_Sample]) -> Trial:
         rng, observer = np.random.default_rng([self.seed, person.number]), self.observer
         looks: list[list[FaceObservation]] = []
+        bodies: list[list[BodyObservation]] = []
         realism_probes = _REALISM_PROBES if person.number < _REALISM_PEOPLE else 0
         judged = rng.permutation(range(1, len(samples)))[:realism_probes]
         for gallery_seed, probe_seed in rng.integers(2**63, size=(method_under_test.draws, 2)).tolist():
@@ -80,6 +88,7 @@ class TrialRunner:
                 (method_under_test.anonymized(s.name, s.image, seed), s.face) for s, seed in zip(samples, seeds)
             ]
             looks.append([observer.look(*each, not looks and n in judged) for n, each in enumerate(pictures)])
+            bodies.append(self.body_observer.look([image for image, _ in pictures], [each.body for each in samples]))
         changes = np.zeros((0, 2))
         if method_under_test.for_video and person.number < _FLICKER_PEOPLE:
             clip = handheld_clip(_head_crop(samples[0].image, samples[0].face, _CLIP_PX), rng)
@@ -89,6 +98,7 @@ class TrialRunner:
             looks,
             [observer.labels_only(*picture) for picture in pictures],
             [observer.surroundings_only(*picture) for picture in pictures],
+            bodies,
             changes,
             _head_crop(*shown, _THUMBNAIL_PX) if person.number < _THUMBNAIL_PEOPLE else None,
         )

@@ -1,4 +1,4 @@
-"""`exposed_person_rate` and `exposed_head_rate`, and the probes for the attack on whole people."""
+"""`exposed_person_rate` and `exposed_head_rate`, and the probes and walks for the attacks on whole people."""
 
 from __future__ import annotations
 
@@ -14,16 +14,17 @@ from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch, RawPatc
 from veilwing.anonymizer.privacy.exposure.edited_image import EditedImage
 from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed
 from veilwing.anonymizer.privacy.exposure.template import Template
-from veilwing.scenarios.rigs.body_parts import body_picture
+from veilwing.scenarios.rigs.body_parts import in_window
 from veilwing.scenarios.rigs.person_annotation import PersonAnnotation
 from veilwing.scenarios.scoring.estimates import Estimate, grouped_rate
 from veilwing.scenarios.scoring.metric import ScoredFrame
 from veilwing.scenarios.scoring.reservoir import Reservoir
+from veilwing.scenarios.scoring.walks import WalkSampler
 
 LEAST_PIXELS = 100  # of a person or a head that counts for exposure
 PROBE_PX = 48  # the longer side of the smallest box that is attacked
 _LEAST_JOINT_SHARE = 0.5  # of a probe
-_PROBES_A_PERSON = 16
+_PROBES_A_PERSON, _PROBE_SIDE_PX = 16, 250
 _MARGIN, _SCENE_MARGIN = 0.15, 0.35  # around a person, in their own size
 
 
@@ -45,6 +46,7 @@ class BodyMetric:
         self.has_labels = False  # whether the rig labels whole people
         self._sightings: list[_Sighting] = []
         self._sample = Reservoir[_Sighting](_PROBES_A_PERSON, rng)
+        self.walking = WalkSampler(rng.spawn(1)[0])
         self._search, self._searched = CopySearch(), dict[RawPatch, _Sighting]()
 
     @property
@@ -66,6 +68,8 @@ class BodyMetric:
                 if anonymized:
                     output, replaced = anonymized.frame.images[eye], anonymized.replaced[eye]
                     self._score_in_place(sighting, seen, raw.images[eye], output, replaced)
+                    if eye == 0 and _is_attacked(seen):
+                        self.walking.add(seen, raw.time_us, raw.images[eye], output)
                 if not sighting.exposed:
                     patches[_patch(seen, raw.images[eye], eye, raw.time_us)] = sighting
         self._search.advance(raw.time_us, list(patches))
@@ -102,24 +106,34 @@ class BodyMetric:
         sighting.exposed = is_exposed(*crops, seen.mask)
         if np.count_nonzero(seen.head) >= LEAST_PIXELS:
             sighting.head_exposed = is_exposed(*crops, seen.head)
-        if max(seen.mask.shape) < PROBE_PX or seen.joints_in_view.mean() < _LEAST_JOINT_SHARE:
+        if not _is_attacked(seen):
             return
         if left_out := self._sample.offer(seen.person, sighting):
             left_out.probe = None
         if left_out is not sighting:
-            pictures = body_picture(raw, seen), body_picture(output, seen)
+            area = _around(seen, raw, _MARGIN)[0]
+            before = in_window(raw, seen, area)
+            after = replace(before, image=output[area])
+            pictures = before.shrunk(_PROBE_SIDE_PX), after.shrunk(_PROBE_SIDE_PX)
             sighting.probe = BodyProbe(seen.person, *pictures, _scene(seen, raw, replaced))
 
 
+def _is_attacked(seen: PersonAnnotation) -> bool:
+    return bool(max(seen.mask.shape) >= PROBE_PX and seen.joints_in_view.mean() >= _LEAST_JOINT_SHARE)
+
+
+def _around(seen: PersonAnnotation, image: np.ndarray, margin: float) -> tuple[tuple[slice, slice], np.ndarray]:
+    return window(np.reshape(seen.box, (2, 2)), image.shape, margin * max(seen.mask.shape))
+
+
 def _scene(seen: PersonAnnotation, image: np.ndarray, replaced: Sequence[Person]) -> ProbeScene | None:
-    area, corner = window(np.reshape(seen.box, (2, 2)), image.shape, _SCENE_MARGIN * max(seen.mask.shape))
-    (x0, y0), (x1, y1) = np.reshape(seen.box, (2, 2)) - corner
+    (area, corner), (probe_area, probe_corner) = (_around(seen, image, each) for each in (_SCENE_MARGIN, _MARGIN))
+    (x, y), (height, width) = probe_corner - corner, image[probe_area].shape[:2]
     people = in_crop(replaced, corner, image[area].shape[1::-1])
-    return ProbeScene(image[area].copy(), np.s_[y0:y1, x0:x1], people) if people else None
+    return ProbeScene(image[area].copy(), np.s_[y : y + height, x : x + width], people) if people else None
 
 
 def _patch(seen: PersonAnnotation, image: np.ndarray, eye: int, time_us: int) -> RawPatch:
-    corners = np.reshape(seen.box, (2, 2))
-    area, corner = window(corners, image.shape, _MARGIN * max(seen.mask.shape))
+    area, corner = _around(seen, image, _MARGIN)
     templates = Template.of_subject(image, seen.box, seen.mask), Template.of_surroundings(image[area], tuple(corner))
-    return RawPatch(seen.person, eye, time_us, *templates, corners)
+    return RawPatch(seen.person, eye, time_us, *templates, np.reshape(seen.box, (2, 2)))
