@@ -64,7 +64,7 @@ def crowds(data: Path, out: Path) -> None:
     raw = {path.stem: read_picture(path) for path in pictures_under(data / "crowds")}
     faces = {Path(name).stem: boxes for name, boxes in json.loads((data / "crowds/boxes.json").read_text()).items()}
     detector, coverage = Yolox(data / "models/yolox_nano.onnx"), Coverage()
-    for name, result in anonymized(raw, MethodOptions.region, out).items():
+    for name, result in anonymized(raw, "head", out).items():
         people = [body_under(np.array(box)) for box in faces[name]]
         people += [box_corners(row[1:]) for row in detector(raw[name], _YOLOX_THRESHOLD)]
         coverage.add(raw[name], result, faces[name], polygons_mask(people, result.shape) > 0)

@@ -22,6 +22,7 @@ _SMALLEST_BOX_HEIGHT_PX = 22
 _MAX_LANDMARK_ERROR = 0.022
 # About 60 degrees in truth. The parser, like its teacher, understates large turns, and most when it is uncertain.
 _MAX_TURN_DEG, _DEG_PER_LANDMARK_ERROR = 59, 850
+_PAINTED_AGAIN_BELOW = 0.93  # of those limits, or a face near them would flip between painted and covered
 _READ_EVERY_US = 190_000  # skin tone and emotion change more slowly than frames come
 # A slight smile is read differently in each framing. A small face is too coarse to show one, and in a track
 # the emotion is read again soon.
@@ -43,9 +44,14 @@ class AttributeExtractor:
         if not face.paintable or upright_side(face.box, face.roll) < _SMALLEST_BOX_HEIGHT_PX:
             return None
         parse, surrogate = self._parser(image, face.box, face.roll), face.surrogate
-        landmarks = surrogate.filters_by_eye[face.eye].smooth_landmarks(parse.landmarks, face.time_us)
+        memory = surrogate.filters_by_eye[face.eye]
+        landmarks = memory.smooth_landmarks(parse.landmarks, face.time_us)
         pose = HeadPose.fit(self._space.neutral, landmarks)
-        if parse.doubt > _MAX_LANDMARK_ERROR or pose.turn_deg + _DEG_PER_LANDMARK_ERROR * parse.doubt > _MAX_TURN_DEG:
+        share_of_limit = max(
+            parse.doubt / _MAX_LANDMARK_ERROR, (pose.turn_deg + _DEG_PER_LANDMARK_ERROR * parse.doubt) / _MAX_TURN_DEG
+        )
+        memory.is_covered = share_of_limit > (_PAINTED_AGAIN_BELOW if memory.is_covered else 1)
+        if memory.is_covered:
             return None
         since_us = -1 if surrogate.read_us is None else face.time_us - surrogate.read_us
         if not (0 < since_us < _READ_EVERY_US or (since_us == 0 and face.eye)):  # the other eye saw the same

@@ -44,7 +44,7 @@ def head_region(labels: np.ndarray, margin_px: int = _MARGIN_PX, neck_margin_px:
     head = cv2.circle(((labels > 0) & (labels != _NECK)).view(np.uint8), (len(labels) // 2,) * 2, SIZE // 6, 1, -1)
     grow = cv2.dilate if neck_margin_px > 0 else cv2.erode
     whole = grow((labels > 0).view(np.uint8), _disc(abs(neck_margin_px)))
-    return _largest_outline(cv2.dilate(head, _disc(margin_px)) | whole)
+    return _largest_outline(cv2.max(cv2.dilate(head, _disc(margin_px)), whole))
 
 
 def _largest_outline(mask: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from veilwing.anonymizer.imaging.raster import hull, median, polygon_mask
 
 _STEPS = np.array([4.0, 2.0, 2.0, 0.15])  # CIELAB L, a and b, and the log of right over left brightness
 _SKIN_PATCH = mesh_indices(151, 117, 346, 50, 280, 207, 427, 2)  # forehead and cheeks: clear of most hair and beards
+_LOWER_LIDS, _MASKED_REDNESS = mesh_indices(145, 374), 4
 
 
 def bare_skin(landmarks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -20,6 +21,11 @@ def bare_skin(landmarks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     skin = polygon_mask(hull(landmarks[_SKIN_PATCH]), shape, [landmarks[part] for part in (*EYES, *BROWS, LIPS)])
     columns, rows = np.divmod(np.flatnonzero(skin.T), shape[0])
     return rows * shape[1] + columns
+
+
+def _redness(pixels: np.ndarray) -> float:
+    """CIELAB's a of the median colour. It is 10 or more for any skin in white light, and near 0 or less for masks."""
+    return float(cv2.cvtColor(median(pixels)[None, None] / np.float32(255), cv2.COLOR_BGR2Lab)[0, 0, 1])
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,11 @@ class Tone:
     @staticmethod
     def of(image: np.ndarray, landmarks: np.ndarray, previous: Tone | None = None) -> Tone:
         """Measures an upright face in a BGR image, with hysteresis toward `previous` so that video does not flicker."""
-        pixels = image.reshape(-1, 3).take(bare_skin(landmarks, image.shape), axis=0)
+        places = bare_skin(landmarks, image.shape)
+        pixels = image.reshape(-1, 3).take(places, axis=0)
+        upper = pixels[places // image.shape[1] < landmarks[_LOWER_LIDS, 1].max()]
+        if len(upper) > 1 and _redness(upper) > _redness(pixels) + _MASKED_REDNESS:  # a mask hides the cheeks
+            pixels = upper
         colour, grey = median(pixels) / 255, pixels @ np.full(3, 1 / 3) + 8
         left, right = median(grey[: len(grey) // 2]), median(grey[len(grey) // 2 :])
         return Tone.nearest(colour, min(max(math.log(right / left), -0.9), 0.9), previous)

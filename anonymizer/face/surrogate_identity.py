@@ -21,6 +21,7 @@ _MEAN_SQUARE = np.full((1, 3), _JITTER_LEVELS**-2 / 3)
 class TemporalFilter:
     """Temporal filter state for one stereo eye. Small changes are smoothed, and large ones pass at once."""
 
+    is_covered: bool = False  # whether the face was last too turned or too doubtful to be painted
     cached_face: CachedFace | None = None
     cached_head: PoseCache[np.ndarray] | None = None
     cached_outline: PoseCache[HeadOutline] | None = None  # of the real head

@@ -105,7 +105,13 @@ class Synthesizer:
             finished = self.finish(painted, crop.zoom)
             filters_by_eye[face.eye].cached_face = CachedFace(look, finished, surroundings, 1 - skin)
             face.surrogate.syntheses += 1
-        blend(covered, finished, crop, with_hairline(new.pose, new.landmarks) if new.is_on_new_head else new.region, new.landmarks)
+        blend(
+            covered,
+            finished,
+            crop,
+            with_hairline(new.pose, new.landmarks) if new.is_on_new_head else new.region,
+            new.landmarks,
+        )
 
 
 def _in_tone(painted: np.ndarray, tone: Tone, landmarks: np.ndarray, skin: np.ndarray) -> np.ndarray:

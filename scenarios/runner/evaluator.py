@@ -75,8 +75,8 @@ class RunEvaluator:
         self.anonymizer = load_anonymizer(self.config.anonymizer)
         recognisers = load_recognisers(self.models, options.recognizers)
         self.attacker = Attacker(recognisers, load_detector("yunet", self.models), self.anonymizer)
-        by_shape = SilhouetteRecogniser(load_person_detector(self.models, whole_people=True))
-        self._body_attacker = BodyAttacker([*load_person_recognisers(self.models), by_shape], self.anonymizer)
+        self._silhouettes = SilhouetteRecogniser(load_person_detector(self.models, whole_people=True))
+        self._body_attacker = BodyAttacker([*load_person_recognisers(self.models), self._silhouettes], self.anonymizer)
         self._slam = onboard_slam(options, self.config)
         self._profile_path = None if options.device else options.computer or computer
         self._profile = computer_profile(self._profile_path, self.config.anonymizer)
@@ -183,7 +183,7 @@ class RunEvaluator:
                 gallery.bodies, bodies, rng, lambda share: progress(1 - rest * (1 - share)), gallery.other_clothes
             )
             if gallery.strides_m and (walks := log.bodies.walking.walks()):
-                attacks.append(gait_attack(walks, gallery.strides_m))
+                attacks.append(gait_attack(walks, gallery.bodies, gallery.strides_m, self._silhouettes))
             body_scores = attack_scores(attacks)
         metrics = {
             **recall_metrics("recall_at_1", face_scores),

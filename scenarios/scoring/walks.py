@@ -7,16 +7,15 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.privacy.bodies.gait import Walk
+from veilwing.anonymizer.privacy.bodies.gait import LEGS_SIZE, Walk, WalkPictures
 from veilwing.anonymizer.privacy.bodies.picture import upright
 from veilwing.scenarios.rigs.person_annotation import PersonAnnotation
 from veilwing.scenarios.scoring.reservoir import Reservoir
 from veilwing.sim.people.gait import stride_share
 
-_SIZE, _SUPERSAMPLING = (16, 32), 4
 _SHORTEST_US, _LONGEST_US, _LONGEST_GAP_US = 2_500_000, 6_000_000, 350_000
 _SLOWEST_M_S = 0.3
-_WALKS_A_PERSON = 8
+_WALKS_A_PERSON, _BODIES_A_WALK = 8, 7
 
 
 @dataclass(eq=False)
@@ -42,7 +41,7 @@ class WalkSampler:
         if (stretch := self._open.get(seen.person)) and not _extend(stretch, seen.feet, time_us):
             self._close(seen.person)
         stretch = self._open.setdefault(seen.person, _Stretch(time_us, time_us, seen.feet))
-        stretch.pictures.append([_thumbnail(image, seen.billboard) for image in (raw, anonymized)])
+        stretch.pictures.append([upright(image, seen.billboard) for image in (raw, anonymized)])
 
     def walks(self) -> list[Walk]:
         """Ends the walks that are under way, and returns the sample."""
@@ -53,7 +52,7 @@ class WalkSampler:
     def _close(self, person: int) -> None:
         stretch = self._open.pop(person)
         if stretch.last_us - stretch.start_us >= _SHORTEST_US:
-            raw, anonymized = np.swapaxes(stretch.pictures, 0, 1)
+            raw, anonymized = map(_reduced, np.swapaxes(stretch.pictures, 0, 1))
             self._sample.offer(person, Walk(person, np.array(stretch.distances_m), raw, anonymized))
 
 
@@ -68,6 +67,6 @@ def _extend(stretch: _Stretch, feet: np.ndarray, time_us: int) -> bool:
     return True
 
 
-def _thumbnail(image: np.ndarray, billboard: np.ndarray) -> np.ndarray:
-    large = upright(image, billboard, (_SUPERSAMPLING * _SIZE[0], _SUPERSAMPLING * _SIZE[1]))
-    return cv2.resize(cv2.cvtColor(large, cv2.COLOR_BGR2GRAY), _SIZE, interpolation=cv2.INTER_AREA)
+def _reduced(pictures: np.ndarray) -> WalkPictures:
+    legs = [cv2.resize(each[len(each) // 2 :], LEGS_SIZE, interpolation=cv2.INTER_AREA) for each in pictures]
+    return WalkPictures(np.array(legs), list(pictures[np.linspace(0, len(pictures) - 1, _BODIES_A_WALK).astype(int)]))

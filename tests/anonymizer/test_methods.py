@@ -8,6 +8,7 @@ from rich.progress import Progress
 from veilwing.anonymizer.face.emotion import EMOTIONS, EmotionNet
 from veilwing.anonymizer.face.emotion_label import EmotionLabel, decision_margin
 from veilwing.anonymizer.face.face_space import FaceSpace
+from veilwing.anonymizer.face.head import Segmenter
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity, TemporalFilter
 from veilwing.anonymizer.imaging.raster import CLASSES
 from veilwing.anonymizer.methods.factory import MethodOptions, load_method
@@ -137,14 +138,9 @@ def test_no_change_within_a_moods_clarity_gives_another_kind_of_mood():
     assert decision_margin(5 * (np.array(EMOTIONS) == "happy")) == 5
 
 
-def test_the_head_region_labels_nine_classes_and_replaces_the_hair(london, semantic):
-    head = load_method("semantic", MethodOptions(region="head"))
-    image, found = london[0][1]
-    face = Face(found.box, True, SurrogateIdentity(0))
-    labels = [head.read(i, Face(f.box, True, SurrogateIdentity(0))).labels for _, (i, f) in london[:8]]
-    assert set(np.unique(labels)) == set(range(len(CLASSES)))
-    changed = [(each.conceal(image, [face]) != image).any(axis=2).sum() for each in (semantic, head)]
-    assert changed[1] > 1.3 * changed[0]
+def test_the_segmenter_labels_nine_classes(london, semantic):
+    poses = [(i, semantic.read(i, Face(f.box, True, SurrogateIdentity(0))).pose) for _, (i, f) in london[:8]]
+    assert set(np.unique([Segmenter(SHIPPED_WEIGHTS).labels(*each) for each in poses])) == set(range(len(CLASSES)))
 
 
 def test_own_geometry_keeps_the_persons_outlines_and_borrowed_geometry_does_not(london, semantic):
@@ -186,7 +182,7 @@ def test_options_that_a_method_would_ignore_and_files_that_are_no_proxy_sets_are
     with pytest.raises(InputError, match="--region is only for the method semantic"):
         load_method("blur", MethodOptions(region="head"))
     (tmp_path / "synthesis.onnx").touch()
-    for option in ({"region": "head"}, {"geometry": "own"}):
+    for option in ({"region": "person"}, {"geometry": "own"}):
         with pytest.raises(InputError, match="Leave out --region and --geometry"):
             load_method("semantic", MethodOptions(tmp_path, **option))
     (tmp_path / "proxies.npz").write_text("faces")

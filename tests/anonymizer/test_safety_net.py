@@ -21,6 +21,7 @@ from veilwing.anonymizer.footage.planning.search import SearchResult
 from veilwing.anonymizer.footage.video_reader import VideoReader
 from veilwing.anonymizer.footage.video_writer import video_writer
 from veilwing.anonymizer.frame_tracker import FrameTracker
+from veilwing.anonymizer.imaging.raster import polygons_mask
 from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS
 from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed, raw_detail_share
 from veilwing.core.errors import InputError
@@ -180,3 +181,14 @@ def test_a_person_network_in_the_models_folder_takes_the_shipped_ones_place(blin
 @pytest.mark.parametrize("thorough", [False, True])
 def test_an_image_of_any_shape_is_searched(blind, shape, thorough):
     assert blind.people(np.full((*shape, 3), 128, np.uint8), thorough).person_probability(BOX) < 0.5
+
+
+@pytest.mark.parametrize(("probability", "is_trimmed"), [(255, True), (100, False)])
+def test_a_lost_face_is_covered_where_people_are_or_all_over_if_nobody_surely_is(probability, is_trimmed):
+    tracker, people = FrameTracker(np.random.default_rng(0), 0.12), found()
+    people.mask[:, :28] = probability  # up to x = 112
+    tracker.update(0, [[face(0.9)]], [people])
+    [[lost]] = (each.faces for each in tracker.update(100_000, [[]], [people]))
+    cover = polygons_mask(lost.regions, (240, 240))
+    assert cover[105:135, 100:112].all()
+    assert cover[110:130, 118:132].any() != is_trimmed

@@ -52,7 +52,7 @@ def test_fast_resumes_where_it_stopped_and_its_weights_run(data, tmp_path, photo
     with pytest.raises(InputError, match=r"parser\.pt is not a checkpoint"):
         run("resumed", 4)
     assert (tmp_path / "resumed/face_space.npz").read_bytes() == finished
-    for name, options in (("semantic", {}), ("semantic", {"region": "head"}), ("proxy", {})):
+    for name, options in (("semantic", {}), ("semantic", {"region": "face"}), ("proxy", {})):
         assert replaced_share(detector, photo, load_method(name, MethodOptions(tmp_path / "resumed", **options))) > 0.95
 
 

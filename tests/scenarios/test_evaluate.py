@@ -44,7 +44,9 @@ def test_methods_and_another_tools_folder_are_scored_side_by_side(veilwing, peop
     assert semantic["recall_at_1"] < 0.5
     assert solid["face_rate"] < 0.3 < 0.9 < semantic["face_rate"]
     assert idle["flicker"] is None
-    assert len({attack["attacker"] for attack in report["methods"][0]["attacks"]}) == 6
+    assert len({attack["attacker"] for attack in report["methods"][0]["attacks"]}) == 8
+    assert idle["body_recall_at_1"] >= 0.9 <= idle["body_recall_at_1_raw"] and idle["exposed_person_rate"] == 1
+    assert semantic["body_recall_at_1"] < idle["body_recall_at_1"]
     least = {row["between"]: row["least"] for row in report["novelty"] if row["recogniser"] == "dlib ResNet"}
     assert least["raw and the nearest training face"] < 0.1 < least["semantic and the nearest training face"]
     page = (tmp_path / "out/report.html").read_text()

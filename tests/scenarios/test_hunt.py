@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from importlib.resources import files
+from itertools import product
 
 import cv2
 import numpy as np
@@ -11,7 +12,8 @@ import pytest
 from veilwing.anonymizer.footage.planning.search import search
 from veilwing.core.pose import Pose
 from veilwing.scenarios.experiments.hunt.result import Trial, envelope
-from veilwing.scenarios.experiments.hunt.staging import Conditions, nearest_feasible, script
+from veilwing.scenarios.experiments.hunt.staging import Conditions, nearest_feasible, ranges_for, script
+from veilwing.scenarios.experiments.hunt.trials import Outcome
 from veilwing.scenarios.loading import load_scenario
 
 
@@ -44,6 +46,21 @@ def test_a_trial_is_staged_for_the_scenarios_own_vehicle_and_its_camera_mount(tm
     north, east = staged.cast[0].route[0]
     face = camera.inverse().apply(np.array([north - 0.12, east, -1.2]))  # it is that far ahead of the body's axis
     assert face == pytest.approx([staged.stereo.baseline_m / 2, 0, 2], abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["lab-walk", "corridor", "yard-patrol"])
+def test_every_corner_of_the_search_can_be_staged(name, tmp_path):
+    scenario = load_scenario(name)
+    ranges = ranges_for(scenario, whole_people=True)
+    for distance, pitch in product(ranges["distance"], (0, *ranges["pitch"])):
+        trial = nearest_feasible(Conditions(distance, 180, pitch, 1, 0, 0, "person-548"), scenario, 1.6)
+        (case := tmp_path / "case.py").write_text(script(trial, scenario, 1.6, whole_people=True))
+        assert "exposed_person_rate" in [each.metric for each in load_scenario(case).expect]
+
+
+def test_a_person_who_is_left_raw_is_a_leak_though_no_face_shows():
+    missed, held = (Outcome(0, 0, False, False, 0, 10, exposed) for exposed in (4, 0))
+    assert (missed.verdict, held.verdict) == ("exposed", "held") and missed.danger > held.danger
 
 
 def test_the_envelope_ends_where_the_leaks_begin():

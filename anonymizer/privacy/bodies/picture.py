@@ -10,6 +10,7 @@ import numpy as np
 
 # A billboard is the upright rectangle that stands at a person's place and is turned to the camera.
 BILLBOARD_WIDTH_M, BILLBOARD_HEIGHTS_M = 1.2, (2.2, -0.2)  # its top and bottom edges, above the ground
+UPRIGHT_SIZE = (64, 128)  # the width and height of its image
 
 
 class BodyPart(IntEnum):
@@ -34,10 +35,10 @@ class BodyPicture:
     parts: np.ndarray
     billboard: np.ndarray | None = None  # its (4, 2) corners in pixels, clockwise from the top left
 
-    def upright(self, size: tuple[int, int]) -> np.ndarray:
-        """The image of the billboard, at this width and height."""
+    def upright(self) -> np.ndarray:
+        """The image of the billboard."""
         assert self.billboard is not None
-        return upright(self.image, self.billboard, size)
+        return upright(self.image, self.billboard)
 
     def cropped(self) -> BodyPicture:
         """The person's bounding box."""
@@ -56,8 +57,8 @@ class BodyPicture:
         )
 
 
-def upright(image: np.ndarray, billboard: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Warps a billboard to an image of this width and height, in which lengths no longer depend on the viewpoint."""
-    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * size - 0.5
+def upright(image: np.ndarray, billboard: np.ndarray) -> np.ndarray:
+    """Warps a billboard to an image of UPRIGHT_SIZE, in which lengths no longer depend on the viewpoint."""
+    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * UPRIGHT_SIZE - 0.5
     matrix = cv2.getPerspectiveTransform(billboard.astype(np.float32), corners.astype(np.float32))
-    return cv2.warpPerspective(image, matrix, size, borderValue=(128, 128, 128))
+    return cv2.warpPerspective(image, matrix, UPRIGHT_SIZE, borderValue=(128, 128, 128))

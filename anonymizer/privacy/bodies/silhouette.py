@@ -9,9 +9,8 @@ import numpy as np
 from veilwing.anonymizer.body.person import PeopleFound
 from veilwing.anonymizer.body.person_detector import PersonDetector
 from veilwing.anonymizer.detection.boxes import centre_of
-from veilwing.anonymizer.privacy.bodies.picture import BILLBOARD_HEIGHTS_M, BILLBOARD_WIDTH_M, BodyPicture
+from veilwing.anonymizer.privacy.bodies.picture import BILLBOARD_HEIGHTS_M, BILLBOARD_WIDTH_M, UPRIGHT_SIZE, BodyPicture
 
-_SIZE = (64, 128)
 _HEIGHTS_M, _HEIGHT_SIGMA_M = np.arange(0.6, 2.1, 0.02), 0.03
 _LEVELS = np.array([0.85, 0.75, 0.55, 0.4])  # shoulders, chest, hips and thighs, as shares of the head's height
 _WIDTHS_M, _WIDTH_SIGMA_M, _WIDTH_WEIGHT = np.arange(0.1, 0.9, 0.04), 0.05, 0.2
@@ -31,18 +30,23 @@ class SilhouetteRecogniser:
         rows = np.zeros((len(pictures), len(_HEIGHTS_M) + len(_LEVELS) * len(_WIDTHS_M)))
         for row, picture in zip(rows, pictures):
             if picture.billboard is not None:
-                found = self._detector(picture.upright(_SIZE))
+                found = self._detector(picture.upright())
                 if (height_m := _head_height_m(found)) is not None:
                     widths = _WIDTH_WEIGHT * _soft_bins(_widths_m(found, height_m), _WIDTHS_M, _WIDTH_SIGMA_M)
                     row[:] = np.append(_soft_bins(np.array([height_m]), _HEIGHTS_M, _HEIGHT_SIGMA_M), widths)
         return rows
 
+    def head_height_m(self, upright_images: Sequence[np.ndarray]) -> float:
+        """The median over those images of a billboard in which a head is found, or else NaN."""
+        heights_m = [height_m for image in upright_images if (height_m := _head_height_m(self._detector(image)))]
+        return float(np.median(heights_m)) if heights_m else np.nan
+
 
 def _head_height_m(found: PeopleFound) -> float | None:
     """That of the head's centre, which unlike its top looks the same from above."""
-    centres = [centre_of(head.box) / _SIZE for head in sorted(found.heads, key=lambda head: -head.score)]
+    centres = [centre_of(head.box) / UPRIGHT_SIZE for head in found.heads]
     own = [down for across, down in centres if abs(across - 0.5) * BILLBOARD_WIDTH_M < _MOST_OFF_AXIS_M]
-    return float(np.interp(own[0], (0, 1), BILLBOARD_HEIGHTS_M)) if own else None
+    return float(np.interp(min(own), (0, 1), BILLBOARD_HEIGHTS_M)) if own else None  # any lower one is behind them
 
 
 def _widths_m(found: PeopleFound, head_height_m: float) -> np.ndarray:

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from rich.progress import Progress
 
-from veilwing.anonymizer.privacy.reidentification import Probe
 from veilwing.core.errors import require_within
 from veilwing.core.progress import stage_reporter
 from veilwing.core.threads import single_threaded_libraries
 from veilwing.scenarios.cast import Cast
 from veilwing.scenarios.experiments.hunt import staging
 from veilwing.scenarios.experiments.hunt.result import FORMAT, Hunt, Trial, envelope
-from veilwing.scenarios.experiments.hunt.trials import Trials
+from veilwing.scenarios.experiments.hunt.trials import Pictures, Trials
 from veilwing.scenarios.loading import load_scenario
 from veilwing.scenarios.portraits import own_portraits
 from veilwing.scenarios.report.folder import report_folder
@@ -52,10 +51,11 @@ def hunt(
     with single_threaded_libraries():
         evaluator, rng = RunEvaluator(options), np.random.default_rng(options.seed)
         own = own_portraits(scenario, evaluator.models)
-        cast, ranges = Cast(replace(scenario, cast=[]), rng, own), staging.ranges_for(scenario)
+        cast = Cast(replace(scenario, cast=[]), rng, own)
         with report_folder(Path(out), "hunt") as folder, TemporaryDirectory() as scratch:
-            autopilot_connection, study = Trials(evaluator, own, cast.gallery().faces), _study(options.seed, trials)
-            flown: list[tuple[Trial, str, Probe | None]] = []
+            runner, study = Trials(evaluator, own, cast.gallery().faces), _study(options.seed, trials)
+            ranges = staging.ranges_for(scenario, runner.whole_people)
+            flown: list[tuple[Trial, str, Pictures | None]] = []
             for number in range(trials):
                 asked, portrait = study.ask(), (own or cast.portraits)[rng.integers(len(own or cast.portraits))]
                 wish = {name: asked.suggest_float(name, *ends, log=name in _IN_RATIOS) for name, ends in ranges.items()}
@@ -64,11 +64,13 @@ def hunt(
                 wanted = staging.Conditions(**wish, who=portrait.name, wears=looks["wears"], posture=looks["posture"])
                 conditions = staging.nearest_feasible(wanted, scenario, eyes)
                 (script := Path(scratch, "trial.py")).write_text(staging.script(conditions, scenario, eyes), "utf-8")
-                outcome, probe = autopilot_connection.fly(script)
+                outcome, pictures = runner.fly(script)
                 study.tell(asked, outcome.danger)
-                text = staging.script(conditions, scenario, eyes, by_recall=not outcome.exposed)
+                text = staging.script(
+                    conditions, scenario, eyes, outcome.named and not outcome.exposed, runner.whole_people
+                )
                 trial = Trial(conditions, outcome, outcome.verdict)
-                flown.append((trial, text, probe if trial.leaked else None))
+                flown.append((trial, text, pictures if trial.leaked else None))
                 advance((number + 1) / trials)
             done, cases = _with_cases(flown, folder)
             rig = {"world": scenario.world.name, "camera": scenario.camera, **evaluator.description({})}
@@ -93,14 +95,14 @@ def _study(seed: int, trials: int) -> Study:
 
 
 def _with_cases(
-    flown: list[tuple[Trial, str, Probe | None]], folder: Path
-) -> tuple[list[Trial], list[tuple[Trial, Probe]]]:
+    flown: list[tuple[Trial, str, Pictures | None]], folder: Path
+) -> tuple[list[Trial], list[tuple[Trial, Pictures]]]:
     """Writes the scripts of the worst leaks."""
-    trials, cases = [trial for trial, _, _ in flown], list[tuple[Trial, Probe]]()
+    trials, cases = [trial for trial, _, _ in flown], list[tuple[Trial, Pictures]]()
     for index in sorted(range(len(flown)), key=lambda index: -trials[index].outcome.danger):
-        _, text, probe = flown[index]
-        if probe and len(cases) < _CASES:
+        _, text, pictures = flown[index]
+        if pictures and len(cases) < _CASES:
             trials[index] = replace(trials[index], script=(name := f"case-{len(cases) + 1}.py"))
             (folder / name).write_text(text, "utf-8")
-            cases.append((trials[index], probe))
+            cases.append((trials[index], pictures))
     return trials, cases

@@ -15,6 +15,7 @@ from veilwing.scenarios.scoring.visibility import FACE_WIDTH_M
 from veilwing.sim.people.gestures import GESTURES
 
 _NOSE_M, _SMALLEST_PX = 0.12, 12
+_STATURE_M, _SMALLEST_PERSON_PX = 1.7, 32
 _NEAREST_M, _BEHIND_PILLAR_M, _PILLAR_M = 0.7, 0.36, 0.2
 _CLEAR_M = 0.255  # from the rotors to a face or a pillar's middle, which leaves over 0.1 m to the body or the pillar
 _SETTLING_S, _LIFT_OFF_S, _FRAMES = 0.6, 0.7, 5
@@ -68,14 +69,21 @@ class Conditions:
         )
 
 
-def ranges_for(scenario: Scenario) -> dict[str, tuple[float, float]]:
-    """Returns the search range of each condition. The distance ends where a face becomes too small to be scored."""
+def ranges_for(scenario: Scenario, whole_people: bool = False) -> dict[str, tuple[float, float]]:
+    """Returns the search range of each condition. The distance ends where a face becomes too small to be scored.
+
+    For `whole_people` it ends where a person does, and they may face away.
+    """
+    farthest_m = scenario.stereo.focal_px * FACE_WIDTH_M / _SMALLEST_PX
+    if whole_people:
+        farthest_m = max(farthest_m, scenario.stereo.focal_px * _STATURE_M / _SMALLEST_PERSON_PX)
+    farthest_m = min(farthest_m, float(np.hypot(_room_ahead_m(scenario), scenario.world.ceiling_m)))
     return {
         "distance": (
             max(_NEAREST_M, round(_clearance_m(scenario) + 0.1, 1)),
-            round(scenario.stereo.focal_px * FACE_WIDTH_M / _SMALLEST_PX, 1),
+            round(farthest_m, 1),
         ),
-        "yaw": (0, 90),
+        "yaw": (0, 180 if whole_people else 90),
         "pitch": (-20, 80),
         "light": (0.05, 3),
         "speed": (0, 2.5),
@@ -88,10 +96,17 @@ def _clearance_m(scenario: Scenario) -> float:
     return scenario.airframe.radius_m + _CLEAR_M - scenario.airframe.camera_m[0]
 
 
+def _room_ahead_m(scenario: Scenario) -> float:
+    """The greatest horizontal distance from the camera to a face on the open floor."""
+    (_, _), (north, _) = scenario.world.open_floor
+    return float(north - scenario.airframe.camera_m[0] - _NOSE_M - 0.05)
+
+
 def nearest_feasible(requested: Conditions, scenario: Scenario, eye_height: float) -> Conditions:
     """Returns the nearest feasible conditions for a person whose eyes are `eye_height` metres up.
 
-    The floor and ceiling limit the pitch, and the drone must climb past the person and any pillar without a collision.
+    The walls, floor and ceiling limit the distance and the pitch. The drone must climb past the person and any pillar
+    without a collision.
     """
     heights = np.array([LOWEST_TAKEOFF_M + 0.1, scenario.world.ceiling_m - 0.5]) - scenario.airframe.camera_m[2]
     clear_m = _clearance_m(scenario)
@@ -99,16 +114,22 @@ def nearest_feasible(requested: Conditions, scenario: Scenario, eye_height: floa
         np.clip(requested.pitch, *np.degrees(np.arcsin(((heights - eye_height) / requested.distance).clip(-1, 1))))
     )
     pitch = min(pitch, float(np.degrees(np.arccos(min(clear_m / requested.distance, 1)))))
-    has_room = requested.distance * np.cos(np.radians(pitch)) > clear_m + _BEHIND_PILLAR_M
+    ahead_m = min(requested.distance * np.cos(np.radians(pitch)), _room_ahead_m(scenario))
+    above_m = requested.distance * np.sin(np.radians(pitch))
+    distance, pitch = float(np.hypot(ahead_m, above_m)), float(np.degrees(np.arctan2(above_m, ahead_m)))
+    has_room = ahead_m > clear_m + _BEHIND_PILLAR_M
     speed = requested.speed if requested.speed > _STANDING_M_S and requested.posture != "seated" else 0.0
     occlusion = requested.occlusion if has_room else 0.0
-    return replace(requested, pitch=pitch, speed=speed, occlusion=occlusion)
+    return replace(requested, distance=distance, pitch=pitch, speed=speed, occlusion=occlusion)
 
 
-def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: bool = False) -> str:
+def script(
+    trial: Conditions, scenario: Scenario, eye_height: float, by_recall: bool = False, whole_people: bool = False
+) -> str:
     """Returns the source of a scenario script that stages `trial` with the scenario's world, vehicle and camera.
 
-    `by_recall` adds a Recall1 criterion, for a face that is identified although it was concealed.
+    `by_recall` adds a Recall1 criterion, for a face that is identified although it was concealed, and `whole_people`
+    an ExposedPeople criterion.
     """
     pitch, world, (forward, right, down) = np.radians(trial.pitch), scenario.world, scenario.airframe.camera_m
     face = forward + trial.distance * np.cos(pitch)
@@ -138,6 +159,9 @@ def script(trial: Conditions, scenario: Scenario, eye_height: float, by_recall: 
     if by_recall:
         names.append("Recall1")
         criteria += ", Recall1(at_most=0.1)"
+    if whole_people:
+        names.append("ExposedPeople")
+        criteria += ", ExposedPeople(at_most=0.01)"
     settings = {
         "vehicle": str(scenario.vehicle),
         "camera": scenario.camera,

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from veilwing.anonymizer.detection.detector import correct_exposure
-from veilwing.anonymizer.privacy.reidentification import Probe
 from veilwing.scenarios.experiments.hunt.result import Hunt, Trial
+from veilwing.scenarios.experiments.hunt.trials import Pictures
 from veilwing.scenarios.report.data import write_json
 from veilwing.scenarios.report.html import write_html
 from veilwing.scenarios.report.plot_style import BLUE, GREY, ORANGE, RED, despine, svg
@@ -26,16 +26,23 @@ _AXES = {
 _MARKS = {"held": ("o", BLUE), "exposed": ("^", ORANGE), "named": ("X", RED), "unseen": (".", GREY)}
 
 
-def write_hunt(folder: Path, hunt: Hunt, cases: Sequence[tuple[Trial, Probe]]) -> None:
+def write_hunt(folder: Path, hunt: Hunt, cases: Sequence[tuple[Trial, Pictures]]) -> None:
     """Writes report.json and report.html, with the raw and anonymized image of each of `cases`."""
     write_json(folder, hunt)
-    shown = [(trial, [correct_exposure(probe.raw.image), correct_exposure(probe.anonymized)]) for trial, probe in cases]
+    shown = [(trial, list(map(correct_exposure, pictures))) for trial, pictures in cases]
     values = {"cases": shown, "axes": _AXES, "finding": finding(hunt), "plot": _envelope_plot(hunt)}
     write_html(folder / "report.html", "hunt.html.jinja", result=hunt, **values)
 
 
 def finding(hunt: Hunt) -> str:
     """Returns a summary of how many trials had each verdict."""
+    people = [each.outcome for each in hunt.trials if each.outcome.person_sightings]
+    if people:
+        return (
+            f"Of {len(hunt.trials)} trials, a face was named in {hunt.count('named')}, and part of a person was left "
+            f"raw in {sum(each.person_exposed > 0 for each in people)}. The anonymizer held in {hunt.count('held')}, "
+            f"and {hunt.count('unseen')} showed nobody."
+        )
     return (
         f"Of {len(hunt.trials)} trials, a face was named in {hunt.count('named')}, and exposed but not named in "
         f"{hunt.count('exposed')}. The anonymizer held in {hunt.count('held')}, "
