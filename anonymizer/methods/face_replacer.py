@@ -56,14 +56,15 @@ class FaceReplacer(ABC):
         regions: list[np.ndarray] = []
         paintings: list[tuple[Face, Painting]] = []
         for face in sorted(faces, key=lambda face: -longer_side(face.box)):
-            has_time = budget.has_time(len(paintings))
-            painting = self._prepare(image, face, budget) if has_time else None
-            if painting:
-                regions[:0] = painting.regions
-                paintings.insert(0, (face, painting))  # a near face hides a far one
-                face.surrogate.paintings += 1
+            if face.paintable and budget.has_time(len(paintings)):
+                with budget.clock.running(Workload("read", _box_megapixels(face))):
+                    painting = self._prepare(image, face)
+                    regions[:0] = painting.regions if painting else self.cover_regions(image, face, has_time=True)
+                if painting:
+                    paintings.insert(0, (face, painting))  # a near face hides a far one
+                    face.surrogate.paintings += 1
             else:
-                regions[:0] = self.cover_regions(image, face, has_time)
+                regions[:0] = self.cover_regions(image, face, has_time=False)
         with budget.clock.running(Workload("cover", megapixels(image), len(faces))):
             result = covered(image, regions)
         for face, painting in paintings:
@@ -74,15 +75,11 @@ class FaceReplacer(ABC):
                     workload.stage = "blend"
         return result
 
-    def _prepare(self, image: np.ndarray, face: Face, budget: TimeBudget) -> Painting | None:
+    def _prepare(self, image: np.ndarray, face: Face) -> Painting | None:
         """None if the face cannot be read, or if the new face would leave part of its box uncovered."""
-        if not face.paintable:
+        if (record := self.read(image, face)) is None:
             return None
-        with budget.clock.running(Workload("read", _box_megapixels(face))):
-            record = self.read(image, face)
-            painting = None if record is None else self.plan(record, face)
-        if record is None or painting is None:
-            return None
+        painting = self.plan(record, face)
         if _share_inside(box_region(face.box, 0.85), painting.regions[0]) < _LEAST_BOX_COVERED:
             return None
         if record.pose.turn_deg > _TURNED_DEG and longer_side(face.box) < _SMALL_BOX_PX:

@@ -43,8 +43,8 @@ STEPS = {
     "generator": 15000,
     "small": 15000,
     "detail": 1500,
-    "segmenter": 1500,
-    "head": 1500,
+    "segmenter": 4500,
+    "head": 5000,
     "fuser": 1200,
 }
 _FEWEST_FACES = 50
