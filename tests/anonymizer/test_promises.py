@@ -14,7 +14,7 @@ from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.face.synthesis import Synthesizer
 from veilwing.anonymizer.footage.video_writer import recording
 from veilwing.anonymizer.imaging.cover import box_region, covered
-from veilwing.anonymizer.imaging.raster import polygon_mask
+from veilwing.anonymizer.imaging.raster import polygon_mask, polygons_mask
 from veilwing.anonymizer.methods.factory import MethodOptions, load_method
 from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS
 from veilwing.anonymizer.pipeline import Anonymizer, BuiltinAnonymizer
@@ -102,8 +102,10 @@ def test_what_cannot_be_painted_gets_the_plain_cover(case, figures, gallery, det
     box = detector(image)[0].box
     if case == "upside down":
         image, box = image[::-1, ::-1].copy(), 192 - box[[2, 3, 0, 1]]
-    result = method.conceal(image, [Face(box, case != "doubtful", SurrogateIdentity(0))])
-    assert np.array_equal(result, covered(image, [box_region(box)]))
+    face = Face(box, case != "doubtful", SurrogateIdentity(0))
+    result, regions = method.conceal(image, [face]), method.cover_regions(image, face, has_time=True)
+    assert np.array_equal(result, covered(image, regions))
+    assert (polygons_mask(regions, image.shape) >= polygon_mask(box_region(box, 1.2), image.shape)).all()
 
 
 def test_an_error_drops_the_frame(photo, semantic):
@@ -167,7 +169,8 @@ def test_a_neighbour_cannot_take_the_cover_from_a_missed_face(frames_seen, newco
 def test_a_spent_time_budget_leaves_plain_covers(photo, detector, semantic):
     result = Anonymizer(detector, semantic, budget=TimeBudget(0))(RawFrame(0, (photo,)))
     assert (result.frame.images[0] != photo)[70:135, 66:126].any(axis=2).mean() > 0.95
-    assert np.array_equal(result.frame.images[0], covered(photo, [box_region(face.box) for face in result.faces[0]]))
+    regions = [each for face in result.faces[0] for each in semantic.cover_regions(photo, face, has_time=False)]
+    assert np.array_equal(result.frame.images[0], covered(photo, regions))
 
 
 def test_a_face_found_in_one_eye_is_covered_in_the_other():

@@ -10,7 +10,7 @@ import pytest
 from support.cheating_anonymizers import CHEATS, compressed, covered, each_image, noisy
 
 from veilwing import ExposedFaces, Land, Scenario, Takeoff, walker, worlds
-from veilwing.anonymizer.methods.factory import load_method
+from veilwing.anonymizer.methods.factory import MethodOptions, load_method
 from veilwing.anonymizer.pipeline import Anonymized, Anonymizer
 from veilwing.anonymizer.plugins import PluginAnonymizer
 from veilwing.anonymizer.privacy.exposure import edited_image
@@ -139,8 +139,9 @@ def flipping(seed):
     return lambda frame: [image[::-1] for image in frame.images]
 
 
-def test_a_new_face_that_was_moved_is_still_a_face(flight, detector, semantic):
-    anonymizer = Anonymizer(detector, semantic, seed=0)
+def test_a_new_face_that_was_moved_is_still_a_face(flight, detector):
+    # It is found again by the hair around it, which the default region replaces.
+    anonymizer = Anonymizer(detector, load_method("semantic", MethodOptions(region="face")), seed=0)
     scorer = scored(flight[:1], lambda _: [image[::-1] for image in anonymizer(flight[0][0]).frame.images], detector)
     assert [(each.exposed, each.still_a_face) for each in scorer.exposures if each.width >= 40] == [(False, True)] * 2
 
