@@ -19,11 +19,11 @@ _HEAD_HEIGHT_M = 0.25
 _COVER_SHARE = 0.85  # of a head's box. The cover reaches a quarter further, as it does around a face's box.
 _COVER_DROP = 0.06  # of its height, since a chin matters more than the top of the hair
 _SHOWS_FACE, _FACE_MARGIN = -0.3, 0.16  # as `Head.facing`, and in the size of the box
-_CORE_INSET = 0.15
+_CORE_INSET = 0.15  # of a detected head's shorter side; the box inside that is covered whatever the mask says
 _LEAST_COVER_PX = 7  # the network places a tiny head only to within a few pixels
 # The probabilities of a person from which a doubtful face keeps its cover, and from which an expected head gets one.
 _FACE_ON_SOMEONE, _HEAD_ON_SOMEONE = 0.05, 0.1
-_SURELY_SOMEONE = 0.6
+_SURELY_SOMEONE = 0.6  # the probability from which a lost face's cover may be trimmed
 _COVERED_FROM = 0.25  # of the highest probability in a cover, where that is trimmed to the people in it
 _DOUBTFUL_BELOW = 0.5
 _MOST_HEAD_FACES = 2.4  # a head's size, in the size of its face

@@ -26,7 +26,7 @@ _USUAL_HEAD = np.array([-0.12, -0.22, 0.12, 0])  # what it adds to each side of 
 
 
 class WholeHead(Semantic):
-    """Replaces whole heads. Of the real hair, ears and neck only the outline is read, and only to be filled in."""
+    """Replaces whole heads. Only outlines are read: the head's is filled in, and the new neck keeps the neck's."""
 
     _NAME = "semantic, whole head"
     _FILES = (*FACE_FILES, "segmenter.onnx", "head.onnx")
@@ -55,9 +55,9 @@ class WholeHead(Semantic):
 
     def cover_regions(self, image: np.ndarray, face: Face, has_time: bool) -> list[np.ndarray]:
         """Returns polygons around the face and its head. The head of a doubtful or a lost face is the safety net's."""
-        side = upright_side(face.box, face.roll)
         if not face.paintable:
             return face.regions
+        side = upright_side(face.box, face.roll)
         if side < _SEGMENTED_FROM_PX or not has_time:
             return [box_region(face.box + _USUAL_HEAD * np.tile(face.box[2:] - face.box[:2], 2))]
         rotation = cv2.Rodrigues(np.array([0.0, 0.0, face.roll]))[0]

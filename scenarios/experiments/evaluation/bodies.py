@@ -15,9 +15,9 @@ from veilwing.anonymizer.imaging.raster import polygon_mask
 from veilwing.anonymizer.privacy.bodies.picture import BodyPart, BodyPicture
 from veilwing.anonymizer.privacy.bodies.recognisers import load_person_recognisers
 from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed
+from veilwing.scenarios.scoring.metrics.bodies import LEAST_PIXELS
 
 _BANDS = np.array([BodyPart.HEAD, BodyPart.CHEST, BodyPart.WAIST, BodyPart.THIGH, BodyPart.SHIN, BodyPart.FOOT])
-_FEWEST_PIXELS = 100
 _SURE = round(0.7 * 255)  # a looser mask would take in background, which is rightly left raw
 
 
@@ -41,7 +41,8 @@ class BodyObserver:
     """Runs the person recognisers. The person network's thorough search of the raw picture stands for ground truth."""
 
     def __init__(self, models: Path | None) -> None:
-        self.recognisers, self._detector = load_person_recognisers(models), load_person_detector(models, True)
+        self.recognisers = load_person_recognisers(models)
+        self._detector = load_person_detector(models, whole_people=True)
 
     def subject(self, image: np.ndarray) -> BodySubject:
         """Finds the most prominent person, and cuts their mask into horizontal bands, which stand for body parts."""
@@ -49,7 +50,7 @@ class BodyObserver:
         if found.bodies:
             body = max(found.bodies, key=lambda body: body.score * longer_side(body.box))
             mask = polygon_mask(body.outline, image.shape) & (cv2.resize(found.mask, image.shape[1::-1]) >= _SURE)
-        if not (is_found := np.count_nonzero(mask) >= _FEWEST_PIXELS):
+        if not (is_found := np.count_nonzero(mask) >= LEAST_PIXELS):
             mask[:] = 1
         _, top, _, height = cv2.boundingRect(mask)
         bands = _BANDS.take((np.arange(len(mask)) - top) * len(_BANDS) // height, mode="clip")

@@ -74,10 +74,8 @@ def evaluate(
     aligner = load_detector("yunet", models)
     observer, judges = FaceObserver(recognisers, aligner, models, options.realism), [each.name for each in recognisers]
     bodies = BodyObserver(models)
-    runner, body_judges = (
-        TrialRunner(folder, observer, bodies, entered, options.seed),
-        [each.name for each in bodies.recognisers],
-    )
+    body_judges = [each.name for each in bodies.recognisers]
+    runner = TrialRunner(folder, observer, bodies, entered, options.seed)
     with single_threaded_libraries(), report_folder(Path(out), "methods") as scratch:
         subjects = parallel_map(runner.run, people, stage("Anonymizing"))
         scores = [

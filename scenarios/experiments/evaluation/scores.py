@@ -78,11 +78,13 @@ def score_method(
         "recall_at_1_any_face_attack": _highest([a.recall_at_1 for a in attacks if a.attacker != SURROUNDINGS]),
         "chance": exact(1 / len(subjects), len(subjects)),
     }
-    body_attacks = [
-        AttackScore(attacker, recogniser, grouped_rate(*found), grouped_rate(*control.whole_people(number)[attacker]))
-        for number, recogniser in enumerate(person_recognisers)
-        for attacker, found in method.whole_people(number).items()
-    ]
+    body_attacks = []
+    for number, recogniser in enumerate(person_recognisers):
+        found, raw = method.whole_people(number), control.whole_people(number)
+        body_attacks += [
+            AttackScore(attacker, recogniser, grouped_rate(*found[attacker]), grouped_rate(*raw[attacker]))
+            for attacker in found
+        ]
     metrics |= {
         "body_recall_at_1": _highest([each.recall_at_1 for each in body_attacks]),
         "body_recall_at_1_raw": _highest([each.recall_at_1_raw for each in body_attacks]),

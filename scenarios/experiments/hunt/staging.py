@@ -98,7 +98,7 @@ def _clearance_m(scenario: Scenario) -> float:
 
 def _room_ahead_m(scenario: Scenario) -> float:
     """The greatest horizontal distance from the camera to a face on the open floor."""
-    (_, _), (north, _) = scenario.world.open_floor
+    _, (north, _) = scenario.world.open_floor
     return float(north - scenario.airframe.camera_m[0] - _NOSE_M - 0.05)
 
 
