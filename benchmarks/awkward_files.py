@@ -40,7 +40,8 @@ def write_awkward_files(image: np.ndarray, folder: Path) -> dict[Path, list[floa
             stream = container.add_stream(codec, rate, options)
             assert isinstance(stream, av.VideoStream)
             stored = np.ascontiguousarray(np.rot90(image, int(turned)))
-            stream.height, stream.width, stream.pix_fmt = *stored.shape[:2], pixels
+            codec_context = stream.codec_context
+            codec_context.height, codec_context.width, codec_context.pix_fmt = *stored.shape[:2], pixels
             if turned:
                 stream.set_display_rotation(-90)
             for stamp in stamps:

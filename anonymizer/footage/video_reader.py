@@ -7,10 +7,11 @@ from contextlib import contextmanager, suppress
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
@@ -20,6 +21,14 @@ from veilwing.core.errors import InputError
 from veilwing.core.frames import RawFrame
 
 _SHORTFALL_S = 0.5
+# Before version 19, PyAV fails on tags that are not UTF-8, which many cameras write.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+
+
+def open_container(source: Path | str, **options: Any) -> InputContainer:
+    """Opens a file or a URL for reading, with `av.open`'s options."""
+    # FFmpeg would take a relative name with a colon in it for a URL.
+    return av.open(str(source.absolute()) if isinstance(source, Path) else source, "r", **_ANY_TAGS, **options)
 
 
 def reformatter() -> Callable[..., av.VideoFrame]:
@@ -37,27 +46,26 @@ class VideoReader:
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._opened() as stream:
-            refuse_if_huge(path, stream.width, stream.height)
-            self.rate = stream.average_rate or stream.guessed_rate or Fraction(30)
-            self.frame_count = stream.frames or round((stream.container.duration or 0) / 1e6 * self.rate) or None  # type: ignore[attr-defined]
             codec = stream.codec_context
+            refuse_if_huge(path, codec.width, codec.height)
+            rate = stream.average_rate or stream.guessed_rate or 30
+            self.rate = Fraction(rate.numerator, rate.denominator)
+            self.frame_count = stream.frames or round((stream.container.duration or 0) / 1e6 * self.rate) or None  # type: ignore[attr-defined]
             self.colours = codec.colorspace, codec.color_primaries, codec.color_trc
             self.other_streams = {other.type for other in stream.container.streams if other.index != stream.index}
         self.last_frame_us: tuple[int, int] | None = None  # its time and its length, once it has been read
 
     def __iter__(self) -> Iterator[RawFrame]:
         with self._opened() as stream:
-            stream.thread_type = "SLICE"  # with frame threads a decoder keeps its errors to itself
+            stream.codec_context.thread_type = "SLICE"  # with frame threads a decoder keeps its errors to itself
             seconds, size, offset = None, None, 0.0
             reformat = reformatter()
             for index, frame in enumerate(_progressive(stream)):
                 if frame.is_corrupt:
                     raise InputError(f"{self.path} is damaged at frame {index}.")
                 # AVI only counts its frames, and FFmpeg's times for those stored out of order are wrong.
-                untimed = frame.time is None or (
-                    stream.container.format.name == "avi" and stream.codec_context.has_b_frames
-                )
-                stamp = float(index / self.rate) if untimed else frame.time
+                is_reordered = stream.container.format.name == "avi" and stream.codec_context.has_b_frames
+                stamp = float(index / self.rate) if frame.time is None or is_reordered else frame.time
                 if seconds is not None and stamp + offset < seconds:  # recordings joined end to end
                     offset = seconds + 1 / self.rate - stamp
                 seconds = stamp + offset
@@ -79,7 +87,7 @@ class VideoReader:
         elif "DURATION" in stream.metadata:  # where Matroska keeps it
             stated_s = float(np.dot([float(part) for part in stream.metadata["DURATION"].split(":")], (3600, 60, 1)))
         elif not stated_s:  # a Matroska file may keep that tag at its end, so the whole file's length must do
-            with av.open(str(self.path.absolute()), metadata_errors="ignore") as container:
+            with open_container(self.path) as container:
                 stated_s = (container.duration or 0) / 1e6
                 ends = (((each.pts or 0) + (each.duration or 0)) * (each.time_base or 0) for each in container.demux())
                 ended_s = max(ended_s, float(max(ends)))
@@ -94,11 +102,11 @@ class VideoReader:
     @contextmanager
     def _opened(self) -> Iterator[VideoStream]:
         try:
-            with av.open(str(self.path.absolute()), metadata_errors="ignore") as container:
+            with open_container(self.path) as container:
                 if not container.streams.video:
                     raise InputError(f"{self.path} has no video in it.")
-                # Cover art is a video stream too, without a rate.
-                yield max(container.streams.video, key=lambda stream: bool(stream.average_rate))
+                # Cover art and previews are video streams too, without a rate or of a smaller size.
+                yield max(container.streams.video, key=lambda each: (bool(each.average_rate), each.codec_context.width))
         except av.FFmpegError as error:
             raise InputError(f"{self.path} cannot be read as a video: {error.strerror}.") from error
 

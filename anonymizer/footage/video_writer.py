@@ -14,7 +14,7 @@ from av.video.reformatter import Colorspace
 from av.video.stream import VideoStream
 from PIL import Image
 
-from veilwing.anonymizer.footage.video_reader import VideoReader, reformatter
+from veilwing.anonymizer.footage.video_reader import VideoReader, open_container, reformatter
 from veilwing.core.errors import InputError
 from veilwing.core.files import atomic_write
 from veilwing.core.frames import AnonymizedFrame, side_by_side
@@ -40,9 +40,7 @@ def video_writer(
     with atomic_write(path) as partial, av.open(str(partial.absolute()), "w") as container, ExitStack() as inputs:
         pictures, tracks = _Pictures(container, path.suffix.lower(), rate, quality, source), None
         if sound and source and "audio" in source.other_streams:
-            tracks = _Sound(
-                inputs.enter_context(av.open(str(source.path.absolute()), metadata_errors="ignore")), container, path
-            )
+            tracks = _Sound(inputs.enter_context(open_container(source.path)), container, path)
 
         def write(time_us: int, image: np.ndarray) -> None:
             pictures.write(time_us, image)
@@ -92,7 +90,9 @@ class _Pictures:
             settings = {"crf": str(quality), "preset": "veryfast", "tune": "zerolatency"}
         if ending == ".avi":
             settings["bf"] = "0"  # it cannot say in which order to show frames
-        stream = container.add_stream(_CODECS[ending], rate, options={} if self._is_gif else settings)
+        if _CODECS[ending] != "libx264":
+            settings = {} if self._is_gif else {"crf": str(quality)}
+        stream = container.add_stream(_CODECS[ending], rate, options=settings)
         assert isinstance(stream, VideoStream)
         self._stream, self._tick = stream, 1 / rate if ending == ".avi" else _TICK  # AVI has no timestamps
         codec = stream.codec_context
@@ -103,17 +103,17 @@ class _Pictures:
         self._last_tick: int | None = None
 
     def write(self, time_us: int, image: np.ndarray) -> None:
-        stream, now = self._stream, round(time_us / self._tick / 10**6)
+        codec, now = self._stream.codec_context, round(time_us / self._tick / 10**6)
         if self._last_tick is None:
-            stream.height, stream.width = image.shape[:2]
-            odd = stream.width % 2 or stream.height % 2  # which halved chroma cannot hold
-            stream.pix_fmt = "pal8" if self._is_gif else "yuv444p" if odd else "yuv420p"
+            codec.height, codec.width = image.shape[:2]
+            odd = codec.width % 2 or codec.height % 2  # which halved chroma cannot hold
+            codec.pix_fmt = "pal8" if self._is_gif else "yuv444p" if odd else "yuv420p"
         if self._is_gif:
             frame = _paletted(image)
         else:
             frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), format="bgr24")
             frame = self._reformat(
-                frame, format=stream.pix_fmt, dst_colorspace=_MATRICES[self._matrix], dst_color_range="MPEG"
+                frame, format=codec.pix_fmt, dst_colorspace=_MATRICES[self._matrix], dst_color_range="MPEG"
             )
         frame.time_base = self._tick
         frame.pts = self._last_tick = now if self._last_tick is None else max(now, self._last_tick + 1)
@@ -148,7 +148,7 @@ class _Sound:
 
     def copy_until(self, seconds: float) -> None:
         for packet in self._packets:
-            if packet.dts is not None:
+            if packet.dts is not None and packet.stream is not None:
                 late = packet.dts * (packet.time_base or 0) > seconds
                 packet.stream = self._copies[packet.stream.index]
                 self._target.mux(packet)
@@ -162,4 +162,4 @@ def _paletted(image: np.ndarray) -> av.VideoFrame:
     palette = np.full((256, 4), 255, np.uint8)
     colours = np.reshape(picture.getpalette() or [], (-1, 3))
     palette[: len(colours), 1:] = colours
-    return av.VideoFrame.from_ndarray((np.asarray(picture), palette), format="pal8")  # type: ignore[arg-type]
+    return av.VideoFrame.from_ndarray((np.asarray(picture), palette), format="pal8")

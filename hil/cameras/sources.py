@@ -11,7 +11,7 @@ import av
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.footage.video_reader import VideoReader
+from veilwing.anonymizer.footage.video_reader import VideoReader, open_container
 from veilwing.core.errors import InputError, RigError
 from veilwing.hil.cameras.gstreamer import gstreamer_frames
 from veilwing.hil.config import CameraConfig
@@ -56,7 +56,7 @@ def _streamed(url: str) -> Pictures:
     # Over UDP a lost packet can smear a face so that the detector misses it but a person still recognises it.
     options = {"rtsp_transport": "tcp", "flags": "low_delay", "analyzeduration": "500000"}
     try:
-        with av.open(url, options=options, timeout=_TIMEOUT_S) as stream:
+        with open_container(url, options=options, timeout=_TIMEOUT_S) as stream:
             for frame in stream.decode(video=0) if stream.streams.video else ():
                 if not frame.is_corrupt:
                     yield frame.to_ndarray(format="bgr24")

@@ -189,6 +189,15 @@ def muxed(path, image, codec="libx264", pixels="yuv420p", options=None, extras=l
         container.mux(stream.encode() + add_extras())
 
 
+def test_a_preview_track_and_tags_that_are_not_utf_8_change_nothing(veilwing, photo, tmp_path):
+    muxed(tmp_path / "in.mkv", photo, extras=sound_and_cover_art)
+    clean = (tmp_path / "in.mkv").read_bytes()
+    assert b"+48.8577" in clean
+    (tmp_path / "in.mkv").write_bytes(clean.replace(b"+48.8577", "Besançon".encode("latin-1")))
+    done = veilwing("anonymize", tmp_path / "in.mkv", "-o", tmp_path / "out.mkv", "--keep-audio")
+    assert "Faces replaced: 5." in done.stdout
+
+
 def sound_and_cover_art(container):
     art = container.add_stream("mjpeg", width=64, height=64, pix_fmt="yuvj420p")
     art.disposition = av.stream.Disposition.attached_pic
