@@ -1,6 +1,6 @@
 """Converts people and worlds to static meshes, the only kind that AirSim can spawn and move.
 
-A person is three meshes, so that the head can turn independently and the face has its own segmentation colour.
+A person is three meshes, so that the head can turn independently, and it and the face have segmentation colours.
 """
 
 from __future__ import annotations

@@ -192,16 +192,29 @@ def test_airsims_ground_truth_agrees_with_the_twins_own(address, short_script, m
     scenario = replace(load_scenario(short_script), cast=[walker([(3.4, 0.3)])])
     with closing(AirSim(address)) as airsim, closing(AirSimRig(scenario, 3, None, built_in(), airsim)) as rig:
         frame, truth = rig.capture()
+        bodies = rig.person_annotations()
     with closing(TwinRig(replace(scenario, sensors="ideal"), 3)) as twin:
         own_frame, own = twin.capture()
+        own_bodies = twin.person_annotations()
     assert truth.left_eye.matrix() == pytest.approx(own.left_eye.matrix(), abs=1e-6)
     assert np.mean(cv2.absdiff(frame.images[1], own_frame.images[1])) < 3
     for [seen], [exact] in zip(truth.sightings, own.sightings, strict=True):
         assert (seen.person, seen.box) == (exact.person, pytest.approx(exact.box, abs=2))
         assert seen.points == pytest.approx(exact.points, abs=0.1)
+    for [body], [exact_body] in zip(bodies, own_bodies, strict=True):
+        assert body.person == exact_body.person
+        assert body.joints == pytest.approx(exact_body.joints, abs=0.1)
+        assert body.billboard == pytest.approx(exact_body.billboard, abs=0.1)
+        for part, least_iou in (("mask", 0.95), ("head", 0.85)):
+            masks = np.zeros((2, *frame.images[0].shape[:2]), bool)
+            for mask, each in zip(masks, (body, exact_body)):
+                mask[each.window] = getattr(each, part)
+            assert masks.all(axis=0).sum() > least_iou * masks.any(axis=0).sum()
+    assert [each.person for each in truth.people_in_view] == [each.person for each in own.people_in_view]
     actors = [person_asset(load_portraits()[exact.person].name, "actor")]
     with closing(AirSim(address)) as airsim, closing(AirSimRig(scenario, 3, None, built_in(), airsim, actors)) as rig:
         [guessed] = rig.capture()[1].sightings[1]
+        assert rig.person_annotations() is None
     assert guessed.points == pytest.approx(exact.points, abs=4)
     assert guessed.box == pytest.approx(exact.box, abs=5)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,8 +20,9 @@ from veilwing.hil.cameras.rectifier import Rectifier
 from veilwing.scenarios.cast import Cast
 from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.rigs.airsim.level import world_is_spawned
-from veilwing.scenarios.rigs.airsim.people import AirSimPeople
+from veilwing.scenarios.rigs.airsim.people import AirSimPeople, Annotations
 from veilwing.scenarios.rigs.autopilots import AutopilotConnection, Vehicle
+from veilwing.scenarios.rigs.person_annotation import PersonAnnotation
 from veilwing.scenarios.rigs.px4_setup import set_up_sitl
 from veilwing.scenarios.rigs.rig import GroundTruth
 from veilwing.scenarios.scenario import Scenario
@@ -38,6 +40,7 @@ from veilwing.sim.world.world import World
 
 _SETTINGS_HINT = "Start it with the settings that `veilwing export` writes for this camera."
 _ROUGH_FACES = "faces are outlined by whole triangles of rigid heads"
+_RIGID_BODIES = "people are rigid and have no gait, and the twin renders the gallery"
 _GUESSED_FACES = "an actor's face is placed by its height and heading alone"
 
 
@@ -59,6 +62,7 @@ class AirSimRig:
         self.rectifier = Rectifier()  # AirSim's cameras are pinholes
         self._airsim, self._cast = airsim, Cast(scenario, cast_rng, portraits)
         self._people = AirSimPeople(airsim, self.camera, self._cast, actors)
+        self._has_actors, self._annotations = bool(actors), list[Annotations]()
         self._wanted = [(eye, kind) for kind in (ImageType.SCENE, self._people.seen_in) for eye in settings.EYES]
         self._body, self._paused = Pose.at(), False
         self._spawned_world: str | None = None
@@ -95,7 +99,8 @@ class AirSimRig:
             **({"actors": ", ".join(actors)} if actors else {}),
         }
         guessed = dict.fromkeys(("recall_at_1", "face_rate"), _GUESSED_FACES)
-        self.coarser: Mapping[str, str] = guessed if actors else {"exposed_face_rate": _ROUGH_FACES}
+        rough = {"exposed_face_rate": _ROUGH_FACES, "body_recall_at_1": _RIGID_BODIES}
+        self.coarser: Mapping[str, str] = guessed if actors else rough
         self.unmeasured: Mapping[str, str] = {"exposed_face_rate": _GUESSED_FACES} if actors else {}
 
     @property
@@ -128,17 +133,20 @@ class AirSimRig:
         if teleported and np.linalg.norm(body.position - self._body.position) > 0.05:
             raise RigError(f"AirSim's camera does not stay where it is put. {_SETTINGS_HINT}")
         self._body = body
-        truth = GroundTruth(
-            body, left.eye, [self._people.sightings(each) for each in label_images], self._cast.positions
-        )
+        self._annotations = [self._people.annotate(each) for each in label_images]
+        in_view = None if self._has_actors else [person for each in self._annotations for person in each.in_view]
+        truth = GroundTruth(body, left.eye, [each.faces for each in self._annotations], self._cast.positions, in_view)
         return RawFrame(self.time_us, (left.pixels, right.pixels)), truth
 
-    def person_annotations(self) -> None:
-        """AirSim labels only faces."""
+    def person_annotations(self) -> list[list[PersonAnnotation]] | None:
+        """Returns the whole people in each eye of the latest `capture`. The user's actors have no known joints."""
+        return None if self._has_actors else [each.bodies for each in self._annotations]
 
     def gallery(self) -> Gallery:
-        """Returns the identity photographs of all portraits, followed by those of the user's actors."""
-        return Gallery([*self._cast.gallery(dressed=False).faces, *self._people.actor_pictures.values()])
+        """Returns the pictures of all portraits, followed by the faces of the user's actors."""
+        if self._has_actors:
+            return Gallery([*self._cast.gallery(dressed=False).faces, *self._people.actor_pictures.values()])
+        return replace(self._cast.gallery(), strides_m=[])  # rigid figures have no gait to attack
 
     def close(self) -> None:
         """Removes what was spawned and closes the simulator link."""
