@@ -16,6 +16,8 @@ from veilwing.anonymizer.detection.boxes import box_corners, centre_of, grown_bo
 from veilwing.anonymizer.imaging.raster import hull
 
 _LEAST_PERSON, _LEAST_HEAD = 0.42, 0.52
+_SURE_HEAD, _LEAST_MEAN_HEAD = 0.7, 0.48  # a head under the first must reach the second on average over the passes
+_JUDGED_HEADS_PX, _HEAD_REACH = (11, 110), 0.2  # the second is how far its peak may stray, in its size
 # Someone weaker is hidden, and gets no figure. The second holds for a person whose head was not found.
 _POSED_FROM, _POSED_HEADLESS_FROM = 0.5, 0.7
 # Large scenery often scores as a doubtful person. A true one of this size has a partly certain mask.
@@ -57,6 +59,18 @@ class Maps:
             for score, box, row, column in self._peaks(maps.HEAD_SCORE, maps.HEAD_BOX, _LEAST_HEAD)
         ]
 
+    def head_score(self, box: np.ndarray) -> float | None:
+        """The score of a head of this size at this place, or None if the network cannot judge that size here."""
+        size_px = self.zoom * longer_side(box)
+        centre, reach = self.zoom * centre_of(box) / maps.STRIDE, max(_HEAD_REACH * size_px / maps.STRIDE, 0.5)
+        (x0, y0), (x1, y1) = (centre - reach).clip(0).astype(int), (centre + reach).astype(int) + 1
+        cells = self.values[:, y0:y1, x0:x1].reshape(maps.CHANNELS, -1)
+        if not (cells.size and _JUDGED_HEADS_PX[0] <= size_px <= _JUDGED_HEADS_PX[1]):
+            return None
+        best = cells[:, cells[maps.HEAD_SCORE].argmax()]
+        log_ratio = best[maps.HEAD_BOX][2:].max() - math.log(size_px / maps.STRIDE)
+        return float(_sigmoid(best[maps.HEAD_SCORE]) * math.exp(-(log_ratio**2)))
+
     def bodies(self) -> list[Body]:
         """A body for each peak of their score, with its box for an outline, and a head of the usual size."""
         bodies = []
@@ -93,6 +107,7 @@ def decode(passes: Sequence[Maps], size: tuple[int, int]) -> PeopleFound:
     mask = np.max([each.mask(zoom, [max(round(zoom * side), 1) for side in size]) for each in passes], axis=0)
     heads = [head for each in passes for head in each.heads()]
     heads = [heads[index] for index in _strongest(heads, _SAME_HEAD_IOU, [head.score for head in heads])]
+    heads = [head for head in heads if head.score >= _SURE_HEAD or _passes_agree(head, passes)]
     bodies = [body for each in passes for body in each.bodies()]
     # Of two boxes on one person, that of the coarser pass is the better if the other is too large for its own.
     trust = [
@@ -102,6 +117,12 @@ def decode(passes: Sequence[Maps], size: tuple[int, int]) -> PeopleFound:
     ]
     bodies = [bodies[index] for index in _strongest(bodies, _SAME_PERSON_IOU, trust)]
     return PeopleFound(_with_outlines(_with_heads(bodies, heads), mask, zoom), heads, mask, zoom)
+
+
+def _passes_agree(head: Head, passes: Sequence[Maps]) -> bool:
+    """A true head shows at every zoom that suits its size. Hands, lamps and folds of cloth seldom do."""
+    scores = [score for each in passes if (score := each.head_score(head.box)) is not None]
+    return len(scores) < 2 or bool(np.mean(scores) >= _LEAST_MEAN_HEAD)
 
 
 def _strongest(found: Sequence[Head | Body], same_iou: float, scores: Sequence[float]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Extracts landmarks, head pose, emotion and skin tone. The synthesizer never reads pixels inside a face."""
+"""Extracts landmarks, head pose, emotion, skin tone and closed eyes. The synthesizer never reads a face's pixels."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from veilwing.anonymizer.detection.rolled_faces import upright_side
 from veilwing.anonymizer.face.conditioning import SMALL_SIZE, face_crop, is_small
 from veilwing.anonymizer.face.emotion import Emotion, EmotionNet
 from veilwing.anonymizer.face.emotion_label import decision_margin
+from veilwing.anonymizer.face.eyelids import EyelidNet
 from veilwing.anonymizer.face.face_record import FaceRecord
 from veilwing.anonymizer.face.face_space import FaceSpace, HeadPose
 from veilwing.anonymizer.face.landmark_parser import Parser
@@ -38,6 +39,7 @@ class AttributeExtractor:
     def __init__(self, weights: Path, space: FaceSpace, label: EmotionClassifier) -> None:
         self._parser, self._emotion = Parser(weights), EmotionNet(weights / "emotion.onnx")
         self._space, self._label = space, label
+        self._eyelids = EyelidNet(weights / "eyelids.onnx") if (weights / "eyelids.onnx").is_file() else None
 
     def __call__(self, image: np.ndarray, face: Face) -> FaceRecord | None:
         """Returns the face's record, or None if it is unconfirmed, too small, badly parsed or turned away."""
@@ -63,4 +65,7 @@ class AttributeExtractor:
             surrogate.tone = Tone.of(crop.cut(image), crop.to_crop(landmarks), surrogate.tone)
             surrogate.emotion, surrogate.read_us = self._label(emotion, surrogate.emotion), face.time_us
         assert surrogate.tone is not None and surrogate.emotion is not None
-        return FaceRecord(landmarks, pose, surrogate.tone, surrogate.emotion)
+        if self._eyelids and not (face.eye and surrogate.eyes_read_us == face.time_us):  # both images must agree
+            surrogate.eyes_closed = self._eyelids.are_closed(image, landmarks, surrogate.eyes_closed)
+            surrogate.eyes_read_us = face.time_us
+        return FaceRecord(landmarks, pose, surrogate.tone, surrogate.emotion, surrogate.eyes_closed)

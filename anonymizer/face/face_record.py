@@ -26,5 +26,6 @@ class FaceRecord:
     pose: HeadPose  # which follows from them
     tone: Tone
     emotion: int  # a hard label: an EmotionLabel, or the `proxy` method's cluster
+    eyes_closed: bool = False
     head_outline: HeadOutline | None = None  # where the region is the whole head
     labels: np.ndarray | None = None  # of the head's crop, for the paper's own networks

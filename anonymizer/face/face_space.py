@@ -139,9 +139,14 @@ class FaceSpace:
         arrays = {each.name: getattr(self, each.name) for each in fields(self)}
         np.savez_compressed(path, **{**arrays, "texture_basis": self.texture_basis.astype(np.float16)})
 
+    @cached_property
+    def identity_root(self) -> np.ndarray:
+        """A square root of the covariance from which `identity` samples."""
+        return _IDENTITY_GAIN[:, None] * self.usual_identities
+
     def identity(self, seed: int) -> np.ndarray:
         """Samples the identity coefficients of a synthetic person."""
-        return _IDENTITY_GAIN * (self.usual_identities @ self.draw(seed))
+        return self.identity_root @ self.draw(seed)
 
     @staticmethod
     @lru_cache(256)
@@ -185,21 +190,6 @@ class FaceSpace:
         own = np.minimum(own, _PALEST * np.tanh(np.maximum(own, 0) / _PALEST))
         left = np.exp(drivers @ basis[: len(drivers)] + own).reshape(height, -1, 3)
         return cv2.hconcat([left, cv2.flip(left, 1)])
-
-    def is_bearded(self, identity: np.ndarray) -> bool:
-        """Whether an identity's upper lip and chin are darker than its cheeks by more than is usual."""
-        return bool(identity @ self._beard_direction > 0)
-
-    @cached_property
-    def _beard_direction(self) -> np.ndarray:
-        own = self.texture_basis[-IDENTITY_SIZE:].reshape(IDENTITY_SIZE, TEXTURE_HEIGHT, -1, 3).mean(axis=3)
-        nose, lip, chin, jaw, cheek = self.texture_points[mesh_indices(98, 37, 199, 210, 117)]
-
-        def around(point: np.ndarray) -> np.ndarray:
-            x, y = point.round().astype(int)
-            return own[:, y - 2 : y + 3, x - 3 : x + 3].mean(axis=(1, 2))
-
-        return around(cheek) - (2 * around((nose + lip) / 2) + around(chin) + around(jaw)) / 4
 
     @cached_property
     def _halved_basis(self) -> np.ndarray:

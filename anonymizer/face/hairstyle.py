@@ -22,11 +22,12 @@ _NAPE_RADIUS = 0.85  # the skull's vertical radius below its centre
 _AZIMUTHS = np.linspace(-180, 180, 61)  # in degrees from the nose
 _ROWS = np.linspace(0, 1, 10)[:, None]  # from the crown to where the hair ends
 _RING = np.linspace(0, 2 * np.pi, 16, endpoint=False)[:, None]
-_NECK_RING = np.cos(_RING) * (0.34, 0, 0) + np.sin(_RING) * (0, 0, 0.32)
-_NECK = np.vstack([_NECK_RING + (0, 0.15, 0.5), _NECK_RING + (0, 1.1, 0.52)])
+_NECK_RING = np.cos(_RING) * (0.3, 0, 0) + np.sin(_RING) * (0, 0, 0.3)
+_NECK = np.vstack([_NECK_RING + (0, 0.1, 0.58), _NECK_RING + (0, 1.1, 0.72)])
 _EAR = (0.55, -0.02, 0.5) + np.cos(_RING) * (0.07, 0, 0.11) + np.sin(_RING) * (-0.035, 0.21, -0.02)
 _COLOURS = np.array([(30, 29, 32), (34, 39, 50), (42, 54, 74), (54, 74, 104), (84, 118, 150), (128, 130, 134)])
-_LONG_SHARE = 0.55  # of those who have no beard
+_LONG_SHARE = 0.3
+_NAPE_SHARE = 0.5  # of a real neck's height. That part is joined to the skull, where the old hair hid the rest.
 _SUPERSAMPLING = 2
 
 
@@ -38,10 +39,10 @@ class Hairstyle:
     shade: float
 
     @staticmethod
-    def random(seed: int, is_bearded: bool) -> Hairstyle:
-        """Draws a style that is short, or for a face without a beard may reach the jaw."""
+    def random(seed: int) -> Hairstyle:
+        """Draws a style that is short, or covers the ears. Longer hair would not suit every body."""
         rng = np.random.default_rng([seed, 1])
-        is_long = rng.random() < _LONG_SHARE and not is_bearded
+        is_long = rng.random() < _LONG_SHARE
         return Hairstyle(_surface(rng, is_long), rng.beta(1.2, 2.2))
 
     def colour(self, tone: Tone) -> np.ndarray:
@@ -73,8 +74,11 @@ class Hairstyle:
         ears = [(projected(_EAR * (side, 1, 1)), side * pose.rotation[2, 0] < -0.15) for side in (-1, 1)]
         # From the farthest part to the nearest.
         fill(quads[~faces_camera], HAIR)
+        real = large.to_crop(neck)
+        nape = real[real[:, 1] <= np.interp(_NAPE_SHARE, (0, 1), (real[:, 1].min(), real[:, 1].max()))]
         fill(hull(projected(_NECK))[None], NECK)
-        fill(large.to_crop(neck)[None], NECK)
+        fill(hull(np.vstack([projected(_NECK[: len(_RING)]), nape]))[None], NECK)
+        fill(real[None], NECK)
         fill(np.array([outline for outline, is_near in ears if not is_near]), EARS)
         fill(hull(projected(_SKULL).reshape(-1, 2))[None], SKIN)
         fill(hull(large.to_crop(landmarks))[None], SKIN)
@@ -87,7 +91,7 @@ class Hairstyle:
 def _surface(rng: np.random.Generator, is_long: bool) -> np.ndarray:
     hairline, temple = rng.uniform(-0.67, -0.59), rng.uniform(-0.56, -0.48)
     if is_long:
-        length = rng.uniform(0.3, 0.8)
+        length = rng.uniform(0.2, 0.5)
         edge = {0: hairline, 30: hairline + 0.1, 55: -0.35, 72: -0.05, 85: length - 0.1, 180: length}
     else:
         edge = {0: hairline, 40: temple - 0.04, 58: -0.33, 80: -0.08, 88: -0.2, 108: -0.2, 125: 0.1, 180: 0.28}

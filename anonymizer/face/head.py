@@ -18,8 +18,10 @@ from veilwing.anonymizer.tracking import Face
 SIZE, SEGMENTER_SIZE = 112, 160
 _FACE_WIDTH_PX = SIZE / 2.3  # in a head's crop, whatever its size
 _MARGIN_PX, _NECK_MARGIN_PX = 3, -3
-_LEAST_MARGIN_PX, _LARGE_FACE_PX = 1, 100  # only a large head shows the loose hairs that the full margin is for
-_HAIR_BIAS = 1.5  # is added to its logit near certain hair, because any that is left stains the fill
+# Hair that is left stains the fill. So the region has a margin, and the background's logit is lowered near sure hair.
+# Both grow with the face's width, since only a large head shows loose hairs.
+_WIDTHS_PX, _MARGINS_PX, _HAIR_BIASES, _HAIR_REACHES_PX = (_FACE_WIDTH_PX, 100), (1, _MARGIN_PX), (1.5, 4.5), (4, 10)
+_CERTAIN_HAIR = 1.5
 _NECK_DEPTH = 0.92  # in face widths below the face's middle. The new neck has to fade into what is left below.
 _HAIR, _NECK = CLASSES.index("hair"), CLASSES.index("neck")
 
@@ -70,7 +72,7 @@ class Segmenter:
         if not (cached and cached.holds_for(pose, face.time_us)):
             labels = self.labels(image, pose)
             neck = _largest_outline(cv2.circle((labels == _NECK).view(np.uint8), (len(labels) // 2,) * 2, 1, 1))
-            margin_px = np.interp(pose.face_width_px, (_FACE_WIDTH_PX, _LARGE_FACE_PX), (_LEAST_MARGIN_PX, _MARGIN_PX))
+            margin_px = np.interp(pose.face_width_px, _WIDTHS_PX, _MARGINS_PX)
             outline = HeadOutline(head_region(labels, round(margin_px), _NECK_MARGIN_PX), neck)
             cached = memories[face.eye].cached_outline = PoseCache(outline, pose, face.time_us)
         return HeadOutline(*map(head_crop(pose, self._size).to_picture, cached.value))
@@ -79,6 +81,8 @@ class Segmenter:
         """Returns the indices into CLASSES for the `head_crop` of the network's size."""
         patch = segmenter_input(head_crop(pose, self._size).cut(image))
         [[logits]] = self._session.run(None, {"input": patch[None]})
-        logits[_HAIR] += _HAIR_BIAS * cv2.dilate((logits[_HAIR] > logits[0] + _HAIR_BIAS).view(np.uint8), _disc(4))
+        bias, reach_px = (np.interp(pose.face_width_px, _WIDTHS_PX, each) for each in (_HAIR_BIASES, _HAIR_REACHES_PX))
+        is_certain = (logits.argmax(axis=0) == _HAIR) & (logits[_HAIR] > logits[0] + _CERTAIN_HAIR)
+        logits[0] -= bias * cv2.dilate(is_certain.view(np.uint8), _disc(round(reach_px)))
         logits[_NECK, round(self._size / 2 + _NECK_DEPTH * _FACE_WIDTH_PX) :] = -np.inf
         return logits.argmax(axis=0).astype(np.uint8)

@@ -62,6 +62,8 @@ class SurrogateIdentity:
     tone: Tone | None = None
     emotion: int | None = None
     read_us: int | None = None  # when those two were last read
+    eyes_closed: bool = False
+    eyes_read_us: int | None = None
     proxies: tuple[int, int] | None = None  # the `proxy` method's first match and its latest
     filters_by_eye: tuple[TemporalFilter, TemporalFilter] = field(
         default_factory=lambda: (TemporalFilter(), TemporalFilter())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable
 
@@ -19,8 +19,10 @@ from veilwing.anonymizer.face.conditioning import (
     render_rough_face,
     with_hairline,
 )
+from veilwing.anonymizer.face.eyelids import with_closed_eyes
 from veilwing.anonymizer.face.face_cache import CachedFace, CacheKey
 from veilwing.anonymizer.face.face_space import FaceSpace, HeadPose
+from veilwing.anonymizer.face.neutral_identity import NeutralIdentities
 from veilwing.anonymizer.face.skin_tone import Tone, bare_skin
 from veilwing.anonymizer.imaging import cover
 from veilwing.anonymizer.imaging.blending import SharpnessMatcher, blend, limit_gamut, remove_halo
@@ -41,6 +43,7 @@ class NewFace:
     landmarks: np.ndarray  # in the picture's pixels
     region: np.ndarray  # the polygon that it replaces
     is_on_new_head: bool = False  # if so, the region shows that head, and its ears and jawline are not painted over
+    eyes_closed: bool = False
 
     def crop(self, size: int = SIZE) -> Crop:
         """Returns the generator's crop around this face, at `size` pixels."""
@@ -78,6 +81,7 @@ class Synthesizer:
             self._generators[SMALL_SIZE] = PictureNet(small)
         self.finish = SharpnessMatcher(weights)
         self.space = FaceSpace.load(weights / "face_space.npz")
+        self.identity = NeutralIdentities(self.space)
 
     def draw(self, surroundings: np.ndarray, face: NewFace) -> np.ndarray:
         """Runs the generator on an inpainted crop. Returns float BGR from 0 to 255."""
@@ -105,6 +109,8 @@ class Synthesizer:
             finished = self.finish(painted, crop.zoom)
             filters_by_eye[face.eye].cached_face = CachedFace(look, finished, surroundings, 1 - skin)
             face.surrogate.syntheses += 1
+        if new.eyes_closed:
+            finished = with_closed_eyes(finished, replace(crop, size=len(finished)).to_crop(new.landmarks))
         blend(
             covered,
             finished,

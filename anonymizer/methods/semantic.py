@@ -25,9 +25,9 @@ class Semantic(FaceReplacer):
 
     def __init__(self, weights: Path, own_geometry: bool = False) -> None:
         """With `own_geometry`, the new face is drawn on the person's own landmarks, as in the paper."""
-        small = list(weights.glob("small.onnx"))  # optional
+        small, eyelids = (list(weights.glob(file)) for file in ("small.onnx", "eyelids.onnx"))  # optional
         name = f"{self._NAME}, own geometry" if own_geometry else self._NAME
-        self.name = name_with_hashes(name, [weights / file for file in self._FILES] + small)
+        self.name = name_with_hashes(name, [weights / file for file in self._FILES] + small + eyelids)
         self._synthesizer, self._own_geometry = Synthesizer(weights, *small), own_geometry
         self._reader = AttributeExtractor(
             weights, self._synthesizer.space, lambda emotion, last: EmotionLabel.of(emotion.scores, last)
@@ -46,5 +46,7 @@ class Semantic(FaceReplacer):
         space, surrogate = self._synthesizer.space, face.surrogate
         gestures = space.gestures(record.pose, record.landmarks)
         expression = space.expression(gestures, surrogate.smooth_expression(space.moods[record.emotion], face.time_us))
-        new = new_face(space, record.pose, expression, space.identity(surrogate.seed), record.tone, record.landmarks)
-        return replace(new, landmarks=record.landmarks) if self._own_geometry else new
+        identity = self._synthesizer.identity(surrogate.seed)
+        new = new_face(space, record.pose, expression, identity, record.tone, record.landmarks)
+        landmarks = record.landmarks if self._own_geometry else new.landmarks
+        return replace(new, landmarks=landmarks, eyes_closed=record.eyes_closed)

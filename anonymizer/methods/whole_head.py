@@ -34,7 +34,7 @@ class WholeHead(Semantic):
     def __init__(self, weights: Path, own_geometry: bool = False) -> None:
         super().__init__(weights, own_geometry)
         self._segmenter = Segmenter(weights)
-        self._heads = HeadSynthesizer(weights, self._synthesizer.space, self._synthesizer.finish)
+        self._heads = HeadSynthesizer(weights, self._synthesizer.finish)
 
     def read(self, image: np.ndarray, face: Face) -> FaceRecord | None:
         """Extracts the face's record, with the head's outline."""

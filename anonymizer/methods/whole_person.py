@@ -104,7 +104,7 @@ class WholePerson:
         centre = skeleton.head + head_px * np.array([0.15 * skeleton.facing[0], 0.1])
         pose, space = HeadPose(rotation, float(_FACE_WIDTH * head_px), np.append(centre, 0)), self._synthesizer.space
         tone = Tone.nearest(0.92 * light @ outfit.skin / 255)
-        new = new_face(space, pose, space.moods[0], space.identity(person.surrogate.seed), tone)
+        new = new_face(space, pose, space.moods[0], self._synthesizer.identity(person.surrogate.seed), tone)
         box = np.concatenate([centre - head_px / 2, centre + head_px / 2])
         self._synthesizer.paint(image, new, Face(box, True, person.surrogate, person.eye, person.time_us))
 

@@ -57,6 +57,12 @@ class ParserNet(nn.Module):
         return landmarks.reshape(-1, COUNT, 3), self.doubt(features)[:, 0] - 4
 
 
+def eyelid_net() -> nn.Module:
+    """Maps (N, 1, 24, 24) crops of an eye to (N, 1) logits of its being closed."""
+    layers = _conv(1, 16), _conv(16, 32, 2), _Residual(32), _conv(32, 48, 2)
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(48, 1))
+
+
 class _XceptionBlock(nn.Module):
     """Halves the size. It is wider inside than Mini-Xception's, which makes it easier to fit to one."""
 

@@ -28,6 +28,7 @@ from veilwing.anonymizer.training.resting_faces import with_resting_identities
 from veilwing.anonymizer.training.tasks.train_detail import DetailTask
 from veilwing.anonymizer.training.tasks.train_embedding_fuser import EmbeddingFuserTask
 from veilwing.anonymizer.training.tasks.train_emotion import EmotionTask
+from veilwing.anonymizer.training.tasks.train_eyelids import EyelidTask
 from veilwing.anonymizer.training.tasks.train_fuser import FuserTask
 from veilwing.anonymizer.training.tasks.train_generator import GeneratorTask
 from veilwing.anonymizer.training.tasks.train_head import HeadTask, SegmenterTask
@@ -40,6 +41,7 @@ VGG19 = HubFile("timm/vgg19.tv_in1k", "model.safetensors", None, "vgg19.safetens
 STEPS = {
     "parser": 9000,
     "emotion": 8000,
+    "eyelids": 1500,
     "generator": 15000,
     "small": 15000,
     "detail": 1500,
@@ -104,6 +106,7 @@ def _fast(faces_folder: Path, out: Path, models: Path | None, preset: FastPreset
 
     parser = trained(lambda: ParserTask(faces, space))
     trained(lambda: EmotionTask(faces, emotions))
+    trained(lambda: EyelidTask(faces))
     generator = trained(lambda: GeneratorTask(samples, parser.average, resnet))
     trained(lambda: SmallTask(samples, generator.average))
     trained(lambda: DetailTask(examples, space, resnet))

@@ -1,6 +1,7 @@
 """`--region head`, the default: the real hair goes, and the new hair owes nothing to it."""
 
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -11,11 +12,14 @@ from veilwing.anonymizer.face.face_space import HeadPose
 from veilwing.anonymizer.face.hairstyle import HAIR, Hairstyle
 from veilwing.anonymizer.face.head_synthesis import hair_crop
 from veilwing.anonymizer.face.landmark_parser import Parser
-from veilwing.anonymizer.face.landmarks import OUTLINE, five_points
+from veilwing.anonymizer.face.landmarks import OUTLINE, five_points, mesh_indices
 from veilwing.anonymizer.face.skin_tone import Tone
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.face.synthesis import new_face
+from veilwing.anonymizer.footage.video_reader import VideoReader
 from veilwing.anonymizer.imaging.raster import polygon_mask
 from veilwing.anonymizer.methods.factory import MethodOptions, load_method
+from veilwing.anonymizer.methods.proxy.method import portrait
 from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS
 from veilwing.anonymizer.privacy.exposure.raw_detail import raw_detail_share
 from veilwing.anonymizer.time_budget import TimeBudget
@@ -106,13 +110,40 @@ def test_a_still_head_is_painted_once_and_again_when_it_turns(head, portraits, m
     assert len(layers) == 2
 
 
-def test_a_bearded_face_never_gets_long_hair_and_hair_lies_behind_a_turned_face(head):
-    assert max(Hairstyle.random(seed, True).surface[..., 1].max() for seed in range(40)) < 0.3
-    assert max(Hairstyle.random(seed, False).surface[..., 1].max() for seed in range(40)) > 0.6
+def test_new_faces_have_no_moustache_and_still_differ(head):
+    synthesizer, pose = head._synthesizer, HeadPose(np.eye(3), 70, np.zeros(3))
+
+    def painted(identity):
+        face = new_face(synthesizer.space, pose, synthesizer.space.moods[0], identity, Tone(16, 7, 8, 0))
+        image, points = portrait(synthesizer, face).mean(axis=2), face.crop().to_crop(face.landmarks)
+        lip, cheek = (
+            cv2.getRectSubPix(image.astype("f4"), (7, 3), points[mesh_indices(*each), :2].mean(axis=0)).mean()
+            for each in ((98, 37), (117, 50))
+        )
+        return lip / cheek, image
+
+    (any_lips, any_faces), (lips, faces) = (
+        zip(*(painted(draw(seed)) for seed in range(40))) for draw in (synthesizer.space.identity, synthesizer.identity)
+    )
+    assert min(lips) > np.quantile(any_lips, 0.1)
+    assert np.std(faces, axis=0).mean() > 0.8 * np.std(any_faces, axis=0).mean()
+
+
+def test_closed_eyes_come_out_closed_and_open_ones_open(head, detector, data):
+    """Model-labelled: her eyes are closed in the first two of these frames."""
+    closed = {25: True, 125: True, 175: False, 300: False}
+    frames = islice(VideoReader(data / "video/expressions.mp4"), max(closed) + 1)
+    for number, image in ((n, frame.images[0]) for n, frame in enumerate(frames) if n in closed):
+        for picture in (image, concealed(head, image, detector(image)[0].box)):
+            record = head.read(picture, Face(detector(picture)[0].box, True, SurrogateIdentity(0)))
+            assert record.eyes_closed == closed[number]
+
+
+def test_hair_lies_behind_a_turned_face(head):
     for yaw in (-0.7, 0.7):
         pose = HeadPose(cv2.Rodrigues(np.array([0, yaw, 0]))[0], 50, np.zeros(3))
         landmarks, crop = pose.place(head._synthesizer.space.neutral), hair_crop(pose)
-        hair = Hairstyle.random(0, True).parts(pose, landmarks, np.zeros((3, 2)), crop)[..., HAIR - 1]
+        hair = Hairstyle.random(0).parts(pose, landmarks, np.zeros((3, 2)), crop)[..., HAIR - 1]
         features = crop.to_crop(five_points(landmarks))
         assert not hair[tuple(features.round().astype(int).T[::-1])].any()
         assert np.sign(features[:, 0].mean() - np.nonzero(hair)[1].mean()) == np.sign(pose.gaze[0])

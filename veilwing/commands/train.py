@@ -10,7 +10,7 @@ import click
 from veilwing.commands import common
 from veilwing.core.errors import InputError, RigError
 
-_NETWORKS = ("parser", "emotion", "generator", "small", "detail", "segmenter", "head", "fuser")
+_NETWORKS = ("parser", "emotion", "eyelids", "generator", "small", "detail", "segmenter", "head", "fuser")
 _OPTIONS = {
     "fast": ("attributes", *(f"{name}_steps" for name in _NETWORKS)),
     "paper": ("steps", "size", "width", "batch", "vgg"),

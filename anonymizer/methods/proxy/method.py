@@ -61,8 +61,9 @@ class Proxy(FaceReplacer):
         expression = self._space.expression(
             gestures, face.surrogate.smooth_expression(self._set.expressions[now], face.time_us)
         )
-        identity = self._space.identity(face.surrogate.seed)
+        identity = self._synthesizer.identity(face.surrogate.seed)
         new = new_face(self._space, pose, expression, identity, record.tone, record.landmarks)
+        new = replace(new, eyes_closed=record.eyes_closed)
         if self._set.landmarks is not None:
             landmarks = self._reshaped(first, self._set.landmarks[first], expression, pose)
             new = replace(new, landmarks=landmarks, region=face_region(pose, landmarks, record.landmarks))
