@@ -22,6 +22,8 @@ from veilwing.anonymizer.tracking import Face
 from veilwing.core.clock import Workload
 from veilwing.core.frames import AnonymizedFrame, RawFrame
 
+_MASKED_FOR_SLAM_FROM = 0.3  # the probability of a person
+
 
 @dataclass(frozen=True)
 class Anonymized:
@@ -81,7 +83,7 @@ class Anonymizer:
         for eye, image in enumerate(raw.images):
             budget.start_image(len(faces) - eye)
             images.append(self._conceal(eye, image, faces[eye], tracked[eye].people, budget))
-        people = _slam_masks(tracked[0]) if self._people else []
+        people = _slam_masks(tracked[0], found[0]) if found[0] else []
         frame = AnonymizedFrame(raw.time_us, tuple(images))
         replaced = [each.people if self._conceal.replaces_people else [] for each in tracked]
         return Anonymized(frame, faces, detected - started, time.perf_counter() - detected, people, replaced)
@@ -97,10 +99,14 @@ class Anonymizer:
         return found
 
 
-def _slam_masks(tracked: Tracked) -> list[np.ndarray]:
-    """Those without a pose are doubtful, and often scenery that SLAM needs."""
-    outlines = [person.outline for person in tracked.people if person.pose]
-    return outlines + missed_bodies(tracked.faces, outlines)
+def _slam_masks(tracked: Tracked, found: PeopleFound) -> list[np.ndarray]:
+    """The outlines of the people's masks. In a crowd their convex hulls would leave SLAM no scenery.
+
+    Those without a pose are doubtful, and often scenery themselves.
+    """
+    hulls = [person.outline for person in tracked.people if person.pose]
+    outlines = [outline for each in hulls for outline in found.outlines_within(each, _MASKED_FOR_SLAM_FROM, [])]
+    return outlines + missed_bodies(tracked.faces, hulls)
 
 
 @dataclass(frozen=True)
