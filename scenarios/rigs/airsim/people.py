@@ -10,7 +10,7 @@ import numpy as np
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.privacy.recognisers import FacePicture
 from veilwing.core.camera import StereoCamera
-from veilwing.core.errors import InputError, RigError
+from veilwing.core.errors import RigError
 from veilwing.core.pose import Pose
 from veilwing.scenarios.cast import Cast
 from veilwing.scenarios.rigs.airsim.surfaces import Surface, average_face
@@ -28,7 +28,6 @@ _PARKED = Pose.at((0, 0, 50))  # under the ground
 _FACING_BACK = np.diag([-1.0, -1, 1])
 _NEAR_M, _WHOLE_M = 0.6, 1.8  # from the camera, for a face and for a whole actor
 _REACH_M = {"body": 0.015, "head": 0.01, "face": 0.006}  # for `Surface`
-_MOST_PEOPLE = 255 // len(PIECES)  # each piece needs a segmentation ID
 
 
 @dataclass(eq=False)
@@ -75,8 +74,6 @@ class AirSimPeople:
 
     def __init__(self, airsim: AirSim, camera: StereoCamera, cast: Cast, actors: Sequence[str]) -> None:
         self._airsim, self._camera, self._cast, self._actors = airsim, camera, cast, list(dict.fromkeys(actors))
-        if not actors and len(cast.people) > _MOST_PEOPLE:
-            raise InputError(f"The cast has {len(cast.people)} people, and AirSim can label {_MOST_PEOPLE}.")
         self._members: list[_Member] = []
         self.actor_pictures: dict[int, FacePicture] = {}
         # Cosys-AirSim leaves spawned objects out of its segmentation.
