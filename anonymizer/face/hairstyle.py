@@ -24,26 +24,29 @@ _ROWS = np.linspace(0, 1, 10)[:, None]  # from the crown to where the hair ends
 _RING = np.linspace(0, 2 * np.pi, 16, endpoint=False)[:, None]
 _NECK_RING = np.cos(_RING) * (0.3, 0, 0) + np.sin(_RING) * (0, 0, 0.3)
 _NECK = np.vstack([_NECK_RING + (0, 0.1, 0.58), _NECK_RING + (0, 1.1, 0.72)])
-_EAR = (0.55, -0.02, 0.5) + np.cos(_RING) * (0.07, 0, 0.11) + np.sin(_RING) * (-0.035, 0.21, -0.02)
+_EAR_CENTRE = np.array([0.54, -0.02, 0.5])
+_EAR = np.cos(_RING) * (0.07, 0, 0.11) + np.sin(_RING) * (-0.035, 0.21, -0.02)
 _COLOURS = np.array([(30, 29, 32), (34, 39, 50), (42, 54, 74), (54, 74, 104), (84, 118, 150), (128, 130, 134)])
-_LONG_SHARE = 0.3
+_LONG_SHARE = 0.6
 _NAPE_SHARE = 0.5  # of a real neck's height. That part is joined to the skull, where the old hair hid the rest.
 _SUPERSAMPLING = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Hairstyle:
-    """A hair surface, as a (rows, azimuths, 3) grid of points, and its place on a scale from black to grey."""
+    """A hair surface, as a (rows, azimuths, 3) grid of points, its place on a scale from black to grey, and ears."""
 
     surface: np.ndarray
     shade: float
+    ear: np.ndarray  # the outline of the one on the image's right
 
     @staticmethod
     def random(seed: int) -> Hairstyle:
         """Draws a style that is short, or covers the ears. Longer hair would not suit every body."""
         rng = np.random.default_rng([seed, 1])
         is_long = rng.random() < _LONG_SHARE
-        return Hairstyle(_surface(rng, is_long), rng.beta(1.2, 2.2))
+        ear = _EAR_CENTRE + rng.normal(0, 0.025, 3) + rng.uniform(0.75, 1.15) * _EAR
+        return Hairstyle(_surface(rng, is_long), rng.beta(1.1, 1.7), ear)
 
     def colour(self, tone: Tone) -> np.ndarray:
         """The BGR colour from 0 to 1. It is darker in dim light and on dark skin, and grey in a grey picture."""
@@ -71,7 +74,7 @@ class Hairstyle:
         quads = np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], axis=2).reshape(-1, 4, 2)
         (x0, y0), (x1, y1) = (quads[:, 2] - quads[:, 0]).T, (quads[:, 3] - quads[:, 1]).T
         faces_camera = x0 * y1 > x1 * y0
-        ears = [(projected(_EAR * (side, 1, 1)), side * pose.rotation[2, 0] < -0.15) for side in (-1, 1)]
+        ears = [(projected(self.ear * (side, 1, 1)), side * pose.rotation[2, 0] < -0.15) for side in (-1, 1)]
         # From the farthest part to the nearest.
         fill(quads[~faces_camera], HAIR)
         real = large.to_crop(neck)
@@ -91,14 +94,14 @@ class Hairstyle:
 def _surface(rng: np.random.Generator, is_long: bool) -> np.ndarray:
     hairline, temple = rng.uniform(-0.67, -0.59), rng.uniform(-0.56, -0.48)
     if is_long:
-        length = rng.uniform(0.2, 0.5)
+        length = rng.uniform(0.15, 0.6)
         edge = {0: hairline, 30: hairline + 0.1, 55: -0.35, 72: -0.05, 85: length - 0.1, 180: length}
     else:
         edge = {0: hairline, 40: temple - 0.04, 58: -0.33, 80: -0.08, 88: -0.2, 108: -0.2, 125: 0.1, 180: 0.28}
     bottom = np.interp(np.abs(_AZIMUTHS), list(edge), list(edge.values()))
     parting = rng.normal(0, 0.06) * np.sin(np.radians(3 * _AZIMUTHS.clip(-60, 60)))
     points = _cap(bottom + parting, 1.9 if is_long else _NAPE_RADIUS)
-    on_top, on_sides = rng.uniform(0.06, 0.22), rng.uniform(0.16, 0.28) if is_long else rng.uniform(0.04, 0.16)
+    on_top, on_sides = rng.uniform(0.05, 0.3), rng.uniform(0.14, 0.4) if is_long else rng.uniform(0.02, 0.22)
     thickness = np.interp(points[..., 1], (-0.85, -0.2), (on_top, on_sides))
     waves = np.sin(points @ rng.normal(0, 7, (3, 6)) + rng.uniform(0, 7, 6)).sum(axis=2)
     thickness *= (1 + rng.uniform(0.03, 0.14) * waves) * np.minimum(0.3 + 3 * (1 - _ROWS), 1)

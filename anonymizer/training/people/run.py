@@ -28,7 +28,7 @@ Renders = Callable[[int, Path, int], list[LabelledPicture]]  # from a count, a f
 class PeoplePreset:
     """Settings of the `people` preset. `renders` is the number of the twin's views to learn from."""
 
-    steps: int = 7000
+    steps: int = 12_500
     renders: int = 4200
 
 
