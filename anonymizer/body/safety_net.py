@@ -56,9 +56,9 @@ class SafetyNet:
         self, heads: Sequence[Face], seen: Mapping[Detection, Head], found: PeopleFound, faces: Sequence[Face]
     ) -> list[Face]:
         """A head that is only expected has a wide box, of which only the part that shows a person needs a cover."""
-        covers, with_faces = [], {_head_around(face, heads) for face in faces if face.paintable}
+        covers, with_faces = [], {head for face in faces if face.paintable for head in _heads_of(face, heads)}
         for head in (each for each in heads if each not in with_faces):
-            if head.surrogate.seed not in self._turned_away and not any(_is_face_of(face, head) for face in faces):
+            if head.surrogate.seed not in self._turned_away:
                 box = _cover_of(head.box, seen[head.found]) if head.found else found.trimmed(head.box, _HEAD_ON_SOMEONE)
                 if box is not None:
                     covers.append(kept_to_people(replace(head, box=box), found, _core_of(head)))
@@ -101,21 +101,21 @@ def _cover_of(box: np.ndarray, head: Head) -> np.ndarray:
     return grown_box(box, _FACE_MARGIN * longer_side(box)) if head.facing[1] > _SHOWS_FACE else box
 
 
-def _head_around(face: Face, heads: Sequence[Face]) -> Face | None:
-    """The nearest head of a fitting size whose box holds the face's centre. A turned face is at its head's side."""
-    centre = centre_of(face.box)
-    around = [
-        head
-        for head in heads
-        if (head.box[:2] <= centre).all()
-        and (centre <= head.box[2:]).all()
-        and 0.9 < longer_side(head.box) / longer_side(face.box) < _MOST_HEAD_FACES * (1 if head.found else 1.4)
-    ]
-    return min(around, key=lambda head: float(np.linalg.norm(centre_of(head.box) - centre)), default=None)
+def _heads_of(face: Face, heads: Sequence[Face]) -> list[Face]:
+    """The heads that are concealed with a confirmed face: those centred in it, and the nearest that holds its centre.
+
+    The second is for a turned face, which is at its head's side. An expected head's box is larger, and less certain.
+    """
+    centre, size = centre_of(face.box), longer_side(face.box)
+    within, around = [], []
+    for head in heads:
+        ratio, slack, most = longer_side(head.box) / size, *((0, 1) if head.found else (0.25, 1.4))
+        if ratio < _MOST_HEAD_FACES and _holds(grown_box(face.box, slack * size), centre_of(head.box)):
+            within.append(head)
+        if 0.9 < ratio < most * _MOST_HEAD_FACES and _holds(head.box, centre):
+            around.append(head)
+    return within + sorted(around, key=lambda head: float(np.linalg.norm(centre_of(head.box) - centre)))[:1]
 
 
-def _is_face_of(face: Face, head: Face) -> bool:
-    """Whether a confirmed face, detected in this image, is that of the head. Any other's box may be misplaced."""
-    reach, centre = grown_box(face.box, 0 if head.found else 0.25 * longer_side(face.box)), centre_of(head.box)
-    is_inside = (reach[:2] <= centre).all() and (centre <= reach[2:]).all()
-    return bool(face.paintable and is_inside and longer_side(head.box) < _MOST_HEAD_FACES * longer_side(face.box))
+def _holds(box: np.ndarray, point: np.ndarray) -> bool:
+    return bool((box[:2] <= point).all() and (point <= box[2:]).all())

@@ -47,7 +47,7 @@ def _step_counts(command: Callable[..., None]) -> Callable[..., None]:
     type=click.Choice(["tone", "recognizer"]),
     help="fast: what `proxy` fuses in. recognizer is its paper's way, and leaks identity.",
 )
-@click.option("--steps", type=_COUNT, help="paper: default 400000. people: default 7000.")
+@click.option("--steps", type=_COUNT, help="paper: default 400000. people: default 12500.")
 @click.option("--renders", type=click.IntRange(min=0), help="people: views of the twin to learn from, default 4200.")
 @click.option("--size", type=_COUNT, help="paper: pixels across, default 256.")
 @click.option("--width", type=_COUNT, help="paper: channels of a first layer, default 64.")
