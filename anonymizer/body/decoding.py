@@ -29,7 +29,8 @@ _SAME_PERSON_IOU, _SAME_HEAD_IOU = 0.5, 0.25
 _MOST_PEAKS = 400
 _COARSE_LOGITS = 1.0  # taken from the mask for each halving of the zoom
 # A patch of the mask is all that is connected at the first level, and enough of it must reach the second.
-_MASK_LEVEL, _CERTAIN_LEVEL = round(255 * 0.3), round(255 * 0.88)
+_MASK_LEVEL, _CERTAIN_LEVEL = round(255 * 0.22), round(255 * 0.88)
+_EDGE_LEVEL, _EDGE_PEAK, _EDGE_CELLS = round(255 * 0.05), round(255 * 0.12), 10
 _LEAST_STRAY_CELLS, _LEAST_FILL = 5, 0.2
 _BOX_MARGIN = 0.15  # how far a person's mask may reach past their box, in its longer side
 _HEADS_PER_PERSON, _OWN_HEAD = 7, 1.2  # the second is how far a head may be from the pose's own, in its size
@@ -119,6 +120,19 @@ def decode(passes: Sequence[Maps], size: tuple[int, int]) -> PeopleFound:
     return PeopleFound(_with_outlines(_with_heads(bodies, heads), mask, zoom), heads, mask, zoom)
 
 
+def with_edge_patches(found: PeopleFound) -> PeopleFound:
+    """Adds a body for each faint patch at the image's edge. The network is never sure of a foot or an arm by itself."""
+    mask, bodies = found.mask, list(found.bodies)
+    for side in (np.s_[:_EDGE_CELLS], np.s_[-_EDGE_CELLS:], np.s_[:, :_EDGE_CELLS], np.s_[:, -_EDGE_CELLS:]):
+        is_faint = np.zeros_like(mask)
+        is_faint[side] = mask[side] >= _EDGE_LEVEL
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(is_faint)
+        at_edge = np.concatenate([labels[[0, -1]].ravel(), labels[:, [0, -1]].ravel()])
+        for label in np.intersect1d(at_edge, labels[side][mask[side] >= _EDGE_PEAK]):
+            bodies.append(_patch(labels, stats, label, found.mask_zoom))
+    return replace(found, bodies=bodies)
+
+
 def _passes_agree(head: Head, passes: Sequence[Maps]) -> bool:
     """A true head shows at every zoom that suits its size. Hands, lamps and folds of cloth seldom do."""
     scores = [score for each in passes if (score := each.head_score(head.box)) is not None]
@@ -184,11 +198,16 @@ def _with_outlines(bodies: Sequence[Body], mask: np.ndarray, zoom: float) -> lis
     certain_cells = np.bincount(patches.ravel(), mask.ravel() >= _CERTAIN_LEVEL)
     is_certain = (certain_cells >= np.maximum(_LEAST_CERTAIN_SHARE * np.bincount(patches.ravel()), 1))[patches]
     for label in np.unique(labels[is_certain & (labels > 0)]):
-        x, y, width, height, cells = stats[label].tolist()
-        if cells >= _LEAST_STRAY_CELLS:
-            outline = _outline((labels[y : y + height, x : x + width] == label).view(np.uint8), (x, y)) / zoom
-            result.append(Body(np.array([x, y, x + width, y + height]) / zoom, _LEAST_PERSON, outline))
+        if stats[label, cv2.CC_STAT_AREA] >= _LEAST_STRAY_CELLS:
+            result.append(_patch(labels, stats, label, zoom))
     return result
+
+
+def _patch(labels: np.ndarray, stats: np.ndarray, label: int, zoom: float) -> Body:
+    """A body without a pose, for one connected component of the mask."""
+    x, y, width, height, _ = stats[label].tolist()
+    outline = _outline((labels[y : y + height, x : x + width] == label).view(np.uint8), (x, y)) / zoom
+    return Body(np.array([x, y, x + width, y + height]) / zoom, _LEAST_PERSON, outline)
 
 
 def _outline(mask: np.ndarray, corner: tuple[int, int]) -> np.ndarray:

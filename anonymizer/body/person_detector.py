@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from veilwing.anonymizer.body import maps
-from veilwing.anonymizer.body.decoding import Maps, decode
+from veilwing.anonymizer.body.decoding import Maps, decode, with_edge_patches
 from veilwing.anonymizer.body.person import PeopleFound
 from veilwing.anonymizer.detection.detector import correct_exposure
 from veilwing.anonymizer.models.providers import ShapeProfile
@@ -55,7 +55,8 @@ class PersonDetector:
         while max(lit.shape) > _SMALLEST_PASS_PX and (thorough or passes[-1].has_large_people()):
             lit = _resized(lit, 0.5)
             passes.append(self._run(lit, passes[-1].zoom / 2))
-        return decode(passes, (width, height))
+        found = decode(passes, (width, height))
+        return with_edge_patches(found) if self.whole_people else found
 
     def _run(self, image: np.ndarray, zoom: float) -> Maps:
         below, right = (-side % maps.SIDE_MULTIPLE for side in image.shape[:2])
