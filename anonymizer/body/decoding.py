@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from veilwing.anonymizer.body import maps
-from veilwing.anonymizer.body.legs import with_legs_on_mask
+from veilwing.anonymizer.body.legs import stretch_to_feet, with_legs_on_mask
 from veilwing.anonymizer.body.person import Body, Head, PeopleFound, Pose2D
 from veilwing.anonymizer.detection.boxes import box_corners, centre_of, grown_box, longer_side
 from veilwing.anonymizer.imaging.raster import hull
@@ -180,7 +180,7 @@ def _with_outlines(bodies: Sequence[Body], mask: np.ndarray, zoom: float) -> lis
     """Gives each body the mask near its box, and makes a body of each certain patch that is then left over."""
     is_person = (mask >= _MASK_LEVEL).view(np.uint8)
     left_over, result = is_person.copy(), []
-    for body in bodies:
+    for body in (_down_to_feet(each, mask, zoom) for each in bodies):
         near = zoom * grown_box(body.box, _BOX_MARGIN * longer_side(body.box))
         x0, y0, x1, y1 = near.round().clip(0).astype(int)
         own, cells = is_person[y0:y1, x0:x1], zoom**2 * np.prod(body.box[2:] - body.box[:2])
@@ -201,6 +201,14 @@ def _with_outlines(bodies: Sequence[Body], mask: np.ndarray, zoom: float) -> lis
         if stats[label, cv2.CC_STAT_AREA] >= _LEAST_STRAY_CELLS:
             result.append(_patch(labels, stats, label, zoom))
     return result
+
+
+def _down_to_feet(body: Body, mask: np.ndarray, zoom: float) -> Body:
+    if body.pose is None:
+        return body
+    head, stretch = body.pose.joints[0], stretch_to_feet(body.pose, mask, zoom)
+    joints, box = (head + stretch * (points - head) for points in (body.pose.joints, body.box.reshape(2, 2)))
+    return replace(body, box=box.ravel(), outline=box_corners(box.ravel()), pose=replace(body.pose, joints=joints))
 
 
 def _patch(labels: np.ndarray, stats: np.ndarray, label: int, zoom: float) -> Body:

@@ -9,7 +9,7 @@ from support.staged_people import staging
 
 from veilwing import AnonymizeOptions, MethodOptions, anonymize
 from veilwing.anonymizer.body.background import BackgroundMemory
-from veilwing.anonymizer.body.legs import with_legs_on_mask
+from veilwing.anonymizer.body.legs import stretch_to_feet, with_legs_on_mask
 from veilwing.anonymizer.body.person import Body, Person, Pose2D
 from veilwing.anonymizer.body.person_tracker import PersonTracker
 from veilwing.anonymizer.body.skeleton import standard_skeleton
@@ -176,6 +176,22 @@ def test_a_picture_file_has_its_person_replaced_unless_a_box_exempts_them(photog
 def test_own_geometry_is_refused():
     with pytest.raises(InputError, match="standard proportions"):
         load_anonymizer(AnonymizerConfig(region="person", geometry="own"))
+
+
+@pytest.mark.parametrize(("feet_px", "stretch"), [(260, 1.25), (150, 1), (340, 1), (400, 1)])
+def test_a_short_pose_grows_to_its_masks_feet_but_not_to_someone_in_front_or_past_the_edge(feet_px, stretch):
+    mask = np.zeros((100, 50), np.uint8)
+    mask[: feet_px // 4, 18:32] = 255
+    assert stretch_to_feet(body(100).pose, mask, 0.25) == pytest.approx(stretch, abs=0.02)
+
+
+def test_feet_at_the_images_edge_are_hidden_though_nobody_is_found(anonymizer, photograph, figures):
+    for figure in figures[:4]:
+        image, seen, _ = photograph(figure, distance=3.5)
+        rows = len(seen.mask) // 6
+        cut, mask = np.ascontiguousarray(image[seen.box[3] - rows :]), seen.mask[-rows:]
+        result = anonymizer.start(0)(RawFrame(0, (cut,))).frame.images[0]
+        assert not is_exposed(cut[:rows, seen.window[1]], result[:rows, seen.window[1]], mask)
 
 
 def test_a_standing_pose_takes_its_stride_from_the_mask():
