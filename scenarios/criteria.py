@@ -11,6 +11,12 @@ from veilwing.scenarios.keyword_only import NamedNumbers
 from veilwing.scenarios.scoring.estimates import Estimate
 
 LEAST_RAW_RECALL = 0.7  # below it, an attack that names nobody shows nothing
+_NOT_ESTABLISHED = "not established: its 95% interval reaches past the limit"
+
+
+def is_within(value: float | None, at_least: float | None, at_most: float | None) -> bool:
+    """Whether a value was measured, and keeps to inclusive limits."""
+    return value is not None and (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,19 @@ class Verdict:
     actual: float | None
     passed: bool
     note: str = ""
+    established: bool = False  # whether the whole 95% interval keeps to the limits
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def is_only_unestablished(self) -> bool:
+        """Whether it failed only because it was judged on its interval."""
+        return self.note == _NOT_ESTABLISHED
+
+    @property
+    def evidence(self) -> str:
+        """How sure a pass is, in words."""
+        return "established at 95%" if self.established else "met on this run only" if self.passed else ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +50,11 @@ class Criterion(NamedNumbers):
 
     at_most: float | None = None
     at_least: float | None = None
+    confidence: float | None = None  # 0.95 judges on the interval's bounds, and not on the value
 
     metric: ClassVar[str]
+    is_share: ClassVar[bool] = True  # unless its name ends in a unit
+    has_interval: ClassVar[bool] = True  # false for a figure of which one run gives a single value
     needs_slam: ClassVar[bool] = False
     if_unmeasured: ClassVar[str] = "no frame was scored"
 
@@ -42,7 +64,12 @@ class Criterion(NamedNumbers):
             raise InputError(f"{type(self).__name__} needs a number for at_most or at_least.")
         if limits != sorted(limits):
             raise InputError(f"{type(self).__name__} has an at_least above its at_most.")
-        if not self.metric.endswith(("_m", "_s", "_ms")) and not all(0 <= limit <= 1 for limit in limits):
+        if self.confidence not in (None, 0.95):
+            raise InputError(f"{type(self).__name__}'s confidence can only be 0.95, the level of its interval.")
+        if self.confidence and not self.has_interval:
+            raise InputError(f"{type(self).__name__} has one value a run, and no interval. `veilwing sweep` pools it.")
+        is_share = self.is_share and not self.metric.endswith(("_m", "_s", "_ms"))
+        if is_share and not all(0 <= limit <= 1 for limit in limits):
             raise InputError(f"{type(self).__name__} is a share from 0 to 1: write 10% as 0.1.")
 
     def judge(self, metrics: Mapping[str, Estimate], slam_failure: str | None = None, why_not: str = "") -> Verdict:
@@ -52,17 +79,18 @@ class Criterion(NamedNumbers):
         """
         limits = ((">=", self.at_least), ("<=", self.at_most))
         expected = " and ".join(f"{sign} {limit:g}" for sign, limit in limits if limit is not None)
-        value = metrics[self.metric].value
+        estimate, bounds = metrics[self.metric], (self.at_least, self.at_most)
+        value = estimate.value
         if self.needs_slam and slam_failure:
             note = f"not measured to the end: SLAM {slam_failure}"
         else:
             note = f"not measured: {why_not or self.if_unmeasured}" if value is None else self._doubt(metrics)
-        within = (
-            value is not None
-            and (self.at_least is None or value >= self.at_least)
-            and (self.at_most is None or value <= self.at_most)
-        )
-        return Verdict(type(self).__name__, self.metric, expected, value, within and not note, note)
+        is_met = is_within(value, *bounds) and not note
+        has_interval = self.has_interval and estimate.n > 1
+        established = is_met and has_interval and all(is_within(end, *bounds) for end in (estimate.low, estimate.high))
+        if self.confidence and is_met and not established:
+            is_met, note = False, _NOT_ESTABLISHED
+        return Verdict(type(self).__name__, self.metric, expected, value, is_met, note, established, *bounds)
 
     def _doubt(self, metrics: Mapping[str, Estimate]) -> str:
         return ""
@@ -168,6 +196,7 @@ class Latency(_OnTiming):
     """A limit on the median time from a frame's arrival to its anonymized images and pose, in milliseconds."""
 
     metric = "latency_ms"
+    has_interval = False
 
 
 class SkippedFrames(_OnTiming):
@@ -197,6 +226,7 @@ class FailsafeLanding(Criterion):
     """
 
     metric = "loss_to_landing_s"
+    has_interval = False
     if_unmeasured = "no LinkLoss cut the flight short"
 
 

@@ -21,6 +21,9 @@ class Fault(NamedNumbers):
         for name, (low, high) in {"at": (0, 3600), "seconds": (0, inf), **self._limits()}.items():
             require_within(f"{type(self).__name__}'s {name}", getattr(self, name), low, high)
 
+    def __str__(self) -> str:
+        return repr(self).replace(", seconds=inf", "")
+
     def _limits(self) -> dict[str, tuple[float, float]]:
         return {}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from veilwing.scenarios.criteria import Verdict
+from veilwing.scenarios.evidence.events import Event, events_against
 from veilwing.scenarios.scoring.estimates import Estimate
 from veilwing.scenarios.scoring.protection import protection
 from veilwing.scenarios.scoring.recall import AttackScore
@@ -29,6 +30,7 @@ class Result:
     stage_ms: dict[str, float]  # median wall time for one stereo frame
     caveats: dict[str, str] = field(default_factory=dict)  # for each metric that is coarser or not measured on this rig
     body_attacks: list[AttackScore] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)  # in order of time
 
     @property
     def protection(self) -> list[str]:
@@ -42,6 +44,12 @@ class Result:
         if computer == NO_COMPUTER:
             return "Computing time was not simulated: every frame was anonymized in full. See --computer."
         return f"Computing time: {computer.split(' (profile')[0]}."
+
+    @property
+    def first_failures(self) -> list[str]:
+        """For each failed criterion, a sentence on the first event that counts against it, if there is one."""
+        found = {metric: events_against(metric, self.events) for metric in self.failed_metrics}
+        return [f"{metric}: the first of {len(each)} events is {each[0]}." for metric, each in found.items() if each]
 
     @property
     def failed_metrics(self) -> list[str]:

@@ -18,6 +18,7 @@ from veilwing.hil.cameras.calibration_files import read_calibration
 from veilwing.hil.flight.plan import FlightPlan, Step
 from veilwing.scenarios.criteria import Criterion
 from veilwing.scenarios.faults import Fault
+from veilwing.scenarios.own_metric import Metric
 from veilwing.sim.people.walking import Walker
 from veilwing.sim.sensors.error_models import IDEAL, RTK_GPS, STANDARD_GPS, NavigationErrors
 from veilwing.sim.sensors.image_sensor import Sensor
@@ -94,8 +95,11 @@ class Scenario:
         _require_list("cast", self.cast, (Walker,), "walker(...) and *crowd(n)")
         _require_list("flight", self.flight, get_args(Step), "steps such as Takeoff(1.5) and Land()")
         _require_list("expect", self.expect, (Criterion,), "criteria such as Recall1(at_most=0.1)")
-        if any(type(each).__module__ != Criterion.__module__ for each in self.expect):
-            raise InputError("A scenario's criteria must be Veilwing's own. Check other things on the result.")
+        own = [each for each in self.expect if type(each).__module__ != Criterion.__module__]
+        if not all(type(each) is Metric and each.function for each in own):
+            raise InputError("For a criterion of your own, write Metric(name, function, at_most=...).")
+        if len({each.metric for each in own}) < len(own):
+            raise InputError("Two Metrics have one name. One Metric can take both at_least and at_most.")
         if not self.expect:
             raise InputError("A scenario needs at least one criterion in expect.")
         _require_list("faults", self.faults, (Fault,), "faults such as Wind(speed=4) and GpsLoss(at=5)")

@@ -34,6 +34,7 @@ from veilwing.scenarios.experiments.sweep.run import sweep
 from veilwing.scenarios.faults import DetectorOutage, DroppedFrames, GpsLoss, LateFrames, LinkLoss, RotorFailure, Wind
 from veilwing.scenarios.footage import AnonymizeOptions, anonymize
 from veilwing.scenarios.loading import load_scenario
+from veilwing.scenarios.own_metric import Metric
 from veilwing.scenarios.result import Result
 from veilwing.scenarios.runner.options import RunOptions
 from veilwing.scenarios.runner.run import replay, run
@@ -67,6 +68,7 @@ __all__ = [
     "Latency",
     "LinkLoss",
     "MethodOptions",
+    "Metric",
     "Orbit",
     "Pillar",
     "RawBodyRecall1",

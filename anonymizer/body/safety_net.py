@@ -109,7 +109,8 @@ def _heads_of(face: Face, heads: Sequence[Face]) -> list[Face]:
     centre, size = centre_of(face.box), longer_side(face.box)
     within, around = [], []
     for head in heads:
-        ratio, slack, most = longer_side(head.box) / size, *((0, 1) if head.found else (0.25, 1.4))
+        ratio = longer_side(head.box) / size
+        slack, most = (0.0, 1.0) if head.found else (0.25, 1.4)
         if ratio < _MOST_HEAD_FACES and _holds(grown_box(face.box, slack * size), centre_of(head.box)):
             within.append(head)
         if 0.9 < ratio < most * _MOST_HEAD_FACES and _holds(head.box, centre):

@@ -64,7 +64,7 @@ def markdown(baseline: Result, run: Result, found: Sequence[Regression]) -> str:
     lines = [f"### {_escape_markdown(run.scenario)}: {_headline(baseline, run, found)}", ""]
     lines += ["| Metric | Baseline | Run | |", "| --- | --- | --- | --- |"]
     for name in {**baseline.metrics, **run.metrics}:
-        if name in TITLES or name in why:
+        if name in TITLES or name in why or name in (verdict.metric for verdict in run.criteria):
             cells = TITLES.get(name, name), *(_figure(result, name).plain for result in (baseline, run))
             lines.append(f"| {' | '.join(map(_escape_markdown, cells))} | {why.get(name, '')} |")
     if differences := _differences(baseline, run):

@@ -14,7 +14,16 @@ STAMP = "made-from.txt"  # a sweep leaves it in each run's folder
 FAILED = "failed-"  # the prefix for the logs of a run that did not finish
 
 _STANDARD_FILES = {
-    "scenario": ["report.html", "junit.xml", "flight.mp4", "trajectory-*.tum", "slam-raw.*"],
+    "sweep": ["report.html", "summary.html"],
+    "scenario": [
+        "report.html",
+        "summary.html",
+        "frames.csv",
+        "junit.xml",
+        "flight.mp4",
+        "trajectory-*.tum",
+        "slam-raw.*",
+    ],
     "sequence": ["report.html", "trajectory-*.tum"],
     "tracks": ["review.html"],
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
+from collections.abc import Mapping
 from pathlib import Path
 
 import cv2
@@ -23,6 +24,12 @@ def write_html(path: Path, template: str, **values: object) -> None:
         encoding="utf-8",
         errors="replace",
     )
+
+
+def write_summary(folder: Path, title: str, summaries: Mapping[str, Mapping[str, str]]) -> bytes:
+    """Writes summary.html from the paragraphs of each labelled summary, and returns its content."""
+    write_html(folder / "summary.html", "summary.html.jinja", title=title, summaries=summaries)
+    return (folder / "summary.html").read_bytes()
 
 
 def _embedded(data: bytes, kind: str) -> str:

@@ -26,7 +26,7 @@ class FlightVideo:
         self.still: np.ndarray | None = None  # the video frame with the most face pixels
         self._write, self._frames_folder = write, frames_folder
         self._number, self._max_face_pixels = 0, -1
-        self._started_us: int | None = None
+        self.started_us: int | None = None  # the time of its first frame
 
     def skip(self) -> None:
         """Counts a frame that is left out, so that saved frames keep the camera's numbering."""
@@ -34,8 +34,8 @@ class FlightVideo:
 
     def add(self, raw: RawFrame, anonymized: AnonymizedFrame, retention: Retention, face_pixels: int) -> None:
         """Appends a frame, with retained keypoints in green and lost ones in red. Also saves PNGs if requested."""
-        if self._started_us is None:
-            self._started_us = raw.time_us
+        if self.started_us is None:
+            self.started_us = raw.time_us
         kept, lost = retention.raw_points[retention.retained], retention.raw_points[~retention.retained]
         picture = np.hstack(
             [
@@ -43,7 +43,7 @@ class FlightVideo:
                 _side(anonymized.images[0], "Anonymized", [(retention.anonymized_points, _GREEN)]),
             ]
         )
-        self._write(raw.time_us - self._started_us, picture)
+        self._write(raw.time_us - self.started_us, picture)
         if face_pixels > self._max_face_pixels:
             self.still, self._max_face_pixels = picture, face_pixels
         if self._frames_folder is not None:

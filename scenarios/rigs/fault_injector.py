@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from veilwing.core.errors import InputError
+from veilwing.scenarios.evidence.events import Incident
 from veilwing.scenarios.faults import DroppedFrames, Fault, GpsLoss, LateFrames, LinkLoss, RotorFailure, Wind
 from veilwing.scenarios.rigs.rig import Rig
 from veilwing.sim.vehicle.multirotor import STEP_S
@@ -43,6 +44,13 @@ class FaultInjector:
         seconds = (self._rig.time_us - (self.lifted_us or self._rig.time_us)) / 1e6
         late = [each for each in self._faults if each.at > seconds]
         return [f"The flight ended before {type(each).__name__}, due {each.at:g} s after lift-off." for each in late]
+
+    def incidents(self) -> list[Incident]:
+        """Returns the start of each fault that the flight has reached."""
+        if self.lifted_us is None:
+            return []
+        starts = [(self.lifted_us + round(1e6 * each.at), each) for each in self._faults]
+        return [Incident("fault", time_us, str(each)) for time_us, each in starts if time_us <= self._rig.time_us]
 
     def step(self) -> None:
         """Applies the vehicle's faults, and records the first link loss. Call it before each physics step."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -21,7 +21,7 @@ from veilwing.anonymizer.privacy.bodies.gait import gait_attack
 from veilwing.anonymizer.privacy.bodies.recognisers import load_person_recognisers
 from veilwing.anonymizer.privacy.bodies.silhouette import SilhouetteRecogniser
 from veilwing.anonymizer.privacy.recognisers import load_recognisers
-from veilwing.anonymizer.privacy.reidentification import Attacker
+from veilwing.anonymizer.privacy.reidentification import Attack, Attacker
 from veilwing.core.errors import RigError
 from veilwing.hil.cameras.rectifier import Rectifier
 from veilwing.hil.perception.computer import SimulatedClock
@@ -35,6 +35,7 @@ from veilwing.scenarios.criteria import (
     FlightCompleted,
     RawBodyRecall1,
 )
+from veilwing.scenarios.evidence.events import EventLog, Sighting
 from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.report.data import write_data
 from veilwing.scenarios.report.pages.run import write_page
@@ -93,7 +94,10 @@ class RunEvaluator:
                 BodyMetric(np.random.default_rng([spec.seed, 5])),
                 self._profile or self._options.device,
             )
-            yield FlightLog(raw_slam, video, privacy, bodies, flight_metrics(spec, bool(has_timing)))
+            watches_bodies = self.config.anonymizer.region == "person" or any(
+                isinstance(each, (BodyRecall1, ExposedPeople)) for each in spec.expect
+            )
+            yield FlightLog(raw_slam, video, privacy, bodies, flight_metrics(spec, bool(has_timing)), watches_bodies)
 
     @contextmanager
     def open_executor(self, spec: RunSpec, rectifier: Rectifier, log: FlightLog, folder: Path) -> Iterator[Executor]:
@@ -131,6 +135,9 @@ class RunEvaluator:
             reasons |= {each.metric: _ONLY_FACES for each in (BodyRecall1, RawBodyRecall1, ExposedPeople)}
         reasons |= spec.unmeasured
         verdicts = [each.judge(metrics, outcome.slam_failure, reasons.get(each.metric, "")) for each in expect]
+        for incident in outcome.incidents:
+            log.events.add(incident)
+        events = log.events.in_order(log.frames.times_us)
         result = Result(
             format=FORMAT,
             scenario=spec.scenario,
@@ -144,9 +151,11 @@ class RunEvaluator:
             stage_ms=log.stage_ms(),
             caveats=_caveats(spec, metrics),
             body_attacks=body_attacks,
+            events=[event for event, _ in events],
         )
         write_data(folder, result, log.trajectories)
-        write_page(folder, result, log, gallery)
+        log.frames.write(folder, result.events, log.watches_bodies and log.bodies.has_labels)
+        write_page(folder, result, log, gallery, events)
         return result
 
     def description(self, elsewhere: dict[str, str]) -> dict[str, str]:
@@ -177,11 +186,16 @@ class RunEvaluator:
             rng = np.random.default_rng([spec.seed, 3])
             found = self.attacker.attack(gallery.faces, faces, rng, lambda share: progress(_FACES_SHARE * share))
             face_scores, draws = attack_scores(found.attacks), exact(found.fresh_draws)
+            pictures = [(probe.raw.image, probe.anonymized) for probe in faces]
+            _add_named(log.events, "named_face", found.attacks, log.privacy.probe_sightings, pictures)
         if bodies := log.bodies.probes:
             rng, rest = np.random.default_rng([spec.seed, 6]), 1 - _FACES_SHARE
             attacks = self._body_attacker.attack(
                 gallery.bodies, bodies, rng, lambda share: progress(1 - rest * (1 - share)), gallery.other_clothes
             )
+            if log.watches_bodies:
+                pictures = [(probe.raw.image, probe.anonymized.image) for probe in bodies]
+                _add_named(log.events, "named_person", attacks, log.bodies.probe_sightings, pictures)
             if gallery.strides_m and (walks := log.bodies.walking.walks()):
                 attacks.append(gait_attack(walks, gallery.bodies, gallery.strides_m, self._silhouettes))
             body_scores = attack_scores(attacks)
@@ -200,6 +214,19 @@ class RunEvaluator:
             return NO_COMPUTER
         path = Path(self._profile_path)
         return f"simulated for {self._profile.computer} (profile {path.name}, sha256 {sha256(path)[:12]})"
+
+
+def _add_named(
+    events: EventLog,
+    kind: str,
+    attacks: Sequence[Attack],
+    sightings: Sequence[Sighting],
+    pictures: Sequence[Sequence[np.ndarray]],
+) -> None:
+    """Adds an event for each of the flight's own probes that was named. They come first in each attack's hits."""
+    for number, (sighting, crops) in enumerate(zip(sightings, pictures)):
+        if by := dict.fromkeys(each.recogniser for each in attacks if not each.pooled and each.hits[number]):
+            events.add_sighting(kind, sighting, crops, f"by {', '.join(by)}")
 
 
 def _caveats(spec: RunSpec, metrics: Iterable[str]) -> dict[str, str]:

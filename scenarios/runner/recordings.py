@@ -16,6 +16,7 @@ from veilwing.anonymizer.privacy.recognisers import FacePicture
 from veilwing.core.array_codec import Document, decode_document, encode_document
 from veilwing.core.errors import InputError
 from veilwing.core.formats import Versioned
+from veilwing.scenarios.evidence.events import Incident
 from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.rigs.rig import FrameSample
 from veilwing.scenarios.runner.run_spec import RunSpec
@@ -23,7 +24,9 @@ from veilwing.scenarios.scoring.estimates import Estimate
 from veilwing.scenarios.scoring.flight_log import FlightOutcome
 
 FILE_NAME = "recording.zip"
-_FORMAT = 3  # in format 1 every frame is rectified, and before 3 only faces are labelled
+_FORMAT = (
+    4  # in format 1 every frame is rectified, before 3 only faces are labelled, and before 4 there are no incidents
+)
 
 
 class RecordedFlight(Versioned, frozen=True):
@@ -37,6 +40,7 @@ class RecordedFlight(Versioned, frozen=True):
     bodies: list[list[BodyPicture]] = msgspec.field(default_factory=list)
     other_clothes: list[BodyPicture] = msgspec.field(default_factory=list)
     strides_m: list[float] = msgspec.field(default_factory=list)
+    incidents: list[Incident] = msgspec.field(default_factory=list)
 
     @property
     def gallery(self) -> Gallery:
@@ -57,8 +61,8 @@ class Recorder:
 
     def finish(self, spec: RunSpec, outcome: FlightOutcome, gallery: Gallery) -> None:
         """Writes the `flight` document, without which the recording cannot be read."""
-        known = gallery.faces, gallery.bodies, gallery.other_clothes, gallery.strides_m
-        self._write("flight", RecordedFlight(_FORMAT, spec, self._frames, outcome.metrics, outcome.failure, *known))
+        rest = gallery.faces, gallery.bodies, gallery.other_clothes, gallery.strides_m, outcome.incidents
+        self._write("flight", RecordedFlight(_FORMAT, spec, self._frames, outcome.metrics, outcome.failure, *rest))
 
     def close(self) -> None:
         """Closes the ZIP file, which writes its index."""

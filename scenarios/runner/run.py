@@ -15,6 +15,7 @@ from veilwing.core.threads import single_threaded_libraries
 from veilwing.hil.cameras.rectifier import Rectifier
 from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.loading import load_scenario
+from veilwing.scenarios.own_metric import own_metrics
 from veilwing.scenarios.portraits import own_portraits
 from veilwing.scenarios.report.folder import report_folder
 from veilwing.scenarios.result import Result
@@ -63,6 +64,8 @@ def run(
                         if recorder:
                             executor.on_sample = recorder.add
                         outcome = SimulatedFlight(scenario, rig, options.seed, config).fly(executor, stage("Flying"))
+                metrics, problems = own_metrics(scenario.expect, log.frames.truth)
+                outcome = replace(outcome, metrics=outcome.metrics | metrics, problems=outcome.problems + problems)
                 is_needed = log.privacy.probes or log.bodies.probes or recorder
                 gallery = rig.gallery() if is_needed else Gallery()  # it can take seconds to render
                 if recorder:
@@ -92,5 +95,6 @@ def replay(
                 executor.drain()
                 speed = exact(flight.frames / spec.camera_hz / (time.perf_counter() - started))
                 metrics = flight.metrics | {"real_time_factor": speed}
-                outcome = FlightOutcome(metrics, flight.failure, executor.pipeline.slam.failure, executor.problems())
+                failures = flight.failure, executor.pipeline.slam.failure
+                outcome = FlightOutcome(metrics, *failures, executor.problems(), incidents=flight.incidents)
             return evaluator.judge(spec, outcome, log, flight.gallery, folder, stage("Attacking"))

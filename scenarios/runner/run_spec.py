@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +13,27 @@ from veilwing.core.calibration import StereoCalibration
 from veilwing.core.camera import StereoCamera
 from veilwing.hil.flight.plan import FlightPlan
 from veilwing.scenarios import criteria
+from veilwing.scenarios.own_metric import Metric
 from veilwing.scenarios.rigs.rig import Rig
 from veilwing.scenarios.scenario import Scenario
 from veilwing.sim.sensors.error_models import RTK_GPS
 
 _WITHOUT_PLAN = dict.fromkeys(("flight_error_m", "flight_completed"), "the station flew, and not the plan")
+
+
+class Limit(NamedTuple):
+    """A criterion in serializable form."""
+
+    name: str  # of its class
+    at_least: float | None
+    at_most: float | None
+    confidence: float | None = None
+    metric: str = ""
+
+    def criterion(self) -> criteria.Criterion:
+        """Rebuilds the criterion. A user's `Metric` is without its function, whose value the flight's outcome holds."""
+        kind = partial(Metric, self.metric, None) if self.name == Metric.__name__ else getattr(criteria, self.name)
+        return kind(at_least=self.at_least, at_most=self.at_most, confidence=self.confidence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +46,7 @@ class RunSpec:
     camera_hz: float
     gps: bool
     gallery_size: int
-    limits: list[tuple[str, float | None, float | None]]  # each criterion's name, at_least and at_most
+    limits: list[Limit]
     planned: np.ndarray  # (n, 3): NED samples of the planned path, in m
     rig: dict[str, str]
     coarser: dict[str, str]
@@ -45,7 +63,10 @@ class RunSpec:
             float(scenario.camera_hz),
             bool(scenario.gps),
             rig.gallery_size,
-            [(type(each).__name__, each.at_least, each.at_most) for each in scenario.expect],
+            [
+                Limit(type(each).__name__, each.at_least, each.at_most, each.confidence, each.metric)
+                for each in scenario.expect
+            ],
             FlightPlan(scenario.flight).points(),
             _described(scenario, rig),
             dict(rig.coarser),
@@ -56,7 +77,7 @@ class RunSpec:
     @property
     def expect(self) -> list[criteria.Criterion]:
         """The scenario's criteria, rebuilt from `limits`."""
-        return [getattr(criteria, name)(at_least=low, at_most=high) for name, low, high in self.limits]
+        return [limit.criterion() for limit in self.limits]
 
 
 def _described(scenario: Scenario, rig: Rig) -> dict[str, str]:
@@ -74,7 +95,7 @@ def _described(scenario: Scenario, rig: Rig) -> dict[str, str]:
         "world": scenario.world.name.replace("_", " "),
         "camera": ", ".join([f"{camera} at {scenario.camera_hz:g} Hz", *unusual]),
         "cast": f"{len(scenario.cast)} {'person' if len(scenario.cast) == 1 else 'people'}, from {faces}",
-        **({"faults": ", ".join(map(repr, scenario.faults)).replace(", seconds=inf", "")} if scenario.faults else {}),
+        **({"faults": ", ".join(map(str, scenario.faults))} if scenario.faults else {}),
         "vehicle": f"{airframe.name}, {airframe.mass_kg:g} kg on {len(airframe.rotors)} rotors",
         "sensors": scenario.sensors,
         **rig.description,

@@ -16,6 +16,7 @@ from veilwing.hil.flight.plan import FlightPlan
 from veilwing.hil.flight.vision_pose import VisionPose
 from veilwing.scenarios.faults import DetectorOutage
 from veilwing.scenarios.rigs.fault_injector import FaultInjector
+from veilwing.scenarios.rigs.mode_log import ModeLog
 from veilwing.scenarios.rigs.rig import FrameSample, Rig
 from veilwing.scenarios.runner.executor import Executor
 from veilwing.scenarios.scenario import Scenario
@@ -37,6 +38,7 @@ class SimulatedFlight:
         self._pilot = Pilot(client, self._plan, delay_us, config.failsafe.offboard_loss_action)
         self._vision_pose = VisionPose(client, rig.camera.eyes[0], delay_us)
         self._executor: Executor | None = None
+        self._modes = ModeLog(client)
 
     def fly(self, executor: Executor, progress: Callable[[float], None]) -> FlightOutcome:
         """Flies the plan until the vehicle is disarmed or collides. `progress` gets the share that is done."""
@@ -58,7 +60,8 @@ class SimulatedFlight:
         if pilot.failure and cut_us and landed_us and landed_us > cut_us:
             metrics["loss_to_landing_s"] = exact((landed_us - cut_us) / 1e6)
         problems = executor.problems() + self._faults.unreached_faults()
-        outcome = FlightOutcome(metrics, pilot.failure, executor.pipeline.slam.failure, problems)
+        incidents = self._faults.incidents() + self._modes.incidents
+        outcome = FlightOutcome(metrics, pilot.failure, executor.pipeline.slam.failure, problems, incidents=incidents)
         return outcome.ended_by(rig.collisions.collision, self._faults.lifted_us)
 
     def samples(self, timed: Callable[[str], AbstractContextManager[object]] = nullcontext) -> Iterator[FrameSample]:
@@ -97,6 +100,7 @@ class SimulatedFlight:
         self._faults.step()
         rig.step()
         self._pilot.tick(rig.time_us)
+        self._modes.update(rig.time_us)
         if self._pilot.flying and self._faults.lifted_us is None:
             self._faults.lifted_us = rig.time_us
             rig.start_people()

@@ -62,12 +62,12 @@ class SuiteRun(Result):
         """Returns a plain-text summary: the verdict, a row for each criterion, any problems and the report's path."""
         rows = [
             f"{'pass' if each.passed else 'FAIL'}  {each.metric:19} expected {each.expected:8} "
-            f"actual {number(each.actual)}  {each.note}".rstrip()
+            f"actual {number(each.actual)}  {each.note or each.evidence}".rstrip()
             for each in self.criteria
         ]
         outcome = "passed" if self.passed else f"failed {', '.join(self.failed_metrics)}"
         head = f"{self.scenario}, seed {self.seed}, {outcome}"
-        return "\n".join([head, *rows, *self.problems, f"Report: {self.report}"])
+        return "\n".join([head, *rows, *self.first_failures, *self.problems, f"Report: {self.report}"])
 
 
 def run_for_test(

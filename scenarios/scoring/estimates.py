@@ -38,9 +38,21 @@ def grouped_rate(hits: ArrayLike, groups: ArrayLike) -> Estimate:
     effect = 1 + (size - 1) * (_LEAST_CORRELATION if count > 1 else 1)
     if 0 < rate < 1 and count > 1:
         effect = max(effect, count / (count - 1) * ((sums - rate * sizes) ** 2).sum() / (n * rate * (1 - rate)))
-    pull = _Z**2 * effect / n
+    return wilson(rate, n / effect, n)
+
+
+def wilson(rate: float, effective: float, n: int) -> Estimate:
+    """Wilson's interval for a rate among `n` samples that are worth `effective` independent ones."""
+    pull = _Z**2 / effective
     middle, half = (rate + pull / 2) / (1 + pull), np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
     return Estimate(float(rate), float(np.clip(middle - half, 0, rate)), float(np.clip(middle + half, rate, 1)), n)
+
+
+def effective_size(rate: Estimate) -> float:
+    """The inverse of `wilson`: the number of independent samples that gives this interval."""
+    assert rate.value is not None and rate.low is not None and rate.high is not None
+    of_bounds = rate.low * rate.high + (1 - rate.low) * (1 - rate.high)
+    return _Z**2 / ((rate.value**2 + (1 - rate.value) ** 2) / of_bounds - 1)
 
 
 def grouped_ratio(parts: ArrayLike, wholes: ArrayLike, groups: ArrayLike) -> Estimate:

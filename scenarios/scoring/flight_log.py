@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from veilwing.scenarios.evidence.events import EventLog, Incident
+from veilwing.scenarios.evidence.frame_table import FrameTable
 from veilwing.scenarios.report.video import FlightVideo
 from veilwing.scenarios.scoring.estimates import Estimate, exact
 from veilwing.scenarios.scoring.metric import FrameMetric, ScoredFrame
@@ -34,13 +36,15 @@ class FlightOutcome:
     slam_failure: str | None
     problems: list[str]  # of the onboard pipeline
     description: dict[str, str] = field(default_factory=dict)  # of what ran on another machine
+    incidents: list[Incident] = field(default_factory=list)
 
     def ended_by(self, collision: Collision | None, lifted_us: int | None) -> FlightOutcome:
         """Returns the outcome with the collision, if there was one, added to its failure and its metrics."""
         if collision is None:
             return self
         failure = " ".join(filter(None, [self.failure, collision.described(lifted_us)]))
-        return replace(self, metrics=self.metrics | {"collisions": exact(1)}, failure=failure)
+        incidents = [*self.incidents, Incident("collision", collision.time_us, f"with {collision.what}")]
+        return replace(self, metrics=self.metrics | {"collisions": exact(1)}, failure=failure, incidents=incidents)
 
 
 class FlightLog:
@@ -53,8 +57,14 @@ class FlightLog:
         privacy: PrivacyScorer,
         bodies: BodyMetric,
         metrics: Sequence[FrameMetric],
+        watches_bodies: bool,
     ) -> None:
-        """`raw_slam` is the control, to which the caller submits every raw frame."""
+        """`raw_slam` is the control, to which the caller submits every raw frame.
+
+        Only with `watches_bodies` are exposed and named people events, since most methods leave every body.
+        """
+        self.frames, self.events, self.watches_bodies = FrameTable(), EventLog(), watches_bodies
+        self._was_tracking = False
         self.raw_slam, self.video, self.privacy, self.bodies = raw_slam, video, privacy, bodies
         self.trajectories, self.visibility = Trajectories(), VisibilityLog()
         self._keypoints = KeypointRetentionMetric()
@@ -68,6 +78,8 @@ class FlightLog:
         self.visibility.add(sample.truth, scored=anonymized is not None)
         for metric in self._metrics:
             metric.update(frame)
+        self.frames.add(frame)
+        self._add_events(frame)
         if anonymized is None:
             self.video.skip()
             return
@@ -85,7 +97,13 @@ class FlightLog:
 
     def metrics(self) -> dict[str, Estimate]:
         """Every metric's figures, by name."""
-        return {name: estimate for metric in self._metrics for name, estimate in metric.result().items()}
+        scores = {name: estimate for metric in self._metrics for name, estimate in metric.result().items()}
+        return scores | self.visibility.metrics() | {"filmed_s": exact(self.filmed_s)}
+
+    @property
+    def filmed_s(self) -> float:
+        """The time from the first frame to the last."""
+        return (max(self.frames.times_us, default=0) - min(self.frames.times_us, default=0)) / 1e6
 
     def problems(self, outcome: FlightOutcome, gps: bool) -> list[str]:
         """A sentence for each thing that went wrong in the flight, on board or in the control."""
@@ -104,6 +122,22 @@ class FlightLog:
         started = time.perf_counter()
         yield
         self._stage_seconds[stage].append(time.perf_counter() - started)
+
+    def _add_events(self, frame: ScoredFrame) -> None:
+        output = frame.output
+        if output.anonymized is None:
+            self.events.add(Incident("skipped_frame" if output.skipped else "dropped_frame", frame.time_us))
+            return
+        if output.pose is not None or output.slam_seconds:  # or else SLAM was too busy for the frame
+            if self._was_tracking and output.pose is None:
+                control = "also lost" if frame.raw_pose is None else "tracked"
+                self.events.add(Incident("slam_lost", frame.time_us, f"SLAM {control} the raw frame"))
+            self._was_tracking = output.pose is not None
+        leaks = [("exposed_face", *leak) for leak in self.privacy.leaks]
+        leaks += [("exposed_person", *leak) for leak in self.bodies.leaks if self.watches_bodies]
+        for kind, seen, is_copy in leaks:
+            pictures = [seen.cut(each.images[seen.eye]) for each in (frame.sample.raw, output.anonymized.frame)]
+            self.events.add_sighting(kind, seen, pictures, "a copy from another place or time" if is_copy else "")
 
     def _first_tracking_loss(self) -> str | None:
         """When SLAM first lost the anonymized frames, with what shows whether anonymizing was the cause."""

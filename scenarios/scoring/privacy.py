@@ -21,6 +21,7 @@ from veilwing.anonymizer.privacy.reidentification import Probe
 from veilwing.anonymizer.tracking import Face
 from veilwing.core.frames import RawFrame
 from veilwing.core.pose import fit_similarity
+from veilwing.scenarios.evidence.events import Leak, Sighting
 from veilwing.scenarios.rigs.rig import FaceAnnotation, GroundTruth
 from veilwing.scenarios.scoring.estimates import Estimate, grouped_rate
 from veilwing.scenarios.scoring.reservoir import Reservoir
@@ -50,6 +51,7 @@ class _Record:
 
     area: tuple[slice, slice]  # the cut around the face
     corner: np.ndarray  # its top left pixel
+    sighting: Sighting
     exposure: Exposure | None = None  # None until it is scored
     probe: Probe | None = None  # only while it is in the sample
 
@@ -61,6 +63,8 @@ class PrivacyScorer:
         self, detector: Detector, rng: np.random.Generator, probe_px: int = PROBE_PX, probes: int = _PROBES_A_PERSON
     ) -> None:
         self.exposures: list[Exposure] = []
+        self.leaks: list[Leak] = []  # those that the latest frame has shown
+        self._time_us = 0
         self._detector, self._probe_px, self._sample = detector, probe_px, Reservoir[_Record](probes, rng)
         self._search = CopySearch()
         self._recent: dict[RawPatch, tuple[FaceAnnotation, _Record]] = {}
@@ -70,9 +74,15 @@ class PrivacyScorer:
         """The sampled sightings that the attacker gets."""
         return [record.probe for record in self._sample if record.probe]
 
+    @property
+    def probe_sightings(self) -> list[Sighting]:
+        """Where each of the `probes` was seen."""
+        return [record.sighting for record in self._sample if record.probe]
+
     def add(self, raw: RawFrame, anonymized: Anonymized, truth: GroundTruth) -> list[Exposure]:
         """Scores a frame, and returns the scores of its own sightings."""
-        faces, small = self.remember(raw, truth), _small_exposures(raw, anonymized, truth)
+        self.leaks, self._time_us = [], raw.time_us
+        faces, small = self.remember(raw, truth), self._small_exposures(raw, anonymized, truth)
         self.exposures += small
         for eye, (before, after) in enumerate(zip(raw.images, anonymized.frame.images)):
             self._score_image(eye, before, after, [face for face in faces if face.eye == eye], anonymized)
@@ -89,7 +99,10 @@ class PrivacyScorer:
                 face = Template.of_subject(image, seen.box, seen.mask)
                 head = Template.of_surroundings(image[area], tuple(corner))
                 faces.append(RawPatch(seen.person, eye, raw.time_us, face, head, seen.points))
-                self._recent[faces[-1]] = (seen, _Record(area, corner))
+                self._recent[faces[-1]] = (
+                    seen,
+                    _Record(area, corner, Sighting(seen.person, raw.time_us, eye, seen.box)),
+                )
         self._search.advance(raw.time_us, faces)
         self._recent = {face: self._recent[face] for face in self._search.patches}
         return faces
@@ -99,10 +112,12 @@ class PrivacyScorer:
     ) -> None:
         in_place = [face for face in faces if self._is_exposed_in_place(face, before, after)]
         findings = self._search.find(EditedImage(before, after), eye, in_place)
-        copied = {match.source.person for match in findings.copies}
+        copied = {match.source.person: match for match in reversed(findings.copies)}
         for face in faces:
             exposure, (seen, record) = self._exposure(face), self._recent[face]
-            exposure.exposed |= face in in_place or face.person in copied
+            if not exposure.exposed and (face in in_place or face.person in copied):
+                exposure.exposed = True
+                self.leaks.append(Leak(record.sighting) if face in in_place else self._leak(copied[face.person], eye))
             if seen.width < self._probe_px:
                 continue
             match = None if face in in_place else findings.place_of(face.person)
@@ -116,7 +131,7 @@ class PrivacyScorer:
                 people = in_crop(anonymized.replaced[eye], record.corner, picture.image.shape[1::-1])
                 record.probe = Probe(seen.person, picture, cut, near, exposure.exposed, match is not None, people)
         for match in findings.copies:
-            self._expose(match, after)
+            self._expose(match, eye, after)
 
     def _is_exposed_in_place(self, face: RawPatch, before: np.ndarray, after: np.ndarray) -> bool:
         seen, record = self._recent[face]
@@ -133,12 +148,13 @@ class PrivacyScorer:
             self.exposures.append(record.exposure)
         return record.exposure
 
-    def _expose(self, copy: Match, after: np.ndarray) -> None:
+    def _expose(self, copy: Match, eye: int, after: np.ndarray) -> None:
         """Scores again a sighting whose raw face has appeared in a later frame or in the other eye."""
         exposure, (seen, record) = self._exposure(copy.source), self._recent[copy.source]
         if exposure.exposed:
             return
         exposure.exposed = True
+        self.leaks.append(self._leak(copy, eye))
         if exposure.still_a_face is None:
             return
         cut = _cut(after, copy.source, record, copy)
@@ -146,16 +162,21 @@ class PrivacyScorer:
         if record.probe:
             record.probe = replace(record.probe, anonymized=cut, faces=[], exposed=True, moved=True)
 
+    def _leak(self, copy: Match, eye: int) -> Leak:
+        box = copy.moved(self._recent[copy.source][0].box)
+        return Leak(Sighting(copy.source.person, self._time_us, eye, box), is_copy=True)
 
-def _small_exposures(raw: RawFrame, anonymized: Anonymized, truth: GroundTruth) -> list[Exposure]:
-    exposures = []
-    for before, after, sightings in zip(raw.images, anonymized.frame.images, truth.sightings):
-        for seen in sightings:
-            if SIGHTING_PX <= seen.width < SEARCHED_PX and seen.yaw_deg < MAX_YAW_DEG:
-                x0, y0, x1, y1 = seen.box
-                exposed = is_exposed(before[y0:y1, x0:x1], after[y0:y1, x0:x1], seen.mask)
-                exposures.append(Exposure(seen.person, seen.width, seen.yaw_deg, exposed))
-    return exposures
+    def _small_exposures(self, raw: RawFrame, anonymized: Anonymized, truth: GroundTruth) -> list[Exposure]:
+        exposures = []
+        for eye, (before, after, sightings) in enumerate(zip(raw.images, anonymized.frame.images, truth.sightings)):
+            for seen in sightings:
+                if SIGHTING_PX <= seen.width < SEARCHED_PX and seen.yaw_deg < MAX_YAW_DEG:
+                    x0, y0, x1, y1 = seen.box
+                    exposed = is_exposed(before[y0:y1, x0:x1], after[y0:y1, x0:x1], seen.mask)
+                    exposures.append(Exposure(seen.person, seen.width, seen.yaw_deg, exposed))
+                    if exposed:
+                        self.leaks.append(Leak(Sighting(seen.person, raw.time_us, eye, seen.box)))
+        return exposures
 
 
 def _cut(output: np.ndarray, face: RawPatch, record: _Record, match: Match | None) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from veilwing.core.camera import CAMERAS, StereoCamera
 from veilwing.scenarios.rigs.rig import FaceAnnotation, GroundTruth, PersonInView
+from veilwing.scenarios.scoring.estimates import Estimate, exact
 
 SIGHTING_PX, PROBE_PX = 10, 40  # the least face widths that count for exposure, and for re-identification
 MAX_YAW_DEG = 90
@@ -64,6 +65,11 @@ class VisibilityLog:
             self._add_view(sighting.person, _View.FACE_VISIBLE)
             if self._largest is None or sighting.width > self._largest.width:
                 self._largest, self._height_at_largest_m = sighting, -truth.left_eye.position[2]
+
+    def metrics(self) -> dict[str, Estimate]:
+        """How many people came into view, and the least distance to anyone over the ground."""
+        nearest = exact(self._nearest_m) if np.isfinite(self._nearest_m) else Estimate()
+        return {"people_seen": exact(len(self._best_views)), "nearest_person_m": nearest}
 
     def explain(self, required_px: int, camera: StereoCamera) -> str:
         """Why no face of `required_px` or wider was scored, and what to change."""

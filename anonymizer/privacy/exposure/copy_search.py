@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Collection, Sequence
 
+import cv2
 import numpy as np
 
+from veilwing.anonymizer.detection.boxes import box_corners
 from veilwing.anonymizer.privacy.exposure.edited_image import EditedImage
 from veilwing.anonymizer.privacy.exposure.matching import Candidate, candidates
 from veilwing.anonymizer.privacy.exposure.registration import Registration
@@ -41,6 +43,11 @@ class Match:
 
     source: RawPatch
     transform: np.ndarray  # (3, 3): from the pixels of the source's raw image to the output's
+
+    def moved(self, box: Sequence[float]) -> list[float]:
+        """The bounding box in the output of a box in the source's raw image."""
+        corners = cv2.perspectiveTransform(box_corners(np.array(box, float))[None], self.transform)[0]
+        return [*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist()]
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,7 @@ def save_baseline(result: Result, path: Path) -> None:
         raise InputError(f"{path} is a folder or a run's own report. Name a file such as {result.scenario}.json.")
     if path.exists() and (other := load_result(path).scenario) != result.scenario:
         raise InputError(f"{path} is the baseline of {other}, and not of {result.scenario}.")
-    encoded = json.dumps(asdict(replace(result, attacks=[], body_attacks=[], stage_ms={})))
+    encoded = json.dumps(asdict(replace(result, attacks=[], body_attacks=[], stage_ms={}, events=[])))
     rounded = json.loads(encoded, parse_float=lambda text: round(float(text), _DIGITS))
     entries = ",\n".join(f"  {json.dumps(key)}: {_by_lines(value)}" for key, value in rounded.items())
     path.parent.mkdir(parents=True, exist_ok=True)

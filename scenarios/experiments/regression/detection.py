@@ -6,7 +6,9 @@ import math
 from dataclasses import dataclass
 
 from veilwing.core.errors import InputError
+from veilwing.scenarios.criteria import Verdict
 from veilwing.scenarios.experiments.regression.comparability import attacker_differences
+from veilwing.scenarios.own_metric import Metric
 from veilwing.scenarios.result import Result
 from veilwing.scenarios.scoring.estimates import Estimate
 
@@ -32,6 +34,7 @@ _RULES = {
     "flight_error_m": _Rule(1, 0.1, 0.5),
     "loss_to_landing_s": _Rule(1, 2, 2),
 }
+_LEAST_OWN_CHANGE = 0.05  # of the limit
 _FRAME_SETTINGS = (
     "world",
     "camera",
@@ -81,10 +84,23 @@ def regressions(baseline: Result, run: Result) -> list[Regression]:
         allowed = min(max(rule.least, spread), rule.most)
         if (change := rule.worse * (after.value - before.value)) > allowed:
             found.setdefault(metric, f"it is worse by {change:.3f}, and chance explains {allowed:.3f}")
+    for verdict in (each for each in run.criteria if each.name == Metric.__name__):
+        if why := _lost_margin(verdict, baseline.metrics.get(verdict.metric, Estimate()).value):
+            found.setdefault(verdict.metric, why)
     return [
         *(Regression(metric, str(each), comparable=False) for each in differences for metric in each.metrics),
         *(Regression(metric, why) for metric, why in found.items()),
     ]
+
+
+def _lost_margin(verdict: Verdict, before: float | None) -> str:
+    """The noise of a user's `Metric` is unknown, so its change is measured against its distance from the limit."""
+    for sign, limit in ((1, verdict.at_most), (-1, verdict.at_least)):
+        if limit is not None and before is not None and verdict.actual is not None:
+            allowed = max(abs(limit - before) / 2, _LEAST_OWN_CHANGE * abs(limit))
+            if (change := sign * (verdict.actual - before)) > allowed:
+                return f"it is worse by {change:.3f}, which is over half of its distance from the limit"
+    return ""
 
 
 def _same_set_up(baseline: Result, run: Result) -> bool:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from veilwing.scenarios.evidence.pooling import PooledCriterion
 from veilwing.scenarios.result import Result
 
 FORMAT = 1
@@ -29,7 +30,8 @@ class SweptRun:
         """Summarizes a run's result, or the exception that ended it."""
         if isinstance(outcome, Exception):
             return SweptRun(folder, settings, seed, None, str(outcome), dict.fromkeys(METRICS))
-        metrics = {name: outcome.metrics[name].value for name in METRICS}
+        names = (*METRICS, *(verdict.metric for verdict in outcome.criteria))
+        metrics = {name: outcome.metrics[name].value for name in names}
         return SweptRun(folder, settings, seed, outcome.passed, ", ".join(outcome.failed_metrics), metrics)
 
 
@@ -42,7 +44,7 @@ class Group:
 
     def values(self, metric: str) -> np.ndarray:
         """Returns a metric's values over the runs that measured it."""
-        return np.array([run.metrics[metric] for run in self.runs if run.metrics[metric] is not None])
+        return np.array([run.metrics[metric] for run in self.runs if run.metrics.get(metric) is not None])
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Sweep:
     sweep: str  # the scenario
     rig: dict[str, str]  # the components used, with every value of those that varied
     runs: list[SweptRun]
+    pooled: dict[str, list[PooledCriterion]] = field(default_factory=dict)  # by the label of a group
 
     @property
     def lost(self) -> list[SweptRun]:

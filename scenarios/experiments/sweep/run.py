@@ -20,6 +20,8 @@ from veilwing.core.errors import InputError, RigError, VeilwingError
 from veilwing.core.jobs import Engine, as_veilwing_error
 from veilwing.core.progress import stage_reporter
 from veilwing.hil.config import load_config
+from veilwing.scenarios.evidence.pooling import pooled_criteria
+from veilwing.scenarios.evidence.summary import summary
 from veilwing.scenarios.experiments.regression.baselines import load_result
 from veilwing.scenarios.experiments.sweep.grid import Point, grid
 from veilwing.scenarios.experiments.sweep.result import FORMAT, Sweep, SweptRun, shared_rig
@@ -69,7 +71,7 @@ def sweep(
         require_no_camera_settings(settings, load_config(Path(options.config)))
     jobs = _jobs(scenario, grid(settings, range(options.seed, options.seed + seeds)), options)
     with report_folder(out, "sweep") as folder, TemporaryDirectory(prefix="veilwing-") as scratch:
-        outcomes: dict[_Job, Result | Exception] = {job: made for job in jobs if (made := _made_earlier(job, out))}
+        outcomes: dict[_Job, Result | Exception] = {job: old for job in jobs if (old := _made_earlier(job, out))}
         waiting, advance = [job for job in jobs if job not in outcomes], stage_reporter(progress)("Sweeping")
         advance(len(outcomes) / len(jobs))
         fly = partial(_fly, None if engine.ray else Path(scratch))
@@ -81,9 +83,11 @@ def sweep(
             outcomes[job] = _lost(flown, job, out) if isinstance(flown, _Failure) else _kept(flown, job, out)
             advance(len(outcomes) / len(jobs))
         runs = [SweptRun.of(job.point.name, dict(job.point.values), job.point.seed, outcomes[job]) for job in jobs]
-        rig = shared_rig([outcome for job in jobs if isinstance(outcome := outcomes[job], Result)])
-        result = Sweep(FORMAT, load_scenario(scenario).name, rig, runs)
-        write_sweep(folder, result)
+        made = {job.point.name: outcome for job in jobs if isinstance(outcome := outcomes[job], Result)}
+        result = Sweep(FORMAT, load_scenario(scenario).name, shared_rig(list(made.values())), runs)
+        groups = {each.label: [made[run.folder] for run in each.runs if run.folder in made] for each in result.groups}
+        result = replace(result, pooled={label: pooled_criteria(each) for label, each in groups.items() if each})
+        write_sweep(folder, result, {label: summary(each) for label, each in groups.items() if each})
     return result
 
 

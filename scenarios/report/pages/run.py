@@ -14,9 +14,12 @@ from veilwing.anonymizer.privacy.bodies.attack import BodyProbe
 from veilwing.anonymizer.privacy.bodies.picture import BodyPicture
 from veilwing.anonymizer.privacy.recognisers import FacePicture
 from veilwing.anonymizer.privacy.reidentification import Probe
+from veilwing.scenarios.evidence.events import Event
+from veilwing.scenarios.evidence.summary import summary
 from veilwing.scenarios.gallery import Gallery
 from veilwing.scenarios.report import plots
-from veilwing.scenarios.report.html import write_html
+from veilwing.scenarios.report.html import write_html, write_summary
+from veilwing.scenarios.report.timeline import Timeline
 from veilwing.scenarios.report.video import VIDEO
 from veilwing.scenarios.result import Result
 from veilwing.scenarios.scoring.flight_log import FlightLog
@@ -24,13 +27,21 @@ from veilwing.scenarios.scoring.flight_log import FlightLog
 _BODY_SIZE, _BODY_BACKGROUND = (96, 176), (158, 153, 148)
 
 
-def write_page(folder: Path, result: Result, flight: FlightLog, gallery: Gallery) -> None:
-    """Writes report.html into `folder`, with the video, face crops and plots embedded."""
-    filmed = flight.video.still is not None
+def write_page(
+    folder: Path, result: Result, flight: FlightLog, gallery: Gallery, events: Sequence[tuple[Event, Sequence[bytes]]]
+) -> None:
+    """Writes summary.html and report.html into `folder`. The second has the video, the crops and the plots embedded."""
+    filmed, summaries = flight.video.still is not None, {result.scenario: summary([result])}
+    video_start_s = (flight.video.started_us - flight.frames.times_us[0]) / 1e6 if flight.video.started_us else 0
+    title = f"{result.scenario}: {'passed' if result.passed else 'failed'}"
     write_html(
         folder / "report.html",
         "report.html.jinja",
         result=result,
+        summaries=summaries,
+        summary_page=write_summary(folder, title, summaries),
+        timeline=Timeline(events, flight.filmed_s, video_start_s),
+        blank=np.zeros((1, 1, 3), np.uint8),
         video=(folder / VIDEO).read_bytes() if filmed else None,
         still=flight.video.still,
         people=_people(flight.privacy.probes, gallery.faces),

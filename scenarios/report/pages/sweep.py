@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import cycle
 from pathlib import Path
 
@@ -12,10 +13,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from veilwing.scenarios.evidence.summary import Summary
 from veilwing.scenarios.experiments.sweep.result import METRICS, Group, Sweep
 from veilwing.scenarios.report.data import write_json
 from veilwing.scenarios.report.formatting import TITLES, number
-from veilwing.scenarios.report.html import write_html
+from veilwing.scenarios.report.html import write_html, write_summary
 from veilwing.scenarios.report.plot_style import despine, escape_label, svg
 
 _IN_TERMINAL = {
@@ -26,11 +28,17 @@ _IN_TERMINAL = {
 }
 
 
-def write_sweep(folder: Path, sweep: Sweep) -> None:
-    """Writes report.json and report.html, which plots privacy against SLAM quality."""
+def write_sweep(folder: Path, sweep: Sweep, summaries: Mapping[str, Summary]) -> None:
+    """Writes report.json, summary.html with each group's summary, and report.html."""
     write_json(folder, sweep)
     write_html(
-        folder / "report.html", "sweep.html.jinja", result=sweep, metrics=METRICS, plot=_privacy_against_slam(sweep)
+        folder / "report.html",
+        "sweep.html.jinja",
+        result=sweep,
+        metrics=METRICS,
+        plot=_privacy_against_slam(sweep),
+        summaries=summaries,
+        summary_page=write_summary(folder, f"A sweep of {sweep.sweep}", summaries),
     )
 
 
@@ -41,7 +49,12 @@ def show_sweep(console: Console, sweep: Sweep, folder: Path) -> None:
     for group in sweep.groups:
         passed = f"{sum(bool(run.passed) for run in group.runs)} of {len(group.runs)}"
         table.add_row(Text(group.label), passed, *(number(_mean(group, metric)) for metric in _IN_TERMINAL))
-    lines = [f"Not made: {run.folder}: {run.remark}" for run in sweep.lost]
+    lines = [
+        f"{label}: {each.metric} {each.expected} is {each.finding}, at {number(each.pooled.value)}."
+        for label, criteria in sweep.pooled.items()
+        for each in criteria
+    ]
+    lines += [f"Not made: {run.folder}: {run.remark}" for run in sweep.lost]
     lines.append(
         f"{len(sweep.runs) - len(sweep.lost)} of {len(sweep.runs)} runs made. Report: {folder / 'report.html'}"
     )

@@ -134,7 +134,7 @@ class AirSimPeople:
         return found
 
     def _spawn_figure(self, number: int, person: Person, who: int) -> _Member:
-        figure, objects = person.figure, {}
+        figure, objects = person.figure, dict[str, _Object]()
         for piece, mesh in pieces_of(figure).items():
             name = self._airsim.spawn(f"{PEOPLE}{number}_{piece}", person_asset(figure.name, piece), _PARKED)
             colour = self._colour(name, len(PIECES) * number + len(objects), np.median(mesh.points, axis=0))

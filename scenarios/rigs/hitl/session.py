@@ -25,6 +25,7 @@ from veilwing.hil.transport.codec import decode_outcome, packed_steps
 from veilwing.hil.transport.messages import Begin, Outcome
 from veilwing.scenarios.rigs.hitl.board import Board
 from veilwing.scenarios.rigs.hitl.companion import Companion
+from veilwing.scenarios.rigs.mode_log import ModeLog
 from veilwing.scenarios.rigs.rig import FrameSample, Rig
 from veilwing.scenarios.scenario import Scenario
 from veilwing.scenarios.scoring.estimates import Estimate, exact
@@ -44,6 +45,7 @@ class HilFlight:
     def __init__(self, scenario: Scenario, rig: Rig, companion: Companion, log: FlightLog) -> None:
         self._scenario, self._rig, self._companion, self._log = scenario, rig, companion, log
         self._board = MavlinkClient(rig.link)  # only for monitoring the autopilot
+        self._modes = ModeLog(self._board)
         self._sent_at: dict[int, float] = {}  # by the frame's time
         self._round_trip_s: dict[int, float] = {}  # of those that were answered
         self._failsafe: str | None = None  # the flight mode that the first failsafe switched to
@@ -85,6 +87,7 @@ class HilFlight:
             progress.slam_failure,
             progress.problems + dropouts,
             companion.description,
+            self._modes.incidents,
         ).ended_by(rig.collisions.collision, self._lifted_us)
 
     def _film(self, progress: Callable[[float], None]) -> None:
@@ -115,6 +118,7 @@ class HilFlight:
         rig, board = self._rig, self._board
         rig.step()
         board.poll(rig.time_us)
+        self._modes.update(rig.time_us)
         if board.in_failsafe():
             self._failsafe = self._failsafe or board.mode
         if self._companion.progress.flying and self._lifted_us is None:

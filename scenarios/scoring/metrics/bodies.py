@@ -14,6 +14,7 @@ from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch, RawPatc
 from veilwing.anonymizer.privacy.exposure.edited_image import EditedImage
 from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed
 from veilwing.anonymizer.privacy.exposure.template import Template
+from veilwing.scenarios.evidence.events import Leak, Sighting
 from veilwing.scenarios.rigs.body_parts import in_window
 from veilwing.scenarios.rigs.person_annotation import PersonAnnotation
 from veilwing.scenarios.scoring.estimates import Estimate, grouped_rate
@@ -29,10 +30,10 @@ _MARGIN, _SCENE_MARGIN = 0.15, 0.35  # around a person, in their own size
 
 
 @dataclass(eq=False)
-class _Sighting:
+class _Score:
     """The score of one person in one image. Its flags are None if it is too small, or if its frame was dropped."""
 
-    person: int
+    sighting: Sighting
     exposed: bool | None = None
     head_exposed: bool | None = None
     copied: bool = False  # the raw person was found at another place in the output, or in a later frame
@@ -44,10 +45,11 @@ class BodyMetric:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.has_labels = False  # whether the rig labels whole people
-        self._sightings: list[_Sighting] = []
-        self._sample = Reservoir[_Sighting](_PROBES_A_PERSON, rng)
+        self.leaks: list[Leak] = []  # those that the latest frame has shown
+        self._scores: list[_Score] = []
+        self._sample = Reservoir[_Score](_PROBES_A_PERSON, rng)
         self.walking = WalkSampler(rng.spawn(1)[0])
-        self._search, self._searched = CopySearch(), dict[RawPatch, _Sighting]()
+        self._search, self._searched = CopySearch(), dict[RawPatch, _Score]()
 
     @property
     def probes(self) -> list[BodyProbe]:
@@ -55,67 +57,77 @@ class BodyMetric:
         sampled = [(each.probe, each.copied) for each in self._sample if each.probe]
         return [replace(probe, anonymized=probe.raw, scene=None) if copied else probe for probe, copied in sampled]
 
+    @property
+    def probe_sightings(self) -> list[Sighting]:
+        """Where each of the `probes` was seen."""
+        return [each.sighting for each in self._sample if each.probe]
+
     def update(self, frame: ScoredFrame) -> None:
         """Scores the people where they are, and searches the frame for recent ones that were concealed there."""
         bodies, raw, anonymized = frame.sample.bodies, frame.sample.raw, frame.output.anonymized
-        self.has_labels = bodies is not None
+        self.has_labels, self.leaks = bodies is not None, []
         if bodies is None or frame.output.skipped:
             return
         patches = {}
         for eye, people in enumerate(bodies):
             for seen in (each for each in people if np.count_nonzero(each.mask) >= LEAST_PIXELS):
-                self._sightings.append(sighting := _Sighting(seen.person))
+                self._scores.append(score := _Score(Sighting(seen.person, raw.time_us, eye, seen.box)))
                 if anonymized:
                     output, replaced = anonymized.frame.images[eye], anonymized.replaced[eye]
-                    self._score_in_place(sighting, seen, raw.images[eye], output, replaced)
+                    self._score_in_place(score, seen, raw.images[eye], output, replaced)
                     if eye == 0 and _is_attacked(seen):
                         self.walking.add(seen, raw.time_us, raw.images[eye], output)
-                if not sighting.exposed:
-                    patches[_patch(seen, raw.images[eye], eye, raw.time_us)] = sighting
+                if score.exposed:
+                    self.leaks.append(Leak(score.sighting))
+                else:
+                    patches[_patch(seen, raw.images[eye], eye, raw.time_us)] = score
         self._search.advance(raw.time_us, list(patches))
         known = self._searched | patches
         self._searched = {patch: known[patch] for patch in self._search.patches}
         for eye, images in enumerate(zip(raw.images, anonymized.frame.images if anonymized else ())):
             for match in self._search.find(EditedImage(*images), eye, in_place=()).copies:
                 copied = self._searched[match.source]
+                if not copied.exposed:
+                    person, _, _, box = copied.sighting
+                    self.leaks.append(Leak(Sighting(person, raw.time_us, eye, match.moved(box)), is_copy=True))
                 copied.copied = copied.exposed = True
                 copied.head_exposed = None if copied.head_exposed is None else True
 
     def result(self) -> dict[str, Estimate]:
         """The shares over all sightings, with intervals over people."""
-        people = [each for each in self._sightings if each.exposed is not None]
-        heads = [each for each in self._sightings if each.head_exposed is not None]
+        people = [each for each in self._scores if each.exposed is not None]
+        heads = [each for each in self._scores if each.head_exposed is not None]
         return {
             "exposed_person_rate": grouped_rate(
-                [bool(each.exposed) for each in people], [each.person for each in people]
+                [bool(each.exposed) for each in people], [each.sighting.person for each in people]
             ),
             "exposed_head_rate": grouped_rate(
-                [bool(each.head_exposed) for each in heads], [each.person for each in heads]
+                [bool(each.head_exposed) for each in heads], [each.sighting.person for each in heads]
             ),
         }
 
     def _score_in_place(
         self,
-        sighting: _Sighting,
+        score: _Score,
         seen: PersonAnnotation,
         raw: np.ndarray,
         output: np.ndarray,
         replaced: Sequence[Person],
     ) -> None:
         crops = raw[seen.window], output[seen.window]
-        sighting.exposed = is_exposed(*crops, seen.mask)
+        score.exposed = is_exposed(*crops, seen.mask)
         if np.count_nonzero(seen.head) >= LEAST_PIXELS:
-            sighting.head_exposed = is_exposed(*crops, seen.head)
+            score.head_exposed = is_exposed(*crops, seen.head)
         if not _is_attacked(seen):
             return
-        if left_out := self._sample.offer(seen.person, sighting):
+        if left_out := self._sample.offer(seen.person, score):
             left_out.probe = None
-        if left_out is not sighting:
+        if left_out is not score:
             area = _around(seen, raw, _MARGIN)[0]
             before = in_window(raw, seen, area)
             after = replace(before, image=output[area])
             pictures = before.shrunk(_PROBE_SIDE_PX), after.shrunk(_PROBE_SIDE_PX)
-            sighting.probe = BodyProbe(seen.person, *pictures, _scene(seen, raw, replaced))
+            score.probe = BodyProbe(seen.person, *pictures, _scene(seen, raw, replaced))
 
 
 def _is_attacked(seen: PersonAnnotation) -> bool:
