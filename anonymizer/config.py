@@ -9,6 +9,7 @@ from typing_extensions import Annotated
 
 from veilwing.anonymizer.methods.factory import METHOD_OF_OPTION, MethodOptions, check_options, default_region
 from veilwing.core.errors import InputError
+from veilwing.core.plugins import is_plugin
 
 
 class AnonymizerConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -20,7 +21,7 @@ class AnonymizerConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     budget_s: Annotated[float, msgspec.Meta(gt=0, lt=1e6)] = 0.075  # for one frame, in the onboard pipeline
     models: Optional[Path] = None  # a folder of third-party model files
     weights: Optional[Path] = None  # a folder from `veilwing train`
-    detector: str = "yunet"
+    detector: str = "yunet"  # or "faceboxes", or a plug-in as module:object
     geometry: str = "borrowed"
     proxies: Optional[Path] = None  # a file from `veilwing proxies`
     plugin_folder: Optional[Path] = None  # searched after Python's path; by default the working folder
@@ -45,7 +46,7 @@ class AnonymizerConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def is_plugin(self) -> bool:
         """Whether `method` names the user's own anonymizer."""
-        return ":" in self.method
+        return is_plugin(self.method)
 
     @property
     def label(self) -> str:

@@ -26,4 +26,4 @@ def load_anonymizer(config: AnonymizerConfig) -> LoadedAnonymizer:
         models = models_folder(config.models)
         # `none` is the control, with which SLAM must get just what it gets from raw frames.
         people = None if config.method == "none" else load_person_detector(models, config.region == "person")
-        return BuiltinAnonymizer(load_detector(config.detector, models), method, provider, people)
+        return BuiltinAnonymizer(load_detector(config.detector, models, config.plugin_folder), method, provider, people)

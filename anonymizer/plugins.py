@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import secrets
-import sys
 import time
-import traceback
 from contextlib import suppress
-from importlib import import_module
-from operator import attrgetter
 from pathlib import Path
 from typing import Callable, Protocol, Sequence
 
@@ -20,8 +16,8 @@ from veilwing.anonymizer.pipeline import Anonymized, AnonymizerStream
 from veilwing.anonymizer.time_budget import TimeBudget
 from veilwing.anonymizer.tracking import Face
 from veilwing.core.clock import WallClock, Workload
-from veilwing.core.errors import InputError
 from veilwing.core.frames import AnonymizedFrame, RawFrame
+from veilwing.core.plugins import importing
 
 
 class AnonymizerPlugin(Protocol):
@@ -29,6 +25,18 @@ class AnonymizerPlugin(Protocol):
 
     def __call__(self, seed: int, /) -> Callable[[RawFrame], Sequence[np.ndarray]]:
         """Starts one stream of frames. The callable returns an image of the same size and type for each eye."""
+
+
+def images_of(stream: Callable[[RawFrame], Sequence[np.ndarray]], raw: RawFrame) -> tuple[np.ndarray, ...]:
+    """Calls a plug-in's stream. Input and output are copied, so it may keep and change either."""
+    try:
+        given = stream(RawFrame(raw.time_us, tuple(image.copy() for image in raw.images)))
+    except SystemExit as error:  # which would end the caller's thread without a word
+        raise RuntimeError("it called sys.exit") from error
+    images = tuple(np.array(image, order="C") for image in ([] if given is None else given))
+    if [(each.shape, each.dtype) for each in images] != [(each.shape, each.dtype) for each in raw.images]:
+        raise TypeError("it must return a list with an image for each of frame.images, of that size and type")
+    return images
 
 
 class PluginAnonymizer:
@@ -42,21 +50,10 @@ class PluginAnonymizer:
 
         It is tried on grey frames at once, because in flight an error would only drop the frame.
         """
-        module_name, _, attribute = name.partition(":")
-        if (searched := str(folder or Path.cwd())) not in sys.path:
-            sys.path.append(searched)
-        try:
-            module = import_module(module_name)
-            self._plugin: AnonymizerPlugin = attrgetter(attribute)(module)
+        with importing("anonymizer", name, folder) as (self._plugin, source):
             for eyes, shape in ((2, (376, 672, 3)), (1, (192, 192, 3))):  # as in flight, and as for the gallery
                 self.start(0)(RawFrame(0, tuple(np.full(shape, 128, np.uint8) for _ in range(eyes))))
-        except (Exception, SystemExit) as error:
-            stem = module_name.rpartition(".")[2]
-            lines = [at for at in traceback.extract_tb(error.__traceback__) if Path(at.filename).stem == stem]
-            where = f" at line {lines[-1].lineno}" if lines else ""
-            raise InputError(f"The anonymizer {name} failed{where}: {type(error).__name__}: {error}") from error
-        source = getattr(module, "__file__", None)
-        self.name = f"{name} (sha256 {sha256(Path(source))[:12]})" if source else name
+        self.name = f"{name} (sha256 {sha256(source)[:12]})" if source else name
 
     def start(self, seed: int | None, baseline_m: float = 0.12, budget: TimeBudget | None = None) -> AnonymizerStream:
         """Starts one stream of frames. A plug-in is not told the baseline, and is not held to the budget."""
@@ -64,16 +61,9 @@ class PluginAnonymizer:
         clock = budget.clock if budget else WallClock()
 
         def anonymize(raw: RawFrame) -> Anonymized:
-            # Input and output are copied, so the plug-in may keep and change either.
             started = time.perf_counter()
             with clock.running(Workload("plugin", raw.megapixels)):
-                try:
-                    images = plugin(RawFrame(raw.time_us, tuple(image.copy() for image in raw.images)))
-                except SystemExit as error:  # which would end the caller's thread without a word
-                    raise RuntimeError("it called sys.exit") from error
-                images = tuple(np.array(image, order="C") for image in ([] if images is None else images))
-            if [(each.shape, each.dtype) for each in images] != [(each.shape, each.dtype) for each in raw.images]:
-                raise TypeError("it must return a list with an image for each of frame.images, of that size and type")
+                images = images_of(plugin, raw)
             seconds = time.perf_counter() - started
             return Anonymized(AnonymizedFrame(raw.time_us, images), [[] for _ in images], 0, seconds)
 

@@ -1,6 +1,7 @@
 """The names that `from veilwing import ...` gives."""
 
 from veilwing.anonymizer.config import AnonymizerConfig
+from veilwing.anonymizer.detection.plugin import DetectorPlugin
 from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.methods.factory import MethodOptions
 from veilwing.anonymizer.plugins import AnonymizerPlugin
@@ -10,6 +11,7 @@ from veilwing.core.jobs import Engine
 from veilwing.hil.flight.plan import GoTo, Hover, Land, Orbit, Takeoff, Turn
 from veilwing.hil.mission.mission import mission
 from veilwing.scenarios import worlds
+from veilwing.scenarios.conformance import check_anonymizer, check_detector
 from veilwing.scenarios.criteria import (
     BodyRecall1,
     ExposedFaces,
@@ -50,6 +52,7 @@ __all__ = [
     "BodyRecall1",
     "Desk",
     "DetectorOutage",
+    "DetectorPlugin",
     "DroppedFrames",
     "Engine",
     "EvaluateOptions",
@@ -90,6 +93,8 @@ __all__ = [
     "Turn",
     "Wind",
     "anonymize",
+    "check_anonymizer",
+    "check_detector",
     "crowd",
     "evaluate",
     "group",

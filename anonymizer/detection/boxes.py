@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 _SAME_FACE_IOU = 0.35
+_USUAL_POINTS = np.array([(0.28, 0.39), (0.72, 0.39), (0.5, 0.58), (0.32, 0.75), (0.68, 0.75)])
 
 
 class Network(Protocol):
@@ -38,6 +39,11 @@ def overlaps(box: np.ndarray, others: np.ndarray | list[np.ndarray]) -> np.ndarr
 def overlaps_any(box: np.ndarray, others: list[np.ndarray]) -> bool:
     """Returns whether one of `others` overlaps `box` enough to count as the same face."""
     return bool((overlaps(box, others) > _SAME_FACE_IOU).any())
+
+
+def usual_points(boxes: np.ndarray) -> np.ndarray:
+    """The (n, 10) keypoints that frontal faces have in these (n, 4) boxes, for a detector that gives none."""
+    return (boxes[:, None, :2] + _USUAL_POINTS * (boxes[:, None, 2:] - boxes[:, None, :2])).reshape(-1, 10)
 
 
 def longer_side(box: np.ndarray) -> float:

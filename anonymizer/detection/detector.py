@@ -13,6 +13,7 @@ import numpy as np
 from veilwing.anonymizer.detection.boxes import Network, longer_side, non_maximum_suppression, overlaps, overlaps_any
 from veilwing.anonymizer.detection.cut_faces import is_cut, mirrored_score
 from veilwing.anonymizer.detection.faceboxes import FaceBoxes
+from veilwing.anonymizer.detection.plugin import PluginNetwork
 from veilwing.anonymizer.detection.roll_proposals import (
     PROPOSAL_THRESHOLD,
     SMALLEST_PROPOSAL_PX,
@@ -24,6 +25,7 @@ from veilwing.anonymizer.detection.yunet import load_yunet
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.imaging.raster import median
 from veilwing.core.errors import unknown_name
+from veilwing.core.plugins import is_plugin
 
 CONFIRMED_SCORE = 0.6  # from this score up, a detection is taken for a face and not just covered in case
 CERTAIN_SCORE = 0.85  # and from this one up, it needs no re-detection in a crop
@@ -257,8 +259,10 @@ def colour_descriptor(image: np.ndarray, box: np.ndarray) -> np.ndarray:
     return np.log(dots + np.float32(20))
 
 
-def load_detector(name: str, models: Path | None) -> Detector:
-    """Loads the detector "yunet" or "faceboxes". `models` is the folder searched for weights."""
+def load_detector(name: str, models: Path | None, plugin_folder: Path | None = None) -> Detector:
+    """Loads the detector "yunet", "faceboxes" or `module:object`. `models` is the folder searched for weights."""
+    if is_plugin(name):
+        return Detector(PluginNetwork(name, plugin_folder))
     if name == "faceboxes":
         return Detector(FaceBoxes(models))
     if name != "yunet":

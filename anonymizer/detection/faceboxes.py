@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from veilwing.anonymizer.detection.boxes import usual_points
 from veilwing.anonymizer.models.onnx_graph import Graph, cached_model
 from veilwing.anonymizer.models.providers import DETECTOR_PROFILE
 from veilwing.anonymizer.models.runtime import open_network, sha256
@@ -24,8 +25,6 @@ _ANCHORS = {
     64: [(32, 32, 256)],
     128: [(64, 64, 512)],
 }
-# It gives no points, so they are put where a frontal face has them in its box.
-_POINTS = np.array([(0.28, 0.39), (0.72, 0.39), (0.5, 0.58), (0.32, 0.75), (0.68, 0.75)])
 
 
 class FaceBoxes:
@@ -50,9 +49,8 @@ class FaceBoxes:
             anchor = np.array(anchors)[which]
             centre = stride * np.column_stack([column, row]) + anchor[:, :2] + 0.1 * shift[:, :2] * anchor[:, 2:]
             size = anchor[:, 2:] * np.exp(0.2 * shift[:, 2:])
-            low = centre - size / 2
-            points = (low[:, None] + _POINTS * size[:, None]).reshape(-1, 10)
-            rows.append(np.column_stack([score[which, row, column], low, low + size, points]))
+            boxes = np.hstack([centre - size / 2, centre + size / 2])
+            rows.append(np.column_stack([score[which, row, column], boxes, usual_points(boxes)]))
         return np.vstack(rows)
 
 

@@ -50,7 +50,7 @@ recognizers = click.option(
     help="Also attack with this ArcFace-style ONNX model, or with SFace, which is downloaded once.",
 )
 anonymizer_options = together(
-    click.option("--detector", type=click.Choice(["yunet", "faceboxes"]), default="yunet"),
+    click.option("--detector", default="yunet", metavar="NAME", help="yunet, faceboxes, or your own as module:object."),
     click.option(
         "--region", type=click.Choice(["face", "head", "person"]), help="What `semantic` replaces.  [default: head]"
     ),

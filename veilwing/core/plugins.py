@@ -1,0 +1,38 @@
+"""Importing the user's own code, which is named as `module:object`."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from contextlib import contextmanager
+from importlib import import_module
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, Iterator
+
+from veilwing.core.errors import InputError
+
+
+def is_plugin(name: str) -> bool:
+    """Whether a name is that of a plug-in, and not of something built in."""
+    return ":" in name
+
+
+@contextmanager
+def importing(kind: str, name: str, folder: Path | None) -> Iterator[tuple[Any, Path | None]]:
+    """Yields the object and its source file, from Python's path or else `folder`, by default the working folder.
+
+    An error in the import or in the block becomes an InputError with the plug-in's line. `kind` is as in "detector".
+    """
+    module_name, _, attribute = name.partition(":")
+    if (searched := str(folder or Path.cwd())) not in sys.path:
+        sys.path.append(searched)
+    try:
+        module = import_module(module_name)
+        source = getattr(module, "__file__", None)
+        yield attrgetter(attribute)(module), Path(source) if source else None
+    except (Exception, SystemExit) as error:
+        stem = module_name.rpartition(".")[2]
+        lines = [at for at in traceback.extract_tb(error.__traceback__) if Path(at.filename).stem == stem]
+        where = f" at line {lines[-1].lineno}" if lines else ""
+        raise InputError(f"The {kind} {name} failed{where}: {type(error).__name__}: {error}") from error
