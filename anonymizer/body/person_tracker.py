@@ -56,9 +56,9 @@ class _Track:
         self.last, self.seen_us, self.frames = body, time_us, self.frames + 1
 
     def is_expired(self, time_us: int) -> bool:
-        if self.frames < _CONFIRMED_FRAMES or self.last.pose is None:
+        if self.frames < _CONFIRMED_FRAMES:
             return self.missed > 0
-        return self.missed > _COAST_FRAMES and time_us - self.seen_us > _COAST_US
+        return self.missed > _COAST_FRAMES and (self.last.pose is None or time_us - self.seen_us > _COAST_US)
 
     def person(self, eye: int, time_us: int) -> Person:
         body, still = self.expected(eye, time_us), _moved(self.last, np.array([-eye * self.disparity_px, 0]))

@@ -29,7 +29,7 @@ from veilwing.core.clock import Workload
 from veilwing.core.frames import megapixels
 
 _FILES = ("generator.onnx", "detail.onnx", "face_space.npz")
-_MARGIN, _MARGIN_PX = 0.045, 3  # around a mask, whose rim and exact outline name people; the first in its longer side
+_MARGIN, _MARGIN_PX = 0.045, 6  # around a mask, whose rim and exact outline name people; the first in its longer side
 _HEAD_COVER = 1.7  # of a face's box
 _CANVAS_STATURES_PX = (110, 420)  # a small figure is supersampled, and a large one is enlarged
 _FACE_FROM_PX, _MOST_FACE_YAW, _FACE_WIDTH = 26, math.radians(50), 0.66  # the first and last by the head's height
