@@ -41,7 +41,7 @@ def test_a_slow_computer_skips_frames_and_a_replay_does_the_same(short_script, c
     with ZipFile(tmp_path / "flown/recording.zip") as recording:  # it keeps the keys of format 1, whatever is renamed
         flight, frame = (msgspec.msgpack.decode(recording.read(name)) for name in ("flight", "000000"))
     known = {"gallery", "bodies", "other_clothes", "strides_m"}  # to the attacker
-    assert set(flight) == {"format", "brief", "frames", "metrics", "failure", *known}
+    assert set(flight) == {"format", "brief", "frames", "metrics", "failure", "incidents", *known}
     assert set(frame) >= {"raw", "truth", "flying", "overtaken", "outage"}
     assert set(frame["truth"]) >= {"body", "left_eye", "sightings", "people"}
     again = replay(tmp_path / "flown", tmp_path / "again", options)
