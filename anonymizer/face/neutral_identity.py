@@ -13,6 +13,7 @@ from veilwing.anonymizer.face.landmarks import mesh_indices
 # Moustache, beard, lipstick, dark eyelids, heavy brows, folds beside the nose, and bags under the eyes, each in
 # standard deviations from the mean of the training faces.
 _TARGETS = np.array([-0.4, -0.4, -0.4, -0.4, 0.1, -0.6, -0.5])
+_SPREAD = 1.35  # of all else, or new faces would be too alike to be told apart once those traits are fixed
 
 
 class NeutralIdentities:
@@ -27,7 +28,7 @@ class NeutralIdentities:
 
     def __call__(self, seed: int) -> np.ndarray:
         """Returns the identity coefficients for a seed."""
-        identity = self._space.identity(seed)
+        identity = _SPREAD * self._space.identity(seed)
         return identity + self._gain @ (self._targets - self._traits @ identity)
 
 

@@ -53,8 +53,12 @@ def simulate(anonymizer, frames, budget_s=np.inf, worker=None, seed=0, slowdowns
 @pytest.mark.parametrize(("method", "masked"), [("blur", 3), ("none", 0)])
 def test_slam_is_told_where_people_are_except_in_the_control(frames, method, masked):
     worker = Mock()
-    simulate(load_anonymizer(AnonymizerConfig(method=method, provider="cpu")), frames[:1], worker=worker)
-    assert len(worker.track.call_args.kwargs["people"]) == masked
+    anonymizer = load_anonymizer(AnonymizerConfig(method=method, provider="cpu"))
+    simulate(anonymizer, frames[:1], worker=worker)
+    image = frames[0].images[0]
+    mask = polygons_mask(worker.track.call_args.kwargs["people"], image.shape)
+    centres = [centre_of(face.box).astype(int) for face in anonymizer.detector(image) if face.score > 0.6]
+    assert (len(centres), sum(mask[y, x] for x, y in centres)) == (3, masked)
 
 
 class PassThrough:

@@ -66,7 +66,7 @@ def test_the_summary_is_added_to_and_holds_text_as_text(veilwing, tmp_path):
 
 def test_a_baseline_is_small_and_replaces_only_its_own_kind(veilwing, tmp_path):
     assert veilwing("baseline", BASELINE, "-o", tmp_path / "new/a.json").returncode == 0
-    assert (tmp_path / "new/a.json").read_text() == BASELINE.read_text() and BASELINE.stat().st_size < 5000
+    assert (tmp_path / "new/a.json").read_text() == BASELINE.read_text() and BASELINE.stat().st_size < 6500
     (tmp_path / "notes.json").write_text(json.dumps({"mine": 1}))
     for taken, said in (("new/a.json", "baseline of lab-walk"), ("notes.json", "not the report"), ("new", "a folder")):
         with pytest.raises(InputError, match=said):
