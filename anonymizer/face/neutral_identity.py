@@ -10,26 +10,26 @@ import numpy as np
 from veilwing.anonymizer.face.face_space import IDENTITY_SIZE, TEXTURE_HEIGHT, FaceSpace
 from veilwing.anonymizer.face.landmarks import mesh_indices
 
-# Moustache, beard, lipstick, dark eyelids, heavy brows, folds beside the nose, and bags under the eyes, each in
-# standard deviations from the mean of the training faces.
-_TARGETS = np.array([-0.4, -0.4, -0.4, -0.4, 0.1, -0.6, -0.5])
-_SPREAD = 1.35  # of all else, or new faces would be too alike to be told apart once those traits are fixed
+# The most of a moustache, a beard, lipstick, dark eyelids, heavy brows, folds beside the nose, and bags under the eyes,
+# in standard deviations from the mean. Fixed values would make new faces too alike to be told apart.
+_LIMITS = np.array([0, 0, 0.3, 0.3, 1.5, 0.5, 0.5])
+_SPREAD = 1.1  # makes up for the variety that the limits take
 
 
 class NeutralIdentities:
-    """The distribution of `FaceSpace.identity`, conditioned on fixed values of a few linear traits."""
+    """The distribution of `FaceSpace.identity`, moved to within limits on a few linear traits."""
 
     def __init__(self, space: FaceSpace) -> None:
         self._space, self._traits = space, trait_directions(space)
         covariance = space.identity_root @ space.identity_root.T
         of_traits = self._traits @ covariance @ self._traits.T
         self._gain = covariance @ self._traits.T @ np.linalg.pinv(of_traits)
-        self._targets = _TARGETS * np.sqrt(np.diag(of_traits))
+        self._limits = _LIMITS * np.sqrt(np.diag(of_traits))
 
     def __call__(self, seed: int) -> np.ndarray:
         """Returns the identity coefficients for a seed."""
         identity = _SPREAD * self._space.identity(seed)
-        return identity + self._gain @ (self._targets - self._traits @ identity)
+        return identity + self._gain @ np.minimum(self._limits - self._traits @ identity, 0)
 
 
 def trait_directions(space: FaceSpace) -> np.ndarray:

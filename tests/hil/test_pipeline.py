@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 from veilwing import AnonymizerConfig, InputError, RawFrame, load_anonymizer
+from veilwing.anonymizer.detection.boxes import centre_of
+from veilwing.anonymizer.imaging.raster import polygons_mask
 from veilwing.anonymizer.pipeline import Anonymized
 from veilwing.core.camera import CAMERAS
 from veilwing.core.clock import FramePacer, WallClock, Workload
