@@ -1,4 +1,4 @@
-"""Draws identities that show neither sex nor age strongly, so that they suit any body.
+"""Draws identities without the strongest signs of sex and age, so that they suit more bodies.
 
 Matching the person's own sex or age would tell an attacker both.
 """
