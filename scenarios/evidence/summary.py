@@ -37,12 +37,12 @@ def summary(results: Sequence[Result]) -> Summary:
 
 
 def _flown(results: Sequence[Result]) -> str:
-    rig, flights = results[0].rig, "once" if len(results) == 1 else f"{len(results)} times, each with other people"
-    how = "simulated drone, steered by a real autopilot board and computer" if "companion" in rig else "simulated drone"
+    rig, flights = results[0].rig, "once" if len(results) == 1 else f"{len(results)} times, with different seeds"
+    how = "simulated drone, steered by a separate autopilot and computer," if "companion" in rig else "simulated drone"
     return (
         f'A {how} flew the scenario "{results[0].scenario}" {flights}, in the world "{rig["world"]}". '
         f"It filmed for {sum(_values(results, 'filmed_s')):.0f} seconds in all. "
-        f'On board, the method "{rig["anonymizer"].split(" (")[0]}" changed each picture before anything else used it.'
+        f'On board, the method "{rig["anonymizer"].split(" (")[0]}" was applied to each picture before it was used.'
     )
 
 
