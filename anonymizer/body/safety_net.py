@@ -8,7 +8,7 @@ from typing import Mapping, Sequence
 import numpy as np
 
 from veilwing.anonymizer.body.person import Head, PeopleFound
-from veilwing.anonymizer.detection.boxes import centre_of, grown_box, longer_side
+from veilwing.anonymizer.detection.boxes import centre_of, grown_box, longer_side, overlaps
 from veilwing.anonymizer.detection.detector import Detection
 from veilwing.anonymizer.imaging.cover import box_region
 from veilwing.anonymizer.tracking import Face, Tracker
@@ -19,6 +19,9 @@ _HEAD_HEIGHT_M = 0.25
 _COVER_SHARE = 0.85  # of a head's box. The cover reaches a quarter further, as it does around a face's box.
 _COVER_DROP = 0.06  # of its height, since a chin matters more than the top of the hair
 _SHOWS_FACE, _FACE_MARGIN = -0.3, 0.16  # as `Head.facing`, and in the size of the box
+_NEAR_HEAD_PX, _CHIN_MARGIN = 56, 0.3
+# A head is inferred in the top of a body's box, down to so many of its widths. A wider box without one is mostly legs.
+_TOP_WIDTHS, _WIDEST_HEADLESS_PX, _SURE_TOP, _EDGE_PX = 1.3, 80, 0.85, 8
 _CORE_INSET = 0.15  # of a detected head's shorter side; the box inside that is covered whatever the mask says
 _LEAST_COVER_PX = 7  # the network places a tiny head only to within a few pixels
 # The probabilities of a person from which a doubtful face keeps its cover, and from which an expected head gets one.
@@ -42,7 +45,10 @@ class SafetyNet:
 
     def update(self, time_us: int, found: Sequence[PeopleFound], faces: Sequence[Sequence[Face]]) -> list[list[Face]]:
         """Advances by one frame. Returns for each eye the heads to cover, given the faces that are being concealed."""
-        heads = [{_as_detection(head): head for head in each.heads} for each in found]
+        heads = [
+            {_as_detection(head): head for head in each.heads + _inferred_heads(each, of_eye)}
+            for each, of_eye in zip(found, faces)
+        ]
         tracked = self._tracker.update(time_us, [list(each) for each in heads])
         seen = [
             (head.surrogate.seed, each[head.found]) for eye, each in zip(tracked, heads) for head in eye if head.found
@@ -97,8 +103,26 @@ def _core_of(head: Face) -> np.ndarray | None:
 
 
 def _cover_of(box: np.ndarray, head: Head) -> np.ndarray:
-    """A head that probably shows its face gets a margin. The others are many, and it would cost keypoints."""
-    return grown_box(box, _FACE_MARGIN * longer_side(box)) if head.facing[1] > _SHOWS_FACE else box
+    """A head that probably shows its face gets a margin. The others are many, and it would cost keypoints.
+
+    From above, the network's box ends at a cap's brim, and a near face shows below it.
+    """
+    size = longer_side(box)
+    box = grown_box(box, _FACE_MARGIN * size) if head.facing[1] > _SHOWS_FACE else box
+    return box + (0, 0, 0, _CHIN_MARGIN * size * (size >= _NEAR_HEAD_PX))
+
+
+def _inferred_heads(found: PeopleFound, faces: Sequence[Face]) -> list[Head]:
+    """A head at the top of each narrow body that has no head or face, as when half of it is behind a pillar."""
+    known, heads = [each.box for each in (*found.heads, *faces)], []
+    for body in found.bodies:
+        x0, y0, x1, y1 = body.box.tolist()
+        top = np.array([x0, y0, x1, y0 + min(y1 - y0, _TOP_WIDTHS * (x1 - x0))])
+        is_sliver = x1 - x0 < min(y1 - y0, _WIDEST_HEADLESS_PX) and y0 > _EDGE_PX
+        has_head = is_sliver and overlaps(grown_box(body.box, 0.1 * (y1 - y0)), known).any()
+        if is_sliver and not has_head and found.person_probability(top) >= _SURE_TOP:
+            heads.append(Head(top, body.score, np.zeros(2)))
+    return heads
 
 
 def _heads_of(face: Face, heads: Sequence[Face]) -> list[Face]:
