@@ -3,7 +3,7 @@ PYTHON ?= $(shell python3.11 -c 'print("python3.11")' 2>/dev/null || echo python
 LIBRARIES = libegl1 libgl1 libgl1-mesa-dri libopengl0 libsm6 libice6 libxext6
 # The tests of the station's page and of the ROS node. They skip where these cannot be had.
 FOR_TESTS = $(if $(shell command -v google-chrome),,chromium) python3-roslaunch python3-rosmaster python3-rospy rosout \
-	python3-message-filters python3-sensor-msgs python3-geometry-msgs python3-diagnostic-msgs
+	python3-sensor-msgs python3-geometry-msgs python3-diagnostic-msgs
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 missing = $(shell for name in $(1); do dpkg-query -W -f='$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done)
 install = $(if $(shell command -v apt-get),$(if $(strip $(1)),$(SUDO) apt-get update -qq && \

@@ -35,6 +35,7 @@ class Anonymized:
     conceal_seconds: float
     people: Sequence[np.ndarray] = ()  # polygons in the left image, which SLAM leaves out
     replaced: Sequence[Sequence[Person]] = ((), ())  # for each eye, if the method replaces whole people
+    tracked: Sequence[Person] = ()  # in the left image
 
 
 AnonymizerStream = Callable[[RawFrame], Anonymized]  # takes the frames of one camera, in order of time
@@ -86,7 +87,8 @@ class Anonymizer:
         people = _slam_masks(tracked[0], found[0]) if found[0] else []
         frame = AnonymizedFrame(raw.time_us, tuple(images))
         replaced = [each.people if self._conceal.replaces_people else [] for each in tracked]
-        return Anonymized(frame, faces, detected - started, time.perf_counter() - detected, people, replaced)
+        seconds = detected - started, time.perf_counter() - detected
+        return Anonymized(frame, faces, *seconds, people, replaced, tracked[0].people)
 
     def _detect(self, raw: RawFrame, eye: int) -> tuple[list[Detection], PeopleFound | None]:
         return self._detect_faces(raw, eye), self._people(raw.images[eye]) if self._people else None

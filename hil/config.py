@@ -15,6 +15,7 @@ from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.core.camera import MOUNT, mounted_eyes
 from veilwing.core.errors import InputError
 from veilwing.core.formats import load_toml
+from veilwing.core.plugins import is_plugin
 from veilwing.core.pose import Pose
 from veilwing.core.px4 import HOLD_ON_LOSS, LAND_ON_LOSS
 from veilwing.hil.flight.plan import LOWEST_TAKEOFF_M
@@ -23,6 +24,7 @@ from veilwing.hil.mission.mission import Mission, read_mission
 
 SIMULATOR = "simulator"
 LINK_PORT = 7460
+_SLAM_SYSTEMS = ("auto", "orbslam3", "orbslam2", "none")
 _DEVICE_LATENCY_FRAMES = 1.5  # a ZED's latency is one to two frames
 
 Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e6)]
@@ -77,10 +79,16 @@ class CameraConfig(_Section, frozen=True):
 class SlamConfig(_Section, frozen=True):
     """The `[slam]` section: the SLAM system, its files and its memory limit."""
 
-    system: Literal["auto", "orbslam3", "orbslam2", "none"] = "auto"
+    system: str = "auto"  # or orbslam3, orbslam2, none, or the user's own as module:object
     orbslam2: Optional[Path] = None
     vocabulary: Optional[Path] = None
     map_mb: Positive = 1000  # memory growth that calls for a new map; ORB-SLAM never frees its map
+
+    def __post_init__(self) -> None:
+        if self.system not in _SLAM_SYSTEMS and not is_plugin(self.system):
+            raise ValueError(
+                f"There is no system '{self.system}'. Choose from: {', '.join(_SLAM_SYSTEMS)}, module:object"
+            )
 
 
 class AutopilotConfig(_Section, frozen=True):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from itertools import compress, cycle, islice
 
@@ -19,6 +20,8 @@ from veilwing.sim.people.walking import ROOM_FOR_OTHERS_M, Person
 from veilwing.sim.people.wearables.attire import Attire
 
 _PERIOD_US = 20_000
+
+CastState = tuple[list[Stance], list[Stance]]  # everyone's stance now, and one period ago
 
 
 def attires_of(scenario: Scenario) -> list[Attire]:
@@ -62,6 +65,17 @@ class Cast:
     def positions(self) -> np.ndarray:
         """The people's (north, east) positions in metres, shaped (n, 2)."""
         return np.reshape([person.stance.position for person in self.people], (-1, 2))
+
+    @property
+    def state(self) -> CastState:
+        """A copy of all that rendering needs, which another `Cast` of the same scenario and seed can be given."""
+        return deepcopy(([person.stance for person in self.people], self._earlier_stances))
+
+    @state.setter
+    def state(self, state: CastState) -> None:
+        stances, self._earlier_stances = state
+        for person, stance in zip(self.people, stances):
+            person.stance = stance
 
     def start_people(self, time_us: int) -> None:
         """Starts the people's motion at `time_us`. Until then `advance` does nothing."""

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import runpy
 import sys
-import traceback
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from veilwing.core.errors import InputError, VeilwingError, unknown_name
 from veilwing.core.files import running_script
+from veilwing.core.plugins import line_in
 
 if TYPE_CHECKING:
     from veilwing.scenarios.scenario import Scenario
@@ -41,9 +41,8 @@ def load_scenario(name_or_path: Scenario | str | Path) -> Scenario:
     except SyntaxError as error:
         raise InputError(f"{error.filename or path}, line {error.lineno or 1}: {error.msg}") from error
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         cause = str(error) if isinstance(error, VeilwingError) else f"{type(error).__name__}: {error}"
-        raise InputError(f"{path}, line {lines[-1] if lines else 1}: {cause}") from error
+        raise InputError(f"{path}, line {line_in(error, path) or 1}: {cause}") from error
     finally:
         sys.path.remove(script_folder)
     if not isinstance(scenario, Scenario):

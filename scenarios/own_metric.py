@@ -6,7 +6,7 @@ import math
 import traceback
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ from veilwing.scenarios.scoring.estimates import Estimate, exact
 
 if TYPE_CHECKING:
     from veilwing.scenarios.evidence.frame_table import TruthLog
+    from veilwing.scenarios.scoring.flight_log import FlightOutcome
 
 _BUILT_IN = (*TITLES, "independent_draws", "real_time_factor", "round_trip", "rpe_deg")
 
@@ -54,9 +55,9 @@ class Metric(Criterion):
         return self.name
 
 
-def own_metrics(expect: Sequence[Criterion], log: TruthLog) -> tuple[dict[str, Estimate], list[str]]:
-    """Calls each `Metric`'s function. Returns the values, and a sentence for each function that failed."""
-    metrics, problems = {}, []
+def with_own_metrics(outcome: FlightOutcome, expect: Sequence[Criterion], log: TruthLog) -> FlightOutcome:
+    """Calls each `Metric`'s function. Returns the outcome with the values, and a problem for each that failed."""
+    metrics, problems = dict(outcome.metrics), list(outcome.problems)
     for name, function in {each.name: each.function for each in expect if isinstance(each, Metric)}.items():
         assert function is not None
         try:
@@ -66,7 +67,7 @@ def own_metrics(expect: Sequence[Criterion], log: TruthLog) -> tuple[dict[str, E
             where = "" if line.filename == __file__ else f" at {Path(line.filename).name}, line {line.lineno}"
             metrics[name] = Estimate()
             problems.append(f"The metric {name} failed{where}: {type(error).__name__}: {error}")
-    return metrics, problems
+    return replace(outcome, metrics=metrics, problems=problems)
 
 
 def _as_estimate(value: Any) -> Estimate:

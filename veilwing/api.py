@@ -8,10 +8,13 @@ from veilwing.anonymizer.plugins import AnonymizerPlugin
 from veilwing.core.errors import InputError, RigError
 from veilwing.core.frames import RawFrame
 from veilwing.core.jobs import Engine
-from veilwing.hil.flight.plan import GoTo, Hover, Land, Orbit, Takeoff, Turn
+from veilwing.hil.control.commands import Velocity
+from veilwing.hil.control.follow import Follow
+from veilwing.hil.control.observation import Observation, TrackedPerson
+from veilwing.hil.flight.plan import Control, GoTo, Hover, Land, Orbit, Takeoff, Turn
 from veilwing.hil.mission.mission import mission
 from veilwing.scenarios import worlds
-from veilwing.scenarios.conformance import check_anonymizer, check_detector
+from veilwing.scenarios.conformance import check_anonymizer, check_detector, check_slam
 from veilwing.scenarios.criteria import (
     BodyRecall1,
     ExposedFaces,
@@ -29,6 +32,7 @@ from veilwing.scenarios.criteria import (
     TrackedRate,
     TrajectoryError,
 )
+from veilwing.scenarios.evidence.frame_table import TruthLog
 from veilwing.scenarios.experiments.evaluation.run import EvaluateOptions, evaluate
 from veilwing.scenarios.experiments.hunt.run import hunt
 from veilwing.scenarios.experiments.slam_study.run import SlamOptions, study_slam
@@ -44,12 +48,15 @@ from veilwing.scenarios.runner.suite_run import SuiteRun
 from veilwing.scenarios.scenario import Scenario
 from veilwing.sim.people.walking import crowd, group, walker
 from veilwing.sim.world.props import Desk, Pillar
+from veilwing.slam_eval.backends.plugin import SlamPlugin
+from veilwing.slam_eval.backends.settings import SlamCamera
 
 __all__ = [
     "AnonymizeOptions",
     "AnonymizerConfig",
     "AnonymizerPlugin",
     "BodyRecall1",
+    "Control",
     "Desk",
     "DetectorOutage",
     "DetectorPlugin",
@@ -61,6 +68,7 @@ __all__ = [
     "FaceRate",
     "FailsafeLanding",
     "FlightError",
+    "Follow",
     "GoTo",
     "GpsLoss",
     "Hover",
@@ -72,6 +80,7 @@ __all__ = [
     "LinkLoss",
     "MethodOptions",
     "Metric",
+    "Observation",
     "Orbit",
     "Pillar",
     "RawBodyRecall1",
@@ -85,16 +94,22 @@ __all__ = [
     "RunOptions",
     "Scenario",
     "SkippedFrames",
+    "SlamCamera",
     "SlamOptions",
+    "SlamPlugin",
     "SuiteRun",
     "Takeoff",
+    "TrackedPerson",
     "TrackedRate",
     "TrajectoryError",
+    "TruthLog",
     "Turn",
+    "Velocity",
     "Wind",
     "anonymize",
     "check_anonymizer",
     "check_detector",
+    "check_slam",
     "crowd",
     "evaluate",
     "group",

@@ -38,7 +38,8 @@ def camera_layout(camera: CameraConfig, picture: np.ndarray) -> CameraLayout:
         calibration, pair = None, StereoCamera(width // 2, height, camera.focal_px, camera.baseline_m)
     else:
         return CameraLayout()
-    return CameraLayout(SlamCamera.of(replace(pair, readout_s=readout_s(camera, height)), camera.rate_hz), calibration)
+    stereo = SlamCamera.of(replace(pair, readout_s=readout_s(camera, height)), camera.rate_hz)
+    return CameraLayout(stereo.at(camera.left_eye), calibration)
 
 
 def readout_s(camera: CameraConfig, rows: int) -> float:

@@ -44,7 +44,9 @@ def companion_checks(config: OnboardConfig) -> Checks:
         "models": partial(models, config.anonymizer),
         "GPU provider": partial(_provider, config),
         "camera": partial(_camera, config.camera),
-        "SLAM": lambda: slam(slam_system(config.slam) if config.camera.stereo else None),
+        "SLAM": lambda: slam(
+            slam_system(config.slam, config.anonymizer.plugin_folder) if config.camera.stereo else None
+        ),
         "token": lambda: f"{len(link_token(config.link.token_file))} characters",
     }
     if not (simulated and config.autopilot.link.startswith("udp")):  # the relay runs only in a HIL session

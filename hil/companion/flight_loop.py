@@ -8,18 +8,21 @@ from typing import Callable
 
 import numpy as np
 
+from veilwing.core.camera import StereoCamera
 from veilwing.core.clock import now_us
 from veilwing.core.errors import RigError
 from veilwing.core.pose import Pose
 from veilwing.core.px4 import Link
 from veilwing.hil.companion.history import FlightHistory
 from veilwing.hil.config import SIMULATOR, OnboardConfig, Point
+from veilwing.hil.flight.autopilot_imu import AutopilotImu
 from veilwing.hil.flight.command_handler import CommandHandler
 from veilwing.hil.flight.mavlink_client import MavlinkClient
 from veilwing.hil.flight.pending_reboot import PendingReboot
 from veilwing.hil.flight.pilot import Pilot
 from veilwing.hil.flight.plan import FlightPlan
 from veilwing.hil.flight.vision_pose import VisionPose
+from veilwing.hil.perception.pipeline import OnboardOutput
 from veilwing.hil.transport.messages import Answer, Command, History, Progress, Status
 
 _TICK_S = 0.01
@@ -89,14 +92,14 @@ class FlightLoop:
                 self._history.add_command(command)
                 self._take_over(command, "")
 
-    def begin(self, plan: FlightPlan | None, gps: bool, left_eye: Pose) -> None:
-        """Starts a HIL session. `left_eye` is the simulated left camera's pose in the body frame."""
+    def begin(self, plan: FlightPlan | None, gps: bool, camera: StereoCamera) -> None:
+        """Starts a HIL session, with the simulator's camera."""
         with self._lock:
-            self._left_eye, self._history, self._command_handler.notice = left_eye, FlightHistory(), ""
+            self._left_eye, self._history, self._command_handler.notice = camera.eyes[0], FlightHistory(), ""
             self._command_handler.release("A HIL session has begun.")
             self._new_map(not gps)
-            on_loss = self._config.failsafe.offboard_loss_action
-            self._pilot, self._error = Pilot(self._client, plan, self._command_handler.vision_delay_us, on_loss), None
+            delay_us, on_loss = self._command_handler.vision_delay_us, self._config.failsafe.offboard_loss_action
+            self._pilot, self._error = Pilot(self._client, plan, delay_us, on_loss, camera, self._config.fence), None
 
     def end(self) -> None:
         """Ends the HIL session and stops streaming setpoints, which in flight triggers the autopilot's failsafe."""
@@ -110,6 +113,16 @@ class FlightLoop:
         """Takes the left camera's pose in SLAM's map, or None, for the frame that was captured at `captured_us`."""
         with self._lock:
             self._vision_pose.add(captured_us, eye)
+
+    def observe(self, output: OnboardOutput) -> None:
+        """Passes a frame to the policy of a HIL session, if one is steering."""
+        with self._lock:
+            if self._pilot:
+                self._pilot.observe(output)
+
+    def on_imu(self, take: Callable[[np.ndarray], None]) -> None:
+        """Has `take` called with each of the autopilot's IMU samples, as a row of `veilwing.core.imu`."""
+        self._client.on_imu = AutopilotImu(take)
 
     def allows_new_map(self, wanted: bool) -> bool:
         """Decides whether SLAM starts a new map now, and resets the pose feedback if so.
@@ -155,7 +168,8 @@ class FlightLoop:
         with self._lock:
             if (pilot := self._pilot) is None:
                 return Progress(error=self._error or "The HIL session has ended.")
-            return Progress(pilot.wants_frames, pilot.flying, pilot.done, pilot.completed, pilot.failure)
+            state = pilot.wants_frames, pilot.flying, pilot.done, pilot.completed, pilot.failure
+            return Progress(*state, problems=list(pilot.problems))
 
     def _report_answer(self, answer: Answer) -> None:
         self._history.add_answer(answer)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import logging
 import threading
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from veilwing.core.clock import now_us
 from veilwing.core.errors import VeilwingError
 from veilwing.core.frames import RawFrame
+from veilwing.core.imu import imu_rows
 from veilwing.core.mailbox import Mailbox
 from veilwing.core.thread_group import ThreadGroup
 from veilwing.hil.companion.flight_loop import FlightLoop
@@ -18,7 +20,7 @@ from veilwing.hil.flight.plan import FlightPlan
 from veilwing.hil.perception.pipeline import OnboardOutput, Stamp
 from veilwing.hil.perception.real_time import RealTimePerception
 from veilwing.hil.transport.codec import decode_pixels, encode_outcome, steps_in
-from veilwing.hil.transport.messages import Begin, End, Pixels, Progress
+from veilwing.hil.transport.messages import Begin, End, Imu, Pixels, Progress
 from veilwing.hil.transport.websocket import LinkDown, MessageSocket
 from veilwing.slam_eval.backends.settings import SlamCamera
 
@@ -32,7 +34,11 @@ _log = logging.getLogger(__name__)
 class HilSessions:
     """Serves one HIL session at a time, and lets the simulator resume it after a dropout."""
 
-    def __init__(self, flight_loop: FlightLoop, perception: RealTimePerception, threads: ThreadGroup) -> None:
+    def __init__(
+        self, flight_loop: FlightLoop, perception: RealTimePerception, threads: ThreadGroup, policies: Path | None
+    ) -> None:
+        """`policies` is the folder in which a policy's file is looked for first."""
+        self._policies = policies
         self._flight_loop, self._perception, self._threads = flight_loop, perception, threads
         self._lock = threading.Lock()  # each connection has a thread of its own
         self._session = ""
@@ -60,6 +66,8 @@ class HilSessions:
             while not isinstance(message := connection.receive(SILENCE_S), End):
                 if isinstance(message, Pixels):
                     self._perception.pipeline.submit(RawFrame(message.time_us, decode_pixels(message)), now_us())
+                elif isinstance(message, Imu):
+                    self._perception.pipeline.slam.add_imu(imu_rows(message.samples))
         except LinkDown:
             connection.abort()
             self._threads.stopping.wait(GRACE_S)
@@ -85,8 +93,8 @@ class HilSessions:
                 self._perception.begin(stereo.size, stereo, begin.seed, begin.calibration)
                 if error_text := self._perception.pipeline.slam.start_error:
                     return error_text
-                plan = FlightPlan(steps_in(begin.steps)) if begin.steps else None
-                self._flight_loop.begin(plan, begin.gps, begin.camera.eyes[0])
+                plan = FlightPlan(steps_in(begin.steps, self._policies)) if begin.steps else None
+                self._flight_loop.begin(plan, begin.gps, begin.camera)
             except VeilwingError as error:
                 return str(error)
             _log.info("A HIL session has begun.")
@@ -96,7 +104,6 @@ class HilSessions:
         while connection.open:
             if done := outputs.take(_PROGRESS_S):
                 connection.send(encode_outcome(*done))
-            pipeline = self._perception.pipeline
-            connection.send(
-                replace(self._flight_loop.progress(), slam_failure=pipeline.slam.failure, problems=pipeline.problems())
-            )
+            pipeline, progress = self._perception.pipeline, self._flight_loop.progress()
+            problems = progress.problems + pipeline.problems()
+            connection.send(replace(progress, slam_failure=pipeline.slam.failure, problems=problems))

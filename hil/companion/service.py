@@ -62,7 +62,7 @@ class _Companion:
         # A HIL session reboots the board by itself.
         pending_reboot = PendingReboot(None if simulated else cache_dir() / "pending-reboot.json")
         self._flight_loop = FlightLoop(config, link, self._downlink.send_answer, pending_reboot)
-        self._sessions = HilSessions(self._flight_loop, perception, threads)
+        self._sessions = HilSessions(self._flight_loop, perception, threads, config.anonymizer.plugin_folder)
         machine = f"{platform.machine()}, Python {platform.python_version()}, veilwing {metadata.version('veilwing')}"
         self._hello = Hello(
             {**perception.description, "companion": machine},
@@ -77,6 +77,7 @@ class _Companion:
         run_in_real_time(perception.pipeline, threads)
         if not simulated:  # a HIL session is scored on one map
             perception.pipeline.slam.allows_new_map = self._flight_loop.allows_new_map
+            self._flight_loop.on_imu(perception.pipeline.slam.add_imu)
             threads.start(partial(feed, config.camera, perception, threads.stopping))
 
     def serve_connection(self, role: str, connection: MessageSocket) -> None:
@@ -95,6 +96,7 @@ class _Companion:
             return
         self._frame_us = max(self._frame_us, stamp.captured_us)
         self._flight_loop.on_slam_pose(stamp.captured_us, output.pose)
+        self._flight_loop.observe(output)
         self._sessions.report(stamp, output)
 
     def _status(self) -> Status:

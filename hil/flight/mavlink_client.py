@@ -67,6 +67,7 @@ class MavlinkClient:
         self.timeout_s = 30.0  # the timeout of `until`
         self.parameters: dict[str, int | float] = {}  # as last reported
         self.setpoint_source: Callable[[], Setpoint] | None = None  # streamed while it is set
+        self.on_imu: Callable[[Any, float], None] = lambda *_: None  # gets each HIGHRES_IMU, and `now`
         self._link, self._hil_only = link, hil_only
         self._mav = mavlink.MAVLink(link, srcSystem=255, srcComponent=mavlink.MAV_COMP_ID_MISSIONPLANNER)
         self._mav.robust_parsing = True
@@ -346,6 +347,8 @@ class MavlinkClient:
         self._latest[kind], self._heard_at = message, self.now
         if kind == "ODOMETRY":
             self._receive_estimate(message)
+        elif kind == "HIGHRES_IMU":
+            self.on_imu(message, self.now)
         elif kind == "GLOBAL_POSITION_INT":
             self._located_at = self.now
         elif kind == "PARAM_VALUE":  # PX4 also sends one when another program has changed the value

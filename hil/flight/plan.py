@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from dataclasses import dataclass
 from math import atan2, hypot, radians, remainder, tau
-from typing import Callable, Sequence, Union
+from typing import Any, Callable, Sequence, Union
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from veilwing.core.errors import InputError
 _CRUISE_M_S, _TURN_RAD_S = 0.7, 0.5
 _RAMP_S = 1.5
 _MEAN_ACCELERATION_M_S2 = 2.0  # a ramp peaks at pi / 2 of it, near PX4's MPC_ACC_HOR
-_CLIMB_M_S, _SINK_M_S = 2.5, 1.2  # under PX4's limits of 3 and 1.5, so that its controller can still catch up
+CLIMB_M_S, SINK_M_S = 2.5, 1.2  # under PX4's limits of 3 and 1.5, so that its controller can still catch up
 _YAW_RAD_S, _YAW_RAMP_S = np.radians(45), 0.75  # PX4's MPC_YAWRAUTO_MAX, reached at its MPC_YAWRAUTO_ACC
 _YAW_STEP_S = 0.05
 _NO_BEARING_M = 1.0  # the bearing to a nearer point changes too fast to follow
@@ -51,7 +51,7 @@ def _straight(start: np.ndarray, end: np.ndarray, speed: float = _CRUISE_M_S) ->
     change = end - start
     change[3] = (change[3] + np.pi) % (2 * np.pi) - np.pi
     metres = float(np.linalg.norm(change[:3]))
-    vertical_s = max(-change[2] / _CLIMB_M_S, change[2] / _SINK_M_S)
+    vertical_s = max(-change[2] / CLIMB_M_S, change[2] / SINK_M_S)
     seconds = max(metres / min(speed, FASTEST_M_S), vertical_s, abs(change[3]) / _TURN_RAD_S)
     if seconds <= 0.01:
         return []
@@ -208,6 +208,21 @@ class Orbit:
 
 
 @dataclass(frozen=True)
+class Control:
+    """Let `policy` steer for `seconds`. It takes each frame's `Observation`, and returns a `Velocity` or a `GoTo`."""
+
+    policy: Callable[[Any], object]
+    seconds: float
+
+    def legs(self, start: np.ndarray) -> list[Leg]:
+        """Returns a hover at `start` (north, east, down, yaw), since the path is not known before the flight."""
+        if not callable(self.policy) or isinstance(self.policy, type):
+            raise InputError("Control takes the policy first: a function, without calling it, or an object to call.")
+        _require_positive(self, duration=self.seconds)
+        return [Leg(self.seconds, lambda _: start)]
+
+
+@dataclass(frozen=True)
 class Land:
     """Hand over to the autopilot's Land mode."""
 
@@ -216,7 +231,7 @@ class Land:
         return []
 
 
-Step = Union[Takeoff, GoTo, Waypoint, Hover, Turn, Orbit, Land]
+Step = Union[Takeoff, GoTo, Waypoint, Hover, Turn, Orbit, Control, Land]
 
 
 class Route:
@@ -248,6 +263,7 @@ class FlightPlan(Route):
         if ends != [Takeoff, Land] or not isinstance(steps[0], Takeoff) or not isinstance(steps[-1], Land):
             raise InputError("A flight starts with one Takeoff(height) and ends with one Land().")
         super().__init__(steps, np.zeros(4))
+        self.steps, self.has_policy = steps, any(isinstance(step, Control) for step in steps)
         if not 0 < self.seconds <= LONGEST_FLIGHT_S:
             raise InputError(
                 f"A flight lasts up to {LONGEST_FLIGHT_S} s, and this one would last {self.seconds:.0f} s."

@@ -20,7 +20,7 @@ class RealTimePerception:
     """Loads the anonymizer and SLAM, and owns their pipeline. Start that with `drivers.run_in_real_time`."""
 
     def __init__(self, anonymizer: AnonymizerConfig, slam: SlamConfig | None, clock: WallClock | None = None) -> None:
-        clock, system = clock or WallClock(), slam_system(slam) if slam else None
+        clock, system = clock or WallClock(), slam_system(slam, anonymizer.plugin_folder) if slam else None
         self._anonymizer = load_anonymizer(anonymizer)
         self._logs = TemporaryDirectory(prefix="veilwing-slam-")
         log = Path(self._logs.name, "slam.log")

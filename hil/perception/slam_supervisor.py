@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable
 
+import numpy as np
+
 from veilwing.core.clock import Clock
 from veilwing.core.errors import RigError
 from veilwing.hil.config import SlamConfig
@@ -20,12 +22,12 @@ _RESTART_INTERVAL_US = 10_000_000  # at least, from one start of the worker to t
 _log = logging.getLogger(__name__)
 
 
-def slam_system(config: SlamConfig) -> SlamSystem | None:
+def slam_system(config: SlamConfig, plugin_folder: Path | None = None) -> SlamSystem | None:
     """The SLAM system that a configuration names for this machine, or None for "none"."""
     name = config.system
     if name == "auto":
         name = "orbslam3" if platform.machine() == "x86_64" and not config.orbslam2 else "orbslam2"
-    return None if name == "none" else load_slam(name, config.orbslam2, config.vocabulary)
+    return None if name == "none" else load_slam(name, config.orbslam2, config.vocabulary, plugin_folder)
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,11 @@ class SlamSupervisor:
         self._camera, self._next_restart_us = camera, 0
         if self._launch and camera and (self.allows_new_map is None or self.allows_new_map(True)):
             self._start(self._launch, camera)
+
+    def add_imu(self, samples: np.ndarray) -> None:
+        """Queues IMU samples for the worker, as the rows of `veilwing.core.imu`."""
+        if worker := self.worker:
+            worker.imu.extend(samples)
 
     def supervise(self) -> None:
         """Starts a new map if there is none, SLAM has failed, or its map has grown too large."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Sequence, get_args
 
 import cv2
@@ -15,9 +15,10 @@ from veilwing.anonymizer.tracking import Face
 from veilwing.core.errors import InputError
 from veilwing.core.frames import AnonymizedFrame, RawFrame, side_by_side
 from veilwing.core.pose import Pose
-from veilwing.hil.flight.plan import Step
+from veilwing.hil.control.policy_files import load_policy, name_of
+from veilwing.hil.flight.plan import Control, Step
 from veilwing.hil.perception.pipeline import OnboardOutput
-from veilwing.hil.transport.messages import FaceBox, Outcome, Pixels, Video
+from veilwing.hil.transport.messages import FaceBox, Outcome, Pixels, PolicyName, Video
 
 _JPEG_QUALITY = 80
 
@@ -75,18 +76,27 @@ def decode_outcome(outcome: Outcome) -> OnboardOutput:
 
 def packed_steps(steps: Sequence[Step]) -> list[tuple[str, dict[str, Any]]]:
     """Serializes flight steps as (class name, fields), converting any numpy values to built-in types."""
-    return [(type(step).__name__, msgspec.to_builtins(asdict(step), enc_hook=lambda n: n.tolist())) for step in steps]
+    named = [
+        {**vars(step), "policy": name_of(step.policy)} if isinstance(step, Control) else vars(step) for step in steps
+    ]
+    packed = msgspec.to_builtins(named, enc_hook=lambda number: number.tolist())
+    return [(type(step).__name__, fields) for step, fields in zip(steps, packed)]
 
 
-def steps_in(packed: Sequence[tuple[str, dict[str, Any]]]) -> list[Step]:
-    """Rebuilds the flight steps that `packed_steps` serialized."""
+def steps_in(packed: Sequence[tuple[str, dict[str, Any]]], folder: Path | None = None) -> list[Step]:
+    """Rebuilds the flight steps that `packed_steps` serialized. `folder` is where policies are looked for first."""
     kinds = {kind.__name__: kind for kind in get_args(Step)}
     for name, _ in packed:
         if name not in kinds:
             raise InputError(
                 f"It does not know the flight step {name}. Install the simulator's version of Veilwing on it."
             )
-    return [kinds[name](**fields) for name, fields in packed]
+    return [
+        Control(load_policy(msgspec.convert(fields["policy"], PolicyName), folder), fields["seconds"])
+        if kinds[name] is Control
+        else kinds[name](**fields)
+        for name, fields in packed
+    ]
 
 
 def _pixels(time_us: int, picture: np.ndarray, eyes: int) -> Pixels:

@@ -103,6 +103,16 @@ class Seen(_Message, frozen=True):
     """Acknowledges one `Video`. The companion limits unacknowledged frames, so that none goes stale in a buffer."""
 
 
+class PolicyName(msgspec.Struct, frozen=True):
+    """What the companion needs to load a `Control` step's policy from its own disk."""
+
+    module: str
+    attribute: str
+    path: str  # of its file, on the simulator's machine
+    sha256: str  # of that file
+    state: Optional[str] = None  # if `attribute` is a class: the object's attributes, as a Python literal
+
+
 class Begin(_Message, frozen=True):
     """Starts a HIL session or, with `again`, resumes one after the link dropped out."""
 
@@ -122,6 +132,12 @@ class Pixels(_Message, frozen=True):
     time_us: int
     shape: Tuple[int, int, int, int]  # height, eyes, width, 3
     data: bytes
+
+
+class Imu(_Message, frozen=True):
+    """Simulated IMU samples, as the rows of `veilwing.core.imu`."""
+
+    samples: List[List[float]]
 
 
 class FaceBox(_Message, frozen=True):
@@ -172,6 +188,7 @@ Message = Union[
     Seen,
     Begin,
     Pixels,
+    Imu,
     Outcome,
     Progress,
     End,

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from fnmatch import fnmatch
+from functools import cache
 
 import cv2
 import numpy as np
@@ -43,8 +44,17 @@ class CameraCalls:
     def simGetImages(self, requests: list[Struct], vehicle: str, external: bool | None = None) -> list[Struct]:
         """Returns an ImageResponse for each request. Raw pixels are BGR, or RGB for cosysairsim, as it expects."""
         names = [self._resolve_camera(each["camera_name"], external) for each in requests]
-        sights = {name: self._sight(name) for name in dict.fromkeys(names)}
-        return [self._response(each, name, sights[name], external is None) for each, name in zip(requests, names)]
+        sight, cameras, responses = cache(self._sight), self._twin.anonymized, []
+        anonymized: dict[str, np.ndarray] = {}
+        for request, name in zip(requests, names):
+            if cameras and request["image_type"] == ImageType.SCENE:
+                if name not in anonymized:
+                    anonymized |= cameras.pictures(name, self._twin.time_us, lambda each: sight(each).view.colour)
+                image = anonymized[name]
+            else:
+                image = self._image(request["image_type"], sight(name))
+            responses.append(self._response(request, name, image, external is None))
+        return responses
 
     def simGetImage(self, camera: str, kind: int, vehicle: str, external: bool | str = False) -> bytes:
         """Returns one image as PNG bytes."""
@@ -114,9 +124,8 @@ class CameraCalls:
     def _sight(self, camera: str) -> SceneView:
         return self._twin.scene.render(self._pose(camera) @ TO_OPENCV)
 
-    def _response(self, request: Struct, camera: str, sight: SceneView, in_rgb: bool) -> Struct:
-        image, pose = self._image(request["image_type"], sight), pose_struct(self._pose(camera))
-        stored, floats = b"", []
+    def _response(self, request: Struct, camera: str, image: np.ndarray, in_rgb: bool) -> Struct:
+        pose, stored, floats = pose_struct(self._pose(camera)), b"", []
         if request["pixels_as_float"]:
             floats = (image if image.ndim == 2 else image[..., 2] / 255).ravel().tolist()
         else:

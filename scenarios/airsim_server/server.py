@@ -8,19 +8,15 @@ import select
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import Any
 
 from veilwing.core.errors import InputError, RigError
-from veilwing.core.threads import single_threaded_libraries
 from veilwing.scenarios.airsim_server.camera_calls import CameraCalls
 from veilwing.scenarios.airsim_server.flight_calls import FlightCalls
 from veilwing.scenarios.airsim_server.motion import Command
 from veilwing.scenarios.airsim_server.sensor_calls import SensorCalls
 from veilwing.scenarios.airsim_server.twin import Twin
 from veilwing.scenarios.airsim_server.world_calls import WorldCalls
-from veilwing.scenarios.portraits import own_portraits
-from veilwing.scenarios.scenario import Scenario
 from veilwing.sim.airsim.rpc import Listener, Request, listen_on
 from veilwing.sim.airsim.settings import VEHICLE
 from veilwing.sim.px4.lockstep import PATIENCE_S
@@ -29,28 +25,27 @@ from veilwing.sim.vehicle.multirotor import STEP_S
 _MAX_CATCH_UP_S = 0.02
 
 
-def serve(
-    scenario: Scenario, seed: int, port: int, px4_port: int | None, models: Path | None, ready: Callable[[int], None]
-) -> None:
-    """Serves a scenario's world over AirSim's RPC, and never returns.
+class Server:
+    """Serves a twin over AirSim's RPC, on loopback. With `px4_port`, a PX4 that connects there flies the vehicle."""
 
-    `ready` receives the RPC port. With `px4_port`, a PX4 that connects to that port flies the vehicle.
-    """
-    with single_threaded_libraries(), ExitStack() as stack:
-        listener = stack.enter_context(closing(Listener(port)))
-        px4_listener = None if px4_port is None else stack.enter_context(listen_on(px4_port))
-        twin = stack.enter_context(
-            closing(Twin(scenario, seed, own_portraits(scenario, models), px4_listener is not None))
-        )
+    def __init__(self, twin: Twin, port: int, px4_port: int | None) -> None:
+        with ExitStack() as stack:
+            self._twin, self._listener = twin, stack.enter_context(closing(Listener(port)))
+            self._px4_listener = None if px4_port is None else stack.enter_context(listen_on(px4_port))
+            self.port, self.close = self._listener.port, stack.pop_all().close
+
+    def run(self, after_step: Callable[[], None], until: Callable[[], bool]) -> None:
+        """Answers calls and steps the simulation, until `until` is true."""
+        twin, px4_listener = self._twin, self._px4_listener
         calls = _Calls(twin, px4_listener.getsockname()[1] if px4_listener else None)
-        ready(listener.port)
         due = busy_at = time.monotonic()
-        while True:
+        while not until():
             try:
                 # PX4's timeout restarts with each client request, since a client may be withholding PX4's reply.
                 waiting = twin.px4 and not twin.px4.has_answered() and time.monotonic() < busy_at + PATIENCE_S
                 if not (twin.paused or waiting) and time.monotonic() >= due:
                     twin.step()
+                    after_step()
                     busy_at = time.monotonic()
                     due = max(due + STEP_S, busy_at - _MAX_CATCH_UP_S)
             except RigError:  # PX4 has disconnected
@@ -60,7 +55,7 @@ def serve(
                 twin.take_px4(px4_listener.accept()[0])
             calls.answer_continued()
             idle_s = 0.05 if twin.paused or waiting else due - time.monotonic()
-            for request in listener.requests(idle_s, [twin.px4_link] if waiting and twin.px4_link else []):
+            for request in self._listener.requests(idle_s, [twin.px4_link] if waiting and twin.px4_link else []):
                 calls.answer(request)
                 busy_at = time.monotonic()
 

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from veilwing.anonymizer.factory import LoadedAnonymizer
 from veilwing.core.errors import InputError
 from veilwing.core.pose import Pose
 from veilwing.hil.flight.mavlink_client import MavlinkClient
+from veilwing.scenarios.airsim_server.anonymized_cameras import AnonymizedCameras
 from veilwing.scenarios.airsim_server.motion import Motion
 from veilwing.scenarios.airsim_server.scene import Scene
 from veilwing.scenarios.scenario import Scenario
@@ -31,7 +33,16 @@ class Twin:
     _motion: Motion
     _built_in: BuiltInAutopilot
 
-    def __init__(self, scenario: Scenario, seed: int, portraits: Sequence[Portrait] | None, for_px4: bool) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        seed: int,
+        portraits: Sequence[Portrait] | None,
+        for_px4: bool,
+        anonymizer: LoadedAnonymizer | None = None,
+    ) -> None:
+        """With an `anonymizer`, the cameras' pictures go through it."""
+        self._anonymizer = anonymizer
         self.scenario, self._seed, self._portraits, self.for_px4 = scenario, seed, portraits, for_px4
         self.time_us, self._epoch_ns = 0, time.time_ns()
         self.pause_at_us: float = np.inf
@@ -91,6 +102,12 @@ class Twin:
         self.angular_acceleration = (self.vehicle.rates - previous_rates) / STEP_S
         self.scene.cast.advance(self.time_us, self.vehicle.position)
 
+    def take_imu(self) -> np.ndarray:
+        """Returns the IMU's sample of the last step, on this clock. A parked vehicle has none."""
+        samples = self.drone.imu.take()[-1:]
+        samples[:, 0] = self.time_us
+        return samples
+
     def close(self) -> None:
         """Releases the renderer, cancels the running command and disconnects PX4."""
         self.scene.close()
@@ -120,6 +137,8 @@ class Twin:
     def _begin(self) -> None:
         self.scene = Scene(self.scenario, self._seed, self._portraits)
         self.scene.cast.start_people(self.time_us)
+        baseline_m = self.scene.camera.baseline_m
+        self.anonymized = AnonymizedCameras(self._anonymizer, self._seed, baseline_m) if self._anonymizer else None
         self.px4 = self.px4_link = None
         self.angular_acceleration = np.zeros(3)
         self._built_in, link = built_in_autopilot(airframe=self.scenario.airframe)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,36 +16,35 @@ from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.models.hub import models_folder
-from veilwing.core.clock import FramePacer
 from veilwing.core.errors import InputError
-from veilwing.hil.flight.mavlink_client import MavlinkClient, Setpoint, Task
-from veilwing.hil.flight.plan import FlightPlan, Route
-from veilwing.hil.flight.takeoff import arm_on_the_ground
-from veilwing.hil.flight.trajectory_follower import TrajectoryFollower
-from veilwing.hil.perception.drivers import SynchronousPipeline
+from veilwing.hil.control.commands import Velocity
+from veilwing.hil.control.observation import (
+    MOST_PEOPLE,
+    PERSON_COLUMNS,
+    Observation,
+    ObservationBuilder,
+    autopilot_state,
+)
+from veilwing.hil.flight.plan import FlightPlan
+from veilwing.scenarios.envs.episode import Episode
+from veilwing.scenarios.faults import Fault
 from veilwing.scenarios.loading import load_scenario
 from veilwing.scenarios.portraits import own_portraits
-from veilwing.scenarios.rigs.twin import TwinRig
 from veilwing.scenarios.scenario import Scenario
 from veilwing.scenarios.scoring.privacy import PrivacyScorer
-from veilwing.sim.vehicle.multirotor import rotation_from_vector
+from veilwing.slam_eval.backends.systems import load_slam
 
-Observation = dict[str, np.ndarray]
-
-_FULL_SPEED = np.array([1.5, 1.5, 0.7, 1.0])  # forward, right and down in m/s, and yaw in rad/s
+_LARGEST = 1e6
 _STATE_LIMITS = np.array([100] * 3 + [20] * 3 + [np.pi] * 3, np.float32)
 _CELL_M, _CLEARANCE_M, _LOWEST_M, _TALLEST_M = 0.5, 0.4, 0.1, 2.0
 _CRASH_REWARD = -10.0
-_HOVER_M_S = 0.05
 
 
 class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
     """A coverage task in the twin, with one step for each camera frame.
 
-    An observation has the anonymized `left` and `right` BGR images, and the autopilot's `state`: NED position (m), NED
-    velocity (m/s), and roll, pitch and yaw (rad). An action is the forward, right and down velocity and the yaw rate,
-    each scaled to [-1, 1]. The reward is 1 for entering a new 0.5 m grid cell, minus 1 for each exposed face, or -10
-    for a crash.
+    An observation is that of a `Control` step's policy, and an action is flown as `Velocity.from_action` of it. The
+    reward is 1 for entering a new 0.5 m grid cell, minus 1 for each exposed face, or -10 for a crash.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
@@ -55,26 +55,31 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
         anonymizer: str = "semantic",
         settings: Sequence[str] = (),
         render_mode: str | None = None,
+        slam: str | None = None,
+        faults: Sequence[Fault] | None = None,
     ) -> None:
-        """`settings` are `KEY=VALUE` strings, as for `--set`."""
+        """`settings` are `KEY=VALUE` strings, as for `--set`. `faults` take the place of the scenario's own."""
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"The only render mode is rgb_array, not {render_mode}.")
-        self._scenario = (scenario if isinstance(scenario, Scenario) else load_scenario(scenario)).with_settings(
-            settings
-        )
-        if not self._scenario.gps:
-            raise InputError(f"{self._scenario.name} has no GPS, and the environment runs no SLAM to stand in for it.")
-        if self._scenario.faults:
-            raise InputError(f"{self._scenario.name} has faults, which the environment does not bring about.")
-        self.render_mode, self.metadata = render_mode, {**self.metadata, "render_fps": self._scenario.camera_hz}
-        self._detector = load_detector("yunet", models_folder(None))
+        loaded = load_scenario(scenario).with_settings(settings)
+        self._scenario = loaded if faults is None else replace(loaded, faults=faults)
+        if not (loaded.gps or slam):
+            raise InputError(f'{loaded.name} has no GPS, so the environment needs a SLAM: slam="orbslam3".')
+        self.render_mode, self.metadata = render_mode, {**self.metadata, "render_fps": loaded.camera_hz}
+        self._detector, self._slam = load_detector("yunet", models_folder(None)), load_slam(slam) if slam else None
         self._anonymizer = load_anonymizer(AnonymizerConfig(anonymizer, provider="cpu"))
-        self._portraits, self._seconds = own_portraits(self._scenario, None), FlightPlan(self._scenario.flight).seconds
-        camera = self._scenario.stereo
-        eyes = {eye: spaces.Box(0, 255, (camera.height, camera.width, 3), np.uint8) for eye in ("left", "right")}
-        self.observation_space = spaces.Dict({**eyes, "state": spaces.Box(-_STATE_LIMITS, _STATE_LIMITS)})
-        self.action_space = spaces.Box(-1, 1, (4,), np.float32)
-        self._rig: TwinRig | None = None
+        self._portraits, self._seconds = own_portraits(loaded, None), FlightPlan(loaded.flight).seconds
+        shape = loaded.stereo.height, loaded.stereo.width, 3
+        self._parts: dict[str, spaces.Box] = {
+            "left": spaces.Box(0, 255, shape, np.uint8),
+            "right": spaces.Box(0, 255, shape, np.uint8),
+            "state": spaces.Box(-_STATE_LIMITS, _STATE_LIMITS),
+            "people": spaces.Box(-_LARGEST, _LARGEST, (MOST_PEOPLE, PERSON_COLUMNS)),
+            "slam": spaces.Box(-_LARGEST, _LARGEST, (7,)),
+            "seconds": spaces.Box(0, _LARGEST, (1,)),
+        }
+        self.observation_space, self.action_space = spaces.Dict({**self._parts}), spaces.Box(-1, 1, (4,), np.float32)
+        self._episode: Episode | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -82,82 +87,57 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
         """Starts an episode in a hover at the scenario's take-off height, and returns the observation and info."""
         super().reset(seed=seed)
         self.close()
-        world_seed, face_seed = self.np_random.integers(2**63, size=2).tolist()
-        self._rig = rig = TwinRig(self._scenario, world_seed, self._portraits)
-        self._anonymize = SynchronousPipeline(self._anonymizer, face_seed, rig.camera.baseline_m)
+        seeds = self.np_random.integers(2**63, size=2).tolist()
+        self._episode = episode = Episode(self._scenario, seeds, self._portraits, self._anonymizer, self._slam)
         self._scorer = PrivacyScorer(self._detector, self.np_random, probe_px=sys.maxsize)  # only exposure is wanted
-        self._client = MavlinkClient(rig.link)
-        for _ in self._take_off():
-            self._tick(rig)
-        rig.start_people()
-        self._started_us, self._pacer = rig.time_us, FramePacer(self._scenario.camera_hz)
-        self._pacer.take(rig.time_us)
-        observation, info = self._look(rig)
+        self._build, self._started_us = ObservationBuilder(episode.rig.camera), 0
+        observation, info = self._fly(episode, Velocity())
         self._visited = {_cell(info["position"])}
         return observation, info
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Flies the action until the next frame. A crash terminates the episode; the plan's duration truncates it."""
-        if (rig := self._rig) is None:
+        if (episode := self._episode) is None:
             raise gymnasium.error.ResetNeeded("Call reset() before step().")
-        if np.shape(action) != (4,) or not np.isfinite(action).all():
-            raise InputError(f"An action is four finite numbers: forward, right, down and yaw. This is {action}.")
-        *velocity, turn = _FULL_SPEED * np.clip(action, -1, 1)
-        speed = np.append(rotation_from_vector(np.array([0, 0, self._client.position_yaw[3]])) @ velocity, turn)
-        self._client.setpoint_source = lambda: Setpoint(np.full(4, np.nan), speed)
-        while not self._pacer.take(rig.time_us):
-            self._tick(rig)
-        observation, info = self._look(rig)
-        crashed = bool(rig.collisions.collision) or self._has_crashed(info["position"], info["people"])
+        observation, info = self._fly(episode, Velocity.from_action(action))
+        crashed = bool(episode.rig.collisions.collision) or self._has_crashed(info["position"], info["people"])
         cell = _cell(info["position"])
         reward = _CRASH_REWARD if crashed else float((cell not in self._visited) - info["faces_exposed"])
         self._visited.add(cell)
-        return observation, reward, crashed, info["seconds"] >= self._seconds, info
+        return observation, reward, crashed or episode.client.is_overridden(), info["seconds"] >= self._seconds, info
 
     def render(self) -> np.ndarray | None:
         """Returns the latest anonymized left image in RGB, or None without a render mode or an episode."""
-        return np.ascontiguousarray(self._left[..., ::-1]) if self.render_mode and self._rig else None
+        if not (self.render_mode and self._episode):
+            return None
+        return np.ascontiguousarray(self._anonymized.frame.images[0][..., ::-1])
 
     def close(self) -> None:
         """Shuts down the simulator. `reset` starts a new one."""
-        if self._rig:
-            self._rig.close()
-        self._rig = None
+        if self._episode:
+            self._episode.close()
+        self._episode = None
 
-    def _take_off(self) -> Task:
-        client = self._client
-        yield from client.until("get ready", client.ready)
-        yield from arm_on_the_ground(client)
-        climb = Route(self._scenario.flight[:1], np.zeros(4))
-        client.setpoint_source = follower = TrajectoryFollower(client, climb, client.position_yaw[:3])
-        yield from follower.lift_off()
-        yield from client.until("climb", lambda: follower.arrived, longer_s=climb.seconds)
-        yield from client.until("hover", lambda: bool(np.linalg.norm(client.velocity) < _HOVER_M_S))
-
-    def _tick(self, rig: TwinRig) -> None:
-        rig.step()
-        self._client.poll(rig.time_us)
-
-    def _look(self, rig: TwinRig) -> tuple[Observation, dict[str, Any]]:
-        raw, truth = rig.capture()
-        raw = rig.rectifier(raw)
-        anonymized, client = self._anonymize(raw), self._client
-        exposures = self._scorer.add(raw, anonymized, truth)
-        self._left, right = anonymized.frame.images
-        state = np.concatenate([client.position_yaw[:3], client.velocity, client.tilt, client.position_yaw[3:]])
-        info = {
+    def _fly(self, episode: Episode, command: Velocity) -> tuple[Observation, dict[str, Any]]:
+        """Where a fault has taken the frame, the last one is observed again."""
+        rig, exposures = episode.rig, []
+        if finished := episode.fly(command):
+            sample, output = finished
+            assert output.anonymized
+            self._anonymized, self._slam_pose = output.anonymized, output.pose
+            exposures = self._scorer.add(rig.rectifier(sample.raw), output.anonymized, sample.truth)
+        self._started_us = self._started_us or rig.time_us
+        observation = self._build(self._anonymized, self._slam_pose, autopilot_state(episode.client, episode.origin))
+        for name in ("state", "people", "slam"):
+            observation[name] = observation[name].clip(self._parts[name].low, self._parts[name].high)
+        return observation, {
             "seconds": (rig.time_us - self._started_us) / 1e6,
-            "position": truth.body.position.copy(),
-            "rotation": truth.body.rotation.copy(),
-            "people": truth.people,
+            "position": rig.pose.position.copy(),
+            "rotation": rig.pose.rotation.copy(),
+            "people": rig.people,
             "faces_seen": len(exposures),
             "faces_exposed": sum(each.exposed for each in exposures),
         }
-        return {
-            "left": self._left,
-            "right": right,
-            "state": state.astype(np.float32).clip(-_STATE_LIMITS, _STATE_LIMITS),
-        }, info
 
     def _has_crashed(self, position: np.ndarray, people: np.ndarray) -> bool:
         near = -position[2] < _TALLEST_M and (np.linalg.norm(people - position[:2], axis=1) < _CLEARANCE_M).any()

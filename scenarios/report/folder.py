@@ -33,6 +33,7 @@ _OPTIONAL_FILES = {
         *(f"{name}/{'[0-9]' * 6}.png" for name in ("raw", "anonymized")),
         STAMP,
         "px4.log",
+        "recording.mcap",
         "recording.zip",
         "px4.ulg",
         "slam-anonymized.*",

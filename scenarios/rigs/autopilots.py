@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from veilwing.core.errors import RigError
+from veilwing.core.imu import ImuBuffer
 from veilwing.core.pose import Pose
 from veilwing.core.px4 import HITL_OUTPUTS, SITL_OUTPUTS, Link, Parameters
 from veilwing.hil.transport.mavlink_links import UdpLink
@@ -29,6 +30,7 @@ class Vehicle(Protocol):
     """A simulated vehicle in closed loop with its autopilot."""
 
     time_us: int
+    imu: ImuBuffer
 
     @property
     def pose(self) -> Pose:

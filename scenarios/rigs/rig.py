@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import cv2
@@ -11,6 +11,7 @@ import numpy as np
 
 from veilwing.core.camera import StereoCamera
 from veilwing.core.frames import RawFrame
+from veilwing.core.imu import imu_rows
 from veilwing.core.pose import Pose
 from veilwing.core.px4 import Link
 from veilwing.hil.cameras.rectifier import Rectifier
@@ -101,6 +102,7 @@ class FrameSample:
     outage: DetectorOutage | None = None
     delay_us: int = 0  # from its exposure until it reaches the companion
     bodies: list[list[PersonAnnotation]] | None = None  # ground truth for each eye; None if only faces are labelled
+    imu: np.ndarray = field(default_factory=imu_rows)  # the samples since the last frame
 
 
 class Rig(Protocol):
@@ -131,6 +133,9 @@ class Rig(Protocol):
 
     def person_annotations(self) -> list[list[PersonAnnotation]] | None:
         """Returns the whole people in each eye of the latest `capture`, or None if the rig labels only faces."""
+
+    def take_imu(self) -> np.ndarray:
+        """Returns the IMU's samples since the last call, as the rows of `veilwing.core.imu`."""
 
     def gallery(self) -> Gallery:
         """Returns unmodified reference pictures of every person who could be in the scene."""

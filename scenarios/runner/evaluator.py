@@ -37,6 +37,7 @@ from veilwing.scenarios.criteria import (
 )
 from veilwing.scenarios.evidence.events import EventLog, Sighting
 from veilwing.scenarios.gallery import Gallery
+from veilwing.scenarios.recording.recorder import Recorder
 from veilwing.scenarios.report.data import write_data
 from veilwing.scenarios.report.pages.run import write_page
 from veilwing.scenarios.report.video import recording_video
@@ -100,7 +101,9 @@ class RunEvaluator:
             yield FlightLog(raw_slam, video, privacy, bodies, flight_metrics(spec, bool(has_timing)), watches_bodies)
 
     @contextmanager
-    def open_executor(self, spec: RunSpec, rectifier: Rectifier, log: FlightLog, folder: Path) -> Iterator[Executor]:
+    def open_executor(
+        self, spec: RunSpec, rectifier: Rectifier, log: FlightLog, folder: Path, recorder: Recorder | None = None
+    ) -> Iterator[Executor]:
         """Starts the onboard pipeline in simulated time."""
         clock, outages = SimulatedClock(self._profile, spec.seed), OutageInjector(self.anonymizer)
         launch = SlamLaunch(self._slam, folder / "slam-anonymized.log", self.config.slam.map_mb)
@@ -110,6 +113,8 @@ class RunEvaluator:
             if slam.start_error:
                 raise RigError(slam.start_error)
             with closing(Executor(pipeline, clock, outages, log, rectifier)) as executor:
+                if recorder:
+                    executor.on_sample = recorder.add
                 yield executor
 
     def judge(
@@ -120,13 +125,15 @@ class RunEvaluator:
         gallery: Gallery,
         folder: Path,
         progress: Callable[[float], None],
+        recorder: Recorder | None = None,
     ) -> Result:
-        """Attacks the probes, and writes the report into `folder`."""
+        """Attacks the probes, writes the report into `folder`, and finishes the recording."""
         metrics, attacks, body_attacks = self._attack(spec, log, gallery, progress)
         metrics, expect = metrics | log.metrics() | outcome.metrics, spec.expect
         metrics |= {each.metric: Estimate() for each in expect if each.metric not in metrics}
         metrics |= {name: Estimate() for name in metrics if name.startswith(tuple(spec.unmeasured))}
-        if outcome.failure and not any(isinstance(each, FailsafeLanding) for each in expect):
+        has_plan = FlightCompleted.metric in metrics
+        if outcome.failure and has_plan and not any(isinstance(each, FailsafeLanding) for each in expect):
             expect.insert(0, FlightCompleted(at_least=1))
         if Collisions.metric in metrics:
             expect.insert(0, Collisions(at_most=0))
@@ -156,6 +163,8 @@ class RunEvaluator:
         write_data(folder, result, log.trajectories)
         log.frames.write(folder, result.events, log.watches_bodies and log.bodies.has_labels)
         write_page(folder, result, log, gallery, events)
+        if recorder:
+            recorder.finish(outcome, gallery, result.events)
         return result
 
     def description(self, elsewhere: dict[str, str]) -> dict[str, str]:

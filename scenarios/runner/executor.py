@@ -30,6 +30,14 @@ class _Pending:
     finished_us: int = 0
 
 
+@dataclass(frozen=True)
+class SubmittedFrame:
+    """A frame that has been queued, and the future of its arrival in the pipeline."""
+
+    pending: _Pending
+    taken: Future[None]
+
+
 class Executor:
     """Takes a simulated flight's frames through the pipeline and into the log.
 
@@ -46,44 +54,33 @@ class Executor:
         rectifier: Rectifier,
     ) -> None:
         self.pipeline, self.log, self._clock, self._outages = pipeline, log, clock, outages
-        self.on_sample: Callable[[FrameSample], None] = lambda _: None  # called on the scorer's thread, in order
+        self.on_sample: Callable[[FrameSample, OnboardOutput], None] = lambda *_: None  # on the scorer's thread
         self._rectifier, self._driver = rectifier, SimulatedDriver(pipeline, clock)
         self._pipeline_thread, self._scorer_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._submitted: deque[Future[None]] = deque()
         self._scoring: deque[Future[None]] = deque()
         self._unscored: dict[int, _Pending] = {}  # by time; only the pipeline's thread uses it
-        self._awaited: deque[tuple[_Pending, Future[None]]] = deque()
         pipeline.on_output = self._on_output
 
-    def add(self, sample: FrameSample, wants_pose: bool = False) -> None:
-        """Queues the next frame. With `wants_pose`, its pose will come out of `poses`."""
+    def add(self, sample: FrameSample) -> SubmittedFrame:
+        """Queues the next frame."""
         if len(self._submitted) > _BACKLOG:
             self._submitted.popleft().result()
         rectified = self._rectifier(sample.raw)
-        pending = _Pending(sample, rectified, self.log.raw_slam.submit(rectified))
+        pending = _Pending(sample, rectified, self.log.raw_slam.submit(rectified, imu=sample.imu))
         self._submitted.append(self._pipeline_thread.submit(self._submit, pending))
-        if wants_pose:
-            self._awaited.append((pending, self._submitted[-1]))
+        return SubmittedFrame(pending, self._submitted[-1])
 
-    def poses(self, now_us: int, delay_us: int) -> Iterator[tuple[int, Pose | None]]:
-        """The time and pose of each frame that was exposed `delay_us` ago or more, and is finished by `now_us`.
-
-        It waits in wall time until the pipeline's thread has caught up that far.
-        """
-        while self._awaited and self._awaited[0][0].sample.raw.time_us + delay_us <= now_us:
-            pending, submitted = self._awaited[0]
-            submitted.result()
-            if pending.output is None:
-                self._pipeline_thread.submit(self._driver.advance, now_us).result()
-            if pending.output is None:
-                return
-            self._awaited.popleft()
-            yield pending.sample.raw.time_us, pending.output.pose
+    def output_by(self, frame: SubmittedFrame, now_us: int) -> OnboardOutput | None:
+        """A frame's output, if it is finished by `now_us`. It waits until the pipeline's thread has come that far."""
+        frame.taken.result()
+        if frame.pending.output is None:
+            self._pipeline_thread.submit(self._driver.advance, now_us).result()
+        return frame.pending.output if frame.pending.finished_us <= now_us else None
 
     def drain(self) -> None:
         """Lets the pipeline finish every frame, and waits until all are scored."""
         self._submitted.append(self._pipeline_thread.submit(self._driver.advance))
-        self._awaited.clear()
         for futures in (self._submitted, self._scoring):
             while futures:
                 futures.popleft().result()
@@ -100,6 +97,7 @@ class Executor:
     def _submit(self, pending: _Pending) -> None:
         sample = pending.sample
         self._unscored[sample.raw.time_us] = pending
+        self.pipeline.slam.add_imu(sample.imu)
         if sample.outage:
             self._outages.outages[sample.raw.time_us] = sample.outage
         if sample.overtaken:
@@ -121,6 +119,25 @@ class Executor:
 
     def _score(self, pending: _Pending, output: OnboardOutput) -> None:
         sample = pending.sample
-        self.on_sample(sample)
+        self.on_sample(sample, output)
         latency_us = pending.finished_us - sample.raw.time_us - sample.delay_us if output.anonymized else None
         self.log.add(ScoredFrame(replace(sample, raw=pending.rectified), output, pending.raw_pose.result(), latency_us))
+
+
+class OutputFeed:
+    """The outputs of chosen frames, for what steers by them: each once it is finished and `delay_us` old."""
+
+    def __init__(self, executor: Executor, delay_us: int = 0) -> None:
+        self._executor, self._delay_us, self._expected = executor, delay_us, deque[SubmittedFrame]()
+
+    def expect(self, frame: SubmittedFrame) -> None:
+        """Chooses a frame."""
+        self._expected.append(frame)
+
+    def due(self, now_us: int) -> Iterator[tuple[int, OnboardOutput]]:
+        """Yields the time of exposure and the output of each frame that is due, in order."""
+        while self._expected and (time_us := self._expected[0].pending.sample.raw.time_us) + self._delay_us <= now_us:
+            if (output := self._executor.output_by(self._expected[0], now_us)) is None:
+                return
+            self._expected.popleft()
+            yield time_us, output

@@ -48,7 +48,7 @@ def onboard_slam(options: RunOptions, config: OnboardConfig) -> SlamSystem:
     """The SLAM system of the file, or else of the options."""
     if options.config is None:
         return load_slam(options.slam, options.orbslam2, options.vocabulary and Path(options.vocabulary))
-    if (system := slam_system(config.slam)) is None or not config.camera.stereo:
+    if (system := slam_system(config.slam, config.anonymizer.plugin_folder)) is None or not config.camera.stereo:
         raise InputError(f"A run scores SLAM, so {options.config} needs a [slam] system and a stereo camera.")
     return system
 

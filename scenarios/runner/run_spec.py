@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,8 +17,11 @@ from veilwing.scenarios.own_metric import Metric
 from veilwing.scenarios.rigs.rig import Rig
 from veilwing.scenarios.scenario import Scenario
 from veilwing.sim.sensors.error_models import RTK_GPS
+from veilwing.sim.vehicle.airframe import Airframe
 
-_WITHOUT_PLAN = dict.fromkeys(("flight_error_m", "flight_completed"), "the station flew, and not the plan")
+_BY_POLICY = {"flight_error_m": "a policy flew, so there is no planned path"}
+_BY_PROGRAM = {"flight_error_m": "an outside program flew, and not the plan"}
+_BY_STATION = dict.fromkeys(("flight_error_m", "flight_completed"), "the station flew, and not the plan")
 
 
 class Limit(NamedTuple):
@@ -56,22 +59,36 @@ class RunSpec:
     @staticmethod
     def of(scenario: Scenario, seed: int, rig: Rig, station_flies: bool) -> RunSpec:
         """Builds the specification. With `station_flies`, the metrics that depend on the plan are marked unmeasured."""
+        spec = RunSpec._planned(scenario, seed, rig.camera, rig.gallery_size, rig.description)
+        unmeasured = {**rig.unmeasured, **(_BY_STATION if station_flies else spec.unmeasured)}
+        return replace(spec, coarser=dict(rig.coarser), unmeasured=unmeasured, calibration=rig.rectifier.calibration)
+
+    @staticmethod
+    def served(scenario: Scenario, seed: int, camera: StereoCamera, gallery_size: int, rig: dict[str, str]) -> RunSpec:
+        """Builds the specification of a flight in the twin that an outside program flies."""
+        return replace(RunSpec._planned(scenario, seed, camera, gallery_size, rig), unmeasured=_BY_PROGRAM)
+
+    @staticmethod
+    def _planned(
+        scenario: Scenario, seed: int, camera: StereoCamera, gallery_size: int, rig: dict[str, str]
+    ) -> RunSpec:
+        plan = FlightPlan(scenario.flight)
         return RunSpec(
             scenario.name,
             seed,
-            rig.camera,
+            camera,
             float(scenario.camera_hz),
             bool(scenario.gps),
-            rig.gallery_size,
+            gallery_size,
             [
                 Limit(type(each).__name__, each.at_least, each.at_most, each.confidence, each.metric)
                 for each in scenario.expect
             ],
-            FlightPlan(scenario.flight).points(),
-            _described(scenario, rig),
-            dict(rig.coarser),
-            {**rig.unmeasured, **(_WITHOUT_PLAN if station_flies else {})},
-            rig.rectifier.calibration,
+            plan.points(),
+            _described(scenario, camera, rig),
+            {},
+            _BY_POLICY if plan.has_policy else {},
+            scenario.frame_calibration,
         )
 
     @property
@@ -80,12 +97,17 @@ class RunSpec:
         return [limit.criterion() for limit in self.limits]
 
 
-def _described(scenario: Scenario, rig: Rig) -> dict[str, str]:
+def describe_vehicle(airframe: Airframe) -> str:
+    """The vehicle, for the report."""
+    return f"{airframe.name}, {airframe.mass_kg:g} kg on {len(airframe.rotors)} rotors"
+
+
+def _described(scenario: Scenario, stereo: StereoCamera, rig: dict[str, str]) -> dict[str, str]:
     faces = Path(scenario.portraits).name if scenario.portraits else "the baked cast"
-    airframe, gps = scenario.airframe, "RTK GPS" if scenario.navigation is RTK_GPS else "GPS"
+    gps = "RTK GPS" if scenario.navigation is RTK_GPS else "GPS"
     camera = scenario.camera
     if scenario.calibration:
-        camera = f"{rig.camera.width}x{rig.camera.height} from {Path(scenario.calibration).name}"
+        camera = f"{stereo.width}x{stereo.height} from {Path(scenario.calibration).name}"
     unusual = [
         f"{name} {getattr(scenario, name):g}"
         for name in ("camera_pitch", "exposure_ms", "readout_ms", "light", "noise")
@@ -96,8 +118,8 @@ def _described(scenario: Scenario, rig: Rig) -> dict[str, str]:
         "camera": ", ".join([f"{camera} at {scenario.camera_hz:g} Hz", *unusual]),
         "cast": f"{len(scenario.cast)} {'person' if len(scenario.cast) == 1 else 'people'}, from {faces}",
         **({"faults": ", ".join(map(str, scenario.faults))} if scenario.faults else {}),
-        "vehicle": f"{airframe.name}, {airframe.mass_kg:g} kg on {len(airframe.rotors)} rotors",
+        "vehicle": describe_vehicle(scenario.airframe),
         "sensors": scenario.sensors,
-        **rig.description,
+        **rig,
         "position": gps if scenario.gps else "SLAM on the anonymized frames alone",
     }

@@ -14,6 +14,7 @@ from veilwing.sim.people.figure import Figure
 from veilwing.sim.people.formation import MAX_GROUP, ROOM_IN_GROUP_M, position_in_group
 from veilwing.sim.people.gait import briskness, stride_share
 from veilwing.sim.people.gestures import GESTURES
+from veilwing.sim.people.reactions import Reactions
 from veilwing.sim.people.skeleton import Stance
 from veilwing.sim.people.wearables.attire import Attire, shared_out
 from veilwing.sim.world.world import World
@@ -26,6 +27,8 @@ _NECK_LIMIT = np.radians(75)
 _FASTEST_WALK_M_S, _FASTEST_RUN_M_S = 2.5, 6
 _RUNNING_STRIDES_HZ = 1.4
 _GESTURE_S = 5.0  # the period in which the hands go up, stay, and come down
+_RAISING_S, _HANDS_DOWN_PHASE = 0.5, -np.pi / 2
+_LOOKING_UP_LIMIT, _STANDING_M_S, _STEPPING_ASIDE_M_S = np.radians(55), 0.2, 1.2
 _MOODS = ("neutral", *EXPRESSIONS)
 
 
@@ -46,6 +49,7 @@ class Walker:
     attire: Attire = Attire()  # noqa: RUF009 (it is frozen)
     gesture: str | None = None
     slot: int = 0  # in a group: how many entries before this one its leader stands in the cast
+    reactions: Reactions = Reactions()  # noqa: RUF009 (it is frozen)
 
 
 def walker(
@@ -63,6 +67,8 @@ def walker(
     wears: Sequence[str] = (),
     outfit: int = 1,
     gesture: str | None = None,
+    reacts: str | Sequence[str] = (),
+    within: float = Reactions.within_m,
 ) -> Walker:
     """Specifies a person who walks to and fro along `route` (north, east in metres), or stands at its one point.
 
@@ -75,7 +81,8 @@ def walker(
 
     Above 2.5 m/s the person runs. `wears` lists any of cap, helmet, hood, mask, sunglasses, vest and backpack. A
     `gesture` (phone, cough, shade or hide) raises a hand or both to the face, again and again. `outfit=2` puts
-    them in the clothes of another day.
+    them in the clothes of another day. While the drone is `within` metres of their head, the person `reacts` in any of
+    the ways look_up, step_aside and cover_face.
     """
     if expression is not None and expression not in _MOODS:
         raise unknown_name("expression", expression, _MOODS)
@@ -91,23 +98,40 @@ def walker(
     if len(route) > 1 and (turns or seated):
         raise InputError("turns and seated are for a person whose route is one point.")
     points = tuple((float(north), float(east)) for north, east in route)
-    attire = Attire.of(wears, outfit)
-    return Walker(points, speed, expression, watches, facing, turns, keeps_off, seated, waits, who, attire, gesture)
+    attire, reactions = Attire.of(wears, outfit), Reactions.of(reacts, within)
+    if seated and reactions.steps_aside:
+        raise InputError("A seated person cannot step_aside.")
+    habits = facing, turns, keeps_off, seated, waits, who, attire, gesture
+    return Walker(points, speed, expression, watches, *habits, reactions=reactions)
 
 
 def crowd(
-    count: int, wears: Sequence[str] | Mapping[str, float] = (), *, together: int = 1, outfit: int = 1
+    count: int,
+    wears: Sequence[str] | Mapping[str, float] = (),
+    *,
+    together: int = 1,
+    outfit: int = 1,
+    reacts: str | Sequence[str] = (),
+    within: float = Reactions.within_m,
 ) -> list[Walker]:
     """Specifies `count` people who cross the open floor on routes drawn from the run's seed.
 
     `wears` lists what they all wear, or maps each name to the share of them who wear it. They walk in groups of
-    `together`. `outfit` is as for `walker`.
+    `together`. The other arguments are as for `walker`.
     """
     if count < 0:
         raise InputError(f"A crowd has 0 people or more, not {count}.")
     _require_group_size("A crowd's together", together)
     return [
-        Walker((), 0.7, None, True, attire=Attire.of(worn, outfit), slot=number % together)
+        Walker(
+            (),
+            0.7,
+            None,
+            True,
+            attire=Attire.of(worn, outfit),
+            slot=number % together,
+            reactions=Reactions.of(reacts, within),
+        )
         for number, worn in enumerate(shared_out(wears, count))
     ]
 
@@ -149,6 +173,7 @@ class Person:
         self._runs = plan.speed > _FASTEST_WALK_M_S and len(route) > 1
         self._haste = self._speed if self._runs else 1
         self.stance.gesture, self._gesture_phase = plan.gesture, self.stance.stride_phase
+        self._reacting = Reactions()
         self._leader: Person | None = None
         self._group, self._group_axis = [self], self._heading
 
@@ -163,7 +188,9 @@ class Person:
     def step(self, seconds: float, drone: np.ndarray, others: Sequence[np.ndarray]) -> None:
         """Advances walking, gaze and expression, given the drone's NED position and the others' (north, east)."""
         self._waits_s -= seconds
-        if self._waits_s <= 0 and not self._plan.seated:
+        head = (*self.stance.position, self.stance.ground - self.figure.eye_height)
+        self._reacting = reacting = self._plan.reactions.toward(math.dist(head, drone), self._reacting)
+        if not self._plan.seated and (self._waits_s <= 0 or reacting.steps_aside or self._velocity.any()):
             self._walk(seconds, drone[:2], others)
         self._next_glance_s -= seconds
         if self._next_glance_s <= 0:
@@ -174,19 +201,43 @@ class Person:
         stance.ground = self._world.ground_down(stance.position)
         to_drone = drone[:2] - stance.position
         yaw = _wrapped(_bearing(to_drone) - stance.heading)
-        pitch = np.arctan2(stance.ground - drone[2] - self.figure.eye_height, math.hypot(*to_drone))
+        pitch = self._elevation_of(drone)
         watching = self._plan.watches and abs(yaw) < _NECK_LIMIT + 0.4
         yaw, pitch = self._glance + ((yaw, 0.7 * pitch) if watching else 0)
         if self._plan.facing is not None and not self._plan.watches:
             yaw, pitch = _wrapped(np.radians(self._plan.facing) - stance.heading), 0
-        if self._plan.turns:  # the shoulders turn some of the way
+        if self._plan.turns and not reacting.looks_up:  # the shoulders turn some of the way
             self._turn_phase += 2 * np.pi * seconds / _TURN_S
             sweep = np.radians(self._plan.turns) * np.sin(self._turn_phase)
             stance.heading, yaw = self._heading + 0.45 * sweep, 0.55 * sweep
+        if reacting.looks_up:
+            yaw, pitch = self._turn_to(seconds, to_drone), self._elevation_of(drone)
+        most_pitch = _LOOKING_UP_LIMIT if reacting.looks_up else 0.5
         stance.head_yaw += ease * (min(max(yaw, -_NECK_LIMIT), _NECK_LIMIT) - stance.head_yaw)
-        stance.head_pitch += ease * (min(max(pitch, -0.5), 0.5) - stance.head_pitch)
+        stance.head_pitch += ease * (min(max(pitch, -0.5), most_pitch) - stance.head_pitch)
         stance.expression += ease * (np.array([name == self._mood for name in EXPRESSIONS]) - stance.expression)
-        if stance.gesture:
+        self._move_hands(seconds)
+
+    def _elevation_of(self, drone: np.ndarray) -> float:
+        above_eyes = self.stance.ground - drone[2] - self.figure.eye_height
+        return float(np.arctan2(above_eyes, math.hypot(*(drone[:2] - self.stance.position))))
+
+    def _turn_to(self, seconds: float, direction: np.ndarray) -> float:
+        """Turns the body of someone who stands, and returns the yaw that is left for the neck."""
+        if not self._plan.seated and math.hypot(*self._velocity) < _STANDING_M_S:
+            self.stance.heading += min(1, 3 * seconds) * _wrapped(_bearing(direction) - self.stance.heading)
+        return _wrapped(_bearing(direction) - self.stance.heading)
+
+    def _move_hands(self, seconds: float) -> None:
+        """The hands come down before they go from one gesture to another."""
+        stance, wanted = self.stance, "hide" if self._reacting.covers_face else self._plan.gesture
+        if stance.gesture != wanted:
+            stance.raised = max(stance.raised - seconds / _RAISING_S, 0)
+            if not stance.raised:
+                stance.gesture, self._gesture_phase = wanted, _HANDS_DOWN_PHASE
+        elif self._reacting.covers_face:
+            stance.raised = min(stance.raised + seconds / _RAISING_S, 1)
+        elif stance.gesture:
             self._gesture_phase += 2 * np.pi * seconds / _GESTURE_S
             stance.raised = min(max(0.8 + 1.4 * math.sin(self._gesture_phase), 0), 1)
 
@@ -200,6 +251,11 @@ class Person:
         desired_velocity = self._speed * to_waypoint / max(math.hypot(*to_waypoint), 1e-6)
         if len(self._group) > 1:
             desired_velocity = self._keep_together(seconds, desired_velocity)
+        if self._waits_s > 0 or self._reacting.looks_up:
+            desired_velocity = np.zeros(2)
+        if self._reacting.steps_aside:
+            away = stance.position - drone
+            desired_velocity = _STEPPING_ASIDE_M_S * away / max(math.hypot(*away), 1e-6)
         for obstacle, clearance in [
             (drone, keeps_off),
             (drone, min(keeps_off, 1.1)),  # they step aside more firmly within reach of the rotors

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from veilwing.core.imu import ImuBuffer
 from veilwing.core.pose import Pose
 from veilwing.core.px4 import Parameters
 from veilwing.sim.autopilot.autopilot import BuiltInAutopilot
@@ -69,6 +70,7 @@ class Drone:
         self.has_gps = gps
         self._autopilot, self._sensors = autopilot, NavigationSensors(errors, rng)
         self.readings = self._sensors.read(self.vehicle, 0)  # the latest of each sensor
+        self.imu = ImuBuffer()
 
     @property
     def pose(self) -> Pose:
@@ -80,5 +82,6 @@ class Drone:
         self.vehicle.step(self._autopilot.outputs())
         self.time_us += STEP_US
         now = self._sensors.read(self.vehicle, self.time_us)
+        self.imu.append((self.time_us, *now.specific_force.tolist(), *now.rates.tolist()))
         self._autopilot.sense(now if self.has_gps else replace(now, gps=None))
         self.readings = replace(self.readings, **{name: each for name, each in vars(now).items() if each is not None})

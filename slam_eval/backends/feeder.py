@@ -22,9 +22,15 @@ class SlamFeeder:
         self._thread = ThreadPoolExecutor(1)
 
     def submit(
-        self, frame: RawFrame | AnonymizedFrame, depth: np.ndarray | None = None, people: Sequence[np.ndarray] = ()
+        self,
+        frame: RawFrame | AnonymizedFrame,
+        depth: np.ndarray | None = None,
+        people: Sequence[np.ndarray] = (),
+        imu: np.ndarray | None = None,
     ) -> Future[Pose | None]:
-        """Queues a frame. The future gives what `SlamWorker.track` returns."""
+        """Queues a frame, with the IMU samples up to it. The future gives what `SlamWorker.track` returns."""
+        if imu is not None:
+            self.worker.imu.extend(imu)
         return self._thread.submit(self._track, frame, depth, people)
 
     def close(self) -> None:

@@ -8,20 +8,20 @@ from __future__ import annotations
 import ctypes
 import os
 import signal
-import socket
 import sys
 import threading
 from pathlib import Path
+from typing import Sequence
 
 import numpy as np
 
-from veilwing.slam_eval.backends.protocol import LOOP_CLOSING_DEAD, READY, REPLY, REQUEST, TRACKING
+from veilwing.slam_eval.backends.protocol import LOOP_CLOSING_DEAD
+from veilwing.slam_eval.backends.worker_loop import answer_requests
 
-_GREY, _METRES = np.dtype("u1"), np.dtype("<f4")
-_SENSORS: dict[str, tuple[str, str, list[np.dtype]]] = {
-    "mono": ("MONOCULAR", "track_monocular", [_GREY]),
-    "stereo": ("STEREO", "track_stereo", [_GREY, _GREY]),
-    "rgbd": ("RGBD", "track_rgbd", [_GREY, _METRES]),
+_SENSORS = {
+    "mono": ("MONOCULAR", "track_monocular"),
+    "stereo": ("STEREO", "track_stereo"),
+    "rgbd": ("RGBD", "track_rgbd"),
 }
 
 
@@ -55,22 +55,16 @@ def main(vocabulary: str, settings: str, sensor: str) -> None:
         sys.exit("pyorbslam3 is not installed. It needs x86-64 Linux and Python 3.9 to 3.13")
     except ImportError as error:
         sys.exit(f"{error}. Run: sudo apt-get install libegl1 libgl1 libopengl0 libsm6 libice6 libxext6")
-    kind, method, pixel_types = _SENSORS[sensor]
+    kind, method = _SENSORS[sensor]
     track = getattr(pyorbslam3.Slam(vocabulary, settings, getattr(pyorbslam3.Sensor, kind)), method)
     # The last thread that it starts closes loops. Its Sim3 solver divides by zero where it finds no rotation at all.
     loop_closing = LoopClosingGuard(newest_thread())
-    channel = socket.socket(fileno=0)
-    incoming = channel.makefile("rb")
-    channel.sendall(READY)
-    while header := incoming.read(REQUEST.size):
-        time_us, width, height = REQUEST.unpack(header)
-        images = [np.frombuffer(incoming.read(each.itemsize * width * height), each) for each in pixel_types]
-        result = track(*(image.reshape(height, width) for image in images), time_us / 1e6)
-        tracking = result.state == pyorbslam3.TrackingState.OK and result.pose_wc is not None
-        status = TRACKING if tracking else 0
-        if loop_closing.aborted:
-            status |= LOOP_CLOSING_DEAD
-        channel.sendall(REPLY.pack(status, *np.ravel(result.pose_wc[:3] if tracking else np.zeros(12))))
+
+    def pose_of(time_us: int, images: Sequence[np.ndarray], _: np.ndarray) -> np.ndarray | None:
+        result = track(*images, time_us / 1e6)
+        return result.pose_wc if result.state == pyorbslam3.TrackingState.OK else None
+
+    answer_requests(sensor, pose_of, flags=lambda: LOOP_CLOSING_DEAD if loop_closing.aborted else 0)
     os._exit(0)  # ORB-SLAM3's own shutdown can wait on its threads for ever
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
+from typing import Optional, Tuple
 
 from veilwing.core.calibration import Intrinsics
 from veilwing.core.camera import StereoCamera
+from veilwing.core.pose import Pose
 from veilwing.slam_eval.metrics.keypoints import keypoint_budget
 
 _VIEWER = "KeyFrameSize KeyFrameLineWidth GraphLineWidth PointSize CameraSize CameraLineWidth"
@@ -17,18 +19,24 @@ class SlamCamera:
     """An undistorted pinhole calibration with its frame rate. A stereo pair is rectified."""
 
     sensor: str  # "mono", "stereo" or "rgbd"
-    size: tuple[int, int]  # width and height
+    size: Tuple[int, int]  # noqa: UP006 (width and height; msgspec evaluates the annotations on Python 3.8)
     intrinsics: Intrinsics
     rate_hz: float
     baseline_m: float = 0.08  # for RGB-D, that of a Kinect's projector
     readout_s: float = 0.0  # of a rolling shutter, from the first row to the last
+    # The left eye's pose in the IMU's frame, as a homogeneous matrix. None where it is not known.
+    imu_from_camera: Optional[Tuple[Tuple[float, ...], ...]] = None  # noqa: UP006, UP045
 
     @staticmethod
     def of(camera: StereoCamera, rate_hz: float) -> SlamCamera:
         """Builds the stereo calibration of a `StereoCamera`."""
         intrinsics = Intrinsics(camera.focal_px, camera.focal_px, *camera.centre)
         size = camera.width, camera.height
-        return SlamCamera("stereo", size, intrinsics, rate_hz, camera.baseline_m, camera.readout_s)
+        return SlamCamera("stereo", size, intrinsics, rate_hz, camera.baseline_m, camera.readout_s).at(camera.eyes[0])
+
+    def at(self, mount: Pose) -> SlamCamera:
+        """The same camera, with its left eye at this pose in the IMU's frame."""
+        return replace(self, imu_from_camera=tuple(map(tuple, mount.matrix().tolist())))
 
     @property
     def near_baselines(self) -> float:

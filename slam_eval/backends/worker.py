@@ -15,9 +15,19 @@ import numpy as np
 
 from veilwing.core.errors import RigError
 from veilwing.core.frames import AnonymizedFrame, RawFrame
+from veilwing.core.imu import ImuBuffer
 from veilwing.core.pose import Pose
 from veilwing.slam_eval.backends.masking import without_keypoints
-from veilwing.slam_eval.backends.protocol import LOOP_CLOSING_DEAD, READY, REPLY, REQUEST, TRACKING
+from veilwing.slam_eval.backends.protocol import (
+    IMU_COUNT,
+    LOOP_CLOSING_DEAD,
+    PLUGIN_FAILED,
+    READY,
+    READY_FOR_IMU,
+    REPLY,
+    REQUEST,
+    TRACKING,
+)
 from veilwing.slam_eval.backends.rolling_shutter import RollingShutterCorrector
 
 _START_TIMEOUT_S = 300  # the full ORBvoc.txt is 145 MB of text
@@ -34,6 +44,8 @@ class SlamWorker:
     def __init__(self, command: Sequence[str], log: Path, frame_timeout_s: float = 20, readout_s: float = 0.0) -> None:
         """Starts the process in the log's folder. Raises RigError if that fails; later failures only set `failure`."""
         self.failure: str | None = None
+        self.imu = ImuBuffer()  # a worker that asks for them gets the samples up to each frame
+        self._log = log
         self._frames, self._to_global_shutter = 0, RollingShutterCorrector(readout_s)
         self._loop_closing_died_after: int | None = None  # frames
         self._channel, child_end = socket.socketpair()
@@ -45,10 +57,9 @@ class SlamWorker:
             )
         self._incoming = self._channel.makefile("rb")
         self._channel.settimeout(_START_TIMEOUT_S)
-        self._exchange(b"", len(READY))
+        self._takes_imu = self._exchange(b"", len(READY)) == READY_FOR_IMU
         if self.failure:
-            last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
-            raise RigError(f"SLAM did not start: {last_line or self.failure}")
+            raise RigError(f"SLAM did not start: {self._last_line() or self.failure}")
         self._channel.settimeout(frame_timeout_s)
 
     def track(
@@ -64,9 +75,11 @@ class SlamWorker:
         # The right image only gives depth to the left one's keypoints, so it needs no mask.
         grey_images = np.array(self._to_global_shutter(frame.time_us, [without_keypoints(left, people), *others]))
         pixels = grey_images.tobytes() + (b"" if depth is None else depth.astype("<f4").tobytes())
-        reply = self._exchange(
-            REQUEST.pack(frame.time_us, grey_images.shape[2], grey_images.shape[1]) + pixels, REPLY.size
-        )
+        request = REQUEST.pack(frame.time_us, grey_images.shape[2], grey_images.shape[1]) + pixels
+        if self._takes_imu:
+            samples = self.imu.take(frame.time_us)
+            request += IMU_COUNT.pack(len(samples)) + samples.astype("<f8").tobytes()
+        reply = self._exchange(request, REPLY.size)
         if self.failure:
             return None
         status, *numbers = REPLY.unpack(reply)
@@ -99,6 +112,9 @@ class SlamWorker:
         self._incoming.close()
         self._channel.close()
 
+    def _last_line(self) -> str:
+        return self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+
     def _exchange(self, request: bytes, reply_size: int) -> bytes:
         with suppress(OSError):
             self._channel.sendall(request)
@@ -106,7 +122,9 @@ class SlamWorker:
             if len(reply) == reply_size:
                 return reply
         try:
-            self.failure = f"crashed after {self._frames} frames (exit status {self._process.wait(2)})"
+            status = self._process.wait(2)
+            cause = self._last_line() if status == PLUGIN_FAILED else f"exit status {status}"
+            self.failure = f"crashed after {self._frames} frames ({cause})"
         except subprocess.TimeoutExpired:
             self.failure = f"hung after {self._frames} frames, and was stopped"
         self.close()

@@ -11,6 +11,7 @@ import yaml
 
 from veilwing.core.calibration import Intrinsics
 from veilwing.core.errors import InputError
+from veilwing.core.imu import imu_rows
 from veilwing.core.pose import Pose
 from veilwing.slam_eval.backends.settings import SlamCamera
 from veilwing.slam_eval.datasets.recording import Recording, median_rate_hz, poses_at
@@ -41,14 +42,21 @@ def read_euroc(folder: Path, sensor: str) -> Recording:
     maps = [eye.lens.pixel_map(rotation, pinhole, left.size) for eye, rotation in zip(eyes, rotations)]
     times = [time for time in left.files if time in eyes[-1].files]
     rate = median_rate_hz(times, folder / "cam0/data.csv")
-    camera = SlamCamera(sensor, left.size, pinhole, rate, baseline)
+    rectified = left.mount @ Pose(np.zeros(3), rotations[0].T)
+    camera = SlamCamera(sensor, left.size, pinhole, rate, baseline).at(rectified)  # EuRoC's body frame is the IMU's
     truth, path = {}, folder / "state_groundtruth_estimate0/data.csv"
     if path.exists():
         rows = numbers(read_rows(path, 8), path)
         bodies = poses_at(times, rows[:, 0] / 1000, rows[:, 1:4], rotations_of(rows[:, [5, 6, 7, 4]], path))
-        rectified = left.mount @ Pose(np.zeros(3), rotations[0].T)
         truth = {time: body @ rectified for time, body in bodies.items()}
-    return Recording("EuRoC", camera, times, [[eye.files[time] for eye in eyes] for time in times], truth, maps)
+    files = [[eye.files[time] for eye in eyes] for time in times]
+    return Recording("EuRoC", camera, times, files, truth, maps, imu=_read_imu(folder / "imu0/data.csv"))
+
+
+def _read_imu(path: Path) -> np.ndarray:
+    """The file has the time in ns, then the rates, then the specific force."""
+    rows = imu_rows(numbers(read_rows(path, 7), path) if path.exists() else ())
+    return np.column_stack([(rows[:, 0] / 1000).round(), rows[:, 4:], rows[:, 1:4]])
 
 
 def _read_camera(folder: Path) -> _Camera:

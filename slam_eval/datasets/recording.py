@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator, Sequence
 
@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from veilwing.core.errors import InputError
 from veilwing.core.frames import RawFrame
+from veilwing.core.imu import imu_rows
 from veilwing.core.pose import Pose
 from veilwing.slam_eval.backends.settings import SlamCamera
 
@@ -29,6 +30,7 @@ class Recording:
     truth: dict[int, Pose]  # the left camera's pose by timestamp, where known
     pixel_maps: Sequence[np.ndarray] = ()  # for each eye; empty if the images are already rectified
     depth_units_a_metre: float = 1.0
+    imu: np.ndarray = field(default_factory=imu_rows)
 
     def __post_init__(self) -> None:
         if missing := next((path for paths in self.files for path in paths if not path.is_file()), None):

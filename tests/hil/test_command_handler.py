@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pymavlink.dialects.v20 import common as mavlink
-from support.flight_bench import EYE, SIMULATOR, Bench
+from support.flight_bench import CAMERA, SIMULATOR, Bench
 
 from veilwing.core.px4 import HIL_MODE, Mode, integer_parameter
 from veilwing.hil.flight.plan import FlightPlan, Land, Takeoff
@@ -121,9 +121,9 @@ def test_land_calls_off_an_arming():
 def test_with_a_simulated_camera_no_board_is_armed_whose_motors_would_turn():
     bench = Bench(camera=SIMULATOR)
     bench.wait(5)
-    bench.flight_loop.begin(None, True, EYE)
+    bench.flight_loop.begin(None, True, CAMERA)
     accepted, text = bench.ask("arm")
-    bench.flight_loop.begin(FlightPlan([Takeoff(1), Land()]), True, EYE)
+    bench.flight_loop.begin(FlightPlan([Takeoff(1), Land()]), True, CAMERA)
     bench.wait(4)
     assert not accepted and not bench.status.armed
     assert "does not report HIL mode" in text and bench.flight_loop.progress().error == text
@@ -133,7 +133,7 @@ def test_with_a_simulated_camera_it_arms_only_during_a_hil_session():
     bench = Bench(saved={HIL_MODE: 1}, camera=SIMULATOR)
     bench.wait(5)
     assert "no HIL session is running" in bench.ask("arm")[1]
-    bench.flight_loop.begin(None, True, EYE)
+    bench.flight_loop.begin(None, True, CAMERA)
     assert bench.ask("arm")[0]
     bench.wait(15, lambda: bench.flight_loop.progress().done)
     assert "no HIL session is running" in bench.ask("arm")[1]

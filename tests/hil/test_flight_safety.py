@@ -108,9 +108,9 @@ def test_a_change_by_another_program_needs_the_reboot_too():
 @pytest.mark.parametrize("in_session", [False, True])
 def test_a_tilted_camera_gives_the_autopilot_the_bodys_pose(in_session):
     if in_session:
-        eye = replace(CAMERAS["zed-vga"], pitch=np.radians(35)).eyes[0]
-        bench = Bench(False, {**VISION, "SYS_HITL": 1}, eye, camera=SIMULATOR)
-        bench.flight_loop.begin(None, False, eye)
+        camera = replace(CAMERAS["zed-vga"], pitch=np.radians(35))
+        bench = Bench(False, {**VISION, "SYS_HITL": 1}, camera.eyes[0], camera=SIMULATOR)
+        bench.flight_loop.begin(None, False, camera)
     else:
         mount = Rotation.from_euler("ZYX", [20, -35, 180], degrees=True).as_matrix()
         eye = Pose(np.array([0.2, 0, 0.05]) + mount @ (0, -0.06, 0), mount @ EYE.rotation)

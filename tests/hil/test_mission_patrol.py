@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pymavlink.dialects.v20 import common as mavlink
-from support.flight_bench import EYE, SIMULATOR, Bench
+from support.flight_bench import CAMERA, SIMULATOR, Bench
 from support.plan_files import back, circle, px4_coordinates, takeoff, waypoint, write_plan
 
 from veilwing.core.px4 import HIL_MODE
@@ -74,7 +74,7 @@ def test_a_patrol_that_is_not_safe_from_here_is_refused(tmp_path, off, said):
 def test_in_a_hil_session_the_plans_home_is_the_take_off_point(tmp_path):
     bench = SiteBench(write_plan(tmp_path, takeoff(1), waypoint(3, 0, 1)), saved={HIL_MODE: 1}, camera=SIMULATOR)
     bench.wait(5)
-    bench.flight_loop.begin(None, True, EYE)
+    bench.flight_loop.begin(None, True, CAMERA)
     bench.take_off()
     assert bench.ask("patrol")[0] and bench.wait(6) == pytest.approx([3, 0, 1], abs=0.3)
 

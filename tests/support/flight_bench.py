@@ -12,7 +12,8 @@ from veilwing.hil.config import OnboardConfig
 from veilwing.hil.transport.messages import Command
 from veilwing.sim.vehicle.drone import Drone, built_in_autopilot
 
-EYE = CAMERAS["zed-vga"].eyes[0]
+CAMERA = CAMERAS["zed-vga"]
+EYE = CAMERA.eyes[0]
 
 VISION = vision_parameters(200_000)
 

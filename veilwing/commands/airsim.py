@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from veilwing.commands import common
-from veilwing.core.stopping import stoppable
 
 
 @click.command()
@@ -18,21 +18,38 @@ from veilwing.core.stopping import stoppable
 @common.settings
 @click.option("--autopilot", type=click.Choice(["builtin", "px4"]), default="builtin", help="px4 waits for a PX4 SITL.")
 @click.option("--px4-port", type=common.PORT, default=4560, help="Where it waits.")
-@common.models
+@click.option("--score", type=common.PATH, metavar="DIR", help="Score the flight into this folder, and then exit.")
+@click.option("--ros2", is_flag=True, help="Also publish the cameras, IMU, ground truth and clock on ROS 2 topics.")
+@click.option("--anonymizer", metavar="NAME", help=f"Serve anonymized pictures, as --score does: {common.METHODS}")
+@click.option("--record", is_flag=True, help="With --score: keep the raw frames and ground truth.")
+@common.slam_options
+@common.recognizers
+@common.anonymizer_options
 def serve(
-    scenario: str, port: int, seed: int, settings: tuple[str, ...], autopilot: str, px4_port: int, models: Path | None
+    scenario: str, port: int, settings: tuple[str, ...], px4_port: int, score: Path | None, ros2: bool, **options: Any
 ) -> None:
-    """Serve SCENARIO's world and people as AirSim would, until Ctrl-C."""
-    from veilwing.scenarios.airsim_server import server
+    """Serve SCENARIO's world and people as AirSim would, until Ctrl-C or until a scored flight has landed."""
+    from rich.console import Console
+
     from veilwing.scenarios.loading import load_scenario
+    from veilwing.scenarios.report.terminal import print_result
+    from veilwing.scenarios.runner.options import RunOptions
+    from veilwing.scenarios.serving import serve as serving
 
-    loaded = load_scenario(scenario).with_settings(settings)
-
-    def ready(port: int) -> None:
-        click.echo(f"Serving {loaded.name} as AirSim at 127.0.0.1:{port}")
-
-    with suppress(KeyboardInterrupt), stoppable():
-        server.serve(loaded, seed, port, px4_port if autopilot == "px4" else None, models, ready)
+    anonymizes = bool(score or options["anonymizer"])
+    if not score:
+        common.refuse_without("--score", ("record", "slam", "orbslam2", "vocabulary", "recognizers"))
+    if not anonymizes:
+        common.refuse_without("--anonymizer or --score", ("detector", "region", "geometry", "proxies", "weights"))
+    result = serving.serve(
+        load_scenario(scenario).with_settings(settings),
+        serving.ServeOptions(port, px4_port, anonymizes, score, ros2),
+        RunOptions(**{**options, "anonymizer": options["anonymizer"] or RunOptions.anonymizer}),
+        click.echo,
+    )
+    if result and score:
+        print_result(Console(), result, score)
+        sys.exit(0 if result.passed else 1)
 
 
 @click.command()

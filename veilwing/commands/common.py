@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable, Iterable
 import click
 from click.core import ParameterSource
 
-from veilwing.core.errors import decided_by_config
+from veilwing.core.errors import InputError, decided_by_config
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -86,7 +86,7 @@ rig_options = together(
     token_file,
 )
 slam_options = together(
-    click.option("--slam", type=click.Choice(["orbslam3", "orbslam2"]), default="orbslam3"),
+    click.option("--slam", default="orbslam3", metavar="NAME", help="orbslam3, orbslam2, or yours as module:object."),
     click.option("--orbslam2", type=PATH, metavar="DIR", help="Your built ORB_SLAM2. Default: $VEILWING_ORBSLAM2."),
     click.option("--vocabulary", type=PATH, metavar="FILE", help="Your ORBvoc.txt, instead of the built one."),
 )
@@ -105,6 +105,14 @@ def refuse_beside_config(options: Iterable[str]) -> None:
     for name in options:
         if context.params["config"] and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise decided_by_config(name)
+
+
+def refuse_without(needed: str, options: Iterable[str]) -> None:
+    """Raises InputError if one of these options was typed, since it has no effect without `needed`."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in options and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            raise InputError(f"{option.opts[0]} needs {needed}.")
 
 
 def new_report_folder(name: str, seed: int | None = None) -> Path:

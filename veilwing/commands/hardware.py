@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -55,20 +55,18 @@ def station(**options: Any) -> None:
 @click.argument("remappings", nargs=-1, metavar="[FROM:=TO]...")
 @click.option("--config", type=common.PATH, metavar="FILE", help="Its [anonymizer] and [slam] are used.")
 @click.option("--mono", is_flag=True, help="Take the one topic `image`, and run no SLAM.")
-def ros(remappings: tuple[str, ...], config: Path | None, mono: bool) -> None:
-    """Anonymize camera topics as a ROS 1 node, and publish SLAM's pose."""
+@click.option("--ros", "version", type=click.Choice(["1", "2"]), help="Default: $ROS_VERSION, or what Python finds.")
+def ros(remappings: tuple[str, ...], config: Path | None, mono: bool, version: str | None) -> None:
+    """Anonymize camera topics as a ROS 1 or ROS 2 node, and publish SLAM's pose."""
     from veilwing.hil.config import load_config
+    from veilwing.hil.ros import node
+    from veilwing.hil.ros.middleware import open_middleware
 
     if stray := [word for word in remappings if ":=" not in word]:
         raise InputError(f"A remapping is FROM:=TO, not '{stray[0]}'.")
-    try:
-        from veilwing.hil.ros import node
-    except ModuleNotFoundError as error:
-        raise RigError(
-            f"ROS's {error.name} is not found. Source ROS's setup.bash, in a venv made with --system-site-packages."
-        ) from error
-    with _as_a_service():
-        node.serve(load_config(config), mono, remappings)
+    loaded = load_config(config)
+    with _as_a_service(), closing(open_middleware(version, remappings)) as middleware:
+        node.serve(loaded, mono, middleware)
 
 
 @click.command()

@@ -78,10 +78,10 @@ class StereoCalibration:
         camera = self.rectified
         pinhole = Intrinsics(camera.focal_px, camera.focal_px, *np.add(camera.centre, margin_px))
         size = camera.width + 2 * margin_px, camera.height + 2 * margin_px
-        return (self.left, self.right)[eye].pixel_map(_rectifying_rotations(self)[eye], pinhole, size)
+        return (self.left, self.right)[eye].pixel_map(rectifying_rotations(self)[eye], pinhole, size)
 
 
-def _rectifying_rotations(calibration: StereoCalibration) -> Tuple[np.ndarray, ...]:
+def rectifying_rotations(calibration: StereoCalibration) -> Tuple[np.ndarray, ...]:
     """The rotation from each eye's frame to its rectified frame, by Bouguet's method. No lens enters into it."""
     lens = calibration.left.matrix, np.zeros(4)
     rotation = cv2.Rodrigues(np.array(calibration.rotation_vector, float))[0]
@@ -91,7 +91,7 @@ def _rectifying_rotations(calibration: StereoCalibration) -> Tuple[np.ndarray, .
 
 @lru_cache(maxsize=16)
 def _rectified(calibration: StereoCalibration) -> StereoCamera:
-    lenses, rotations = (calibration.left, calibration.right), _rectifying_rotations(calibration)
+    lenses, rotations = (calibration.left, calibration.right), rectifying_rotations(calibration)
     last_pixel, last_point = np.subtract(calibration.size, 1), _CHECKED_POINTS - 1
     own_focal_px = max(round(sum(lens.fx + lens.fy for lens in lenses) / 4), 1)
     for focal_px in range(own_focal_px, 2 * own_focal_px):

@@ -27,12 +27,23 @@ def importing(kind: str, name: str, folder: Path | None) -> Iterator[tuple[Any, 
     module_name, _, attribute = name.partition(":")
     if (searched := str(folder or Path.cwd())) not in sys.path:
         sys.path.append(searched)
+    source = None
     try:
         module = import_module(module_name)
         source = getattr(module, "__file__", None)
         yield attrgetter(attribute)(module), Path(source) if source else None
     except (Exception, SystemExit) as error:
-        stem = module_name.rpartition(".")[2]
-        lines = [at for at in traceback.extract_tb(error.__traceback__) if Path(at.filename).stem == stem]
-        where = f" at line {lines[-1].lineno}" if lines else ""
-        raise InputError(f"The {kind} {name} failed{where}: {type(error).__name__}: {error}") from error
+        file = Path(source or f"{module_name.rpartition('.')[2]}.py")
+        raise InputError(f"The {kind} {name} failed{described_error(error, file)}") from error
+
+
+def line_in(error: BaseException, file: Path) -> int | None:
+    """The last line that an error's traceback has in a file of this name."""
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    return next((frame.lineno for frame in frames if Path(frame.filename).name == file.name), None)
+
+
+def described_error(error: BaseException, file: Path) -> str:
+    """The words that follow "failed": the line in the user's file, if it has one, and the error."""
+    where = f" at line {line}" if (line := line_in(error, file)) else ""
+    return f"{where}: {type(error).__name__}: {error}"

@@ -71,6 +71,7 @@ def play(
             for arm in assignment
         }
         pacer = FramePacer(recording.camera.rate_hz)
+        imu = np.split(recording.imu, np.searchsorted(recording.imu[:, 0], recording.times_us, side="right"))
         for number, (raw, depth) in enumerate(recording.frames()):
             anonymized = anonymizer(raw)
             playback.count(raw, anonymized)
@@ -78,9 +79,9 @@ def play(
             # Both get the frame at once, so that neither has more time for mapping. They take turns to be first.
             order = assignment[::-1] if number % 2 else assignment
             replies = {
-                arm: feeders[arm].submit(raw, depth)
+                arm: feeders[arm].submit(raw, depth, imu=imu[number])
                 if arm == "raw"
-                else feeders[arm].submit(anonymized.frame, depth, anonymized.people)
+                else feeders[arm].submit(anonymized.frame, depth, anonymized.people, imu[number])
                 for arm in order
             }
             for arm, reply in replies.items():

@@ -15,6 +15,7 @@ import numpy as np
 
 from veilwing.core.errors import RigError
 from veilwing.core.frames import RawFrame
+from veilwing.core.imu import imu_rows
 from veilwing.core.pose import Pose
 from veilwing.hil.cameras.rectifier import Rectifier
 from veilwing.scenarios.cast import Cast
@@ -141,6 +142,10 @@ class AirSimRig:
     def person_annotations(self) -> list[list[PersonAnnotation]] | None:
         """Returns the whole people in each eye of the latest `capture`. The user's actors have no known joints."""
         return None if self._has_actors else [each.bodies for each in self._annotations]
+
+    def take_imu(self) -> np.ndarray:
+        """Returns the samples since the last call. With AirSim's own physics, they go only to PX4."""
+        return imu_rows() if isinstance(self._vehicle, Relay) else self._vehicle.imu.take()
 
     def gallery(self) -> Gallery:
         """Returns the pictures of all portraits, followed by the faces of the user's actors."""

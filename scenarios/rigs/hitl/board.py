@@ -10,6 +10,7 @@ from multiprocessing import Pipe
 import numpy as np
 
 from veilwing.core.errors import RigError
+from veilwing.core.imu import ImuBuffer
 from veilwing.core.pose import Pose
 from veilwing.core.px4 import Parameters
 from veilwing.core.threads import python_command
@@ -29,6 +30,7 @@ class Board:
         serial_port(device)
         self._parameters, self._airframe = dict(parameters), airframe
         self.time_us, self.pose, self.late_steps = 0, Pose.at(), 0
+        self.imu = ImuBuffer()
         self._device, self._relay, self._incoming, self._outgoing = device, relay, b"", b""
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -56,6 +58,7 @@ class Board:
         if isinstance(state, RigError):
             raise state
         self.time_us, self.pose, self.late_steps = state.time_us, state.pose, state.late_steps
+        self.imu.extend(state.imu)
         self._incoming, self._outgoing = self._incoming[-65536:] + state.telemetry, b""
 
     def write(self, data: bytes) -> None:

@@ -9,15 +9,17 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
 from veilwing.core.errors import InputError, RigError
 from veilwing.core.frames import RawFrame
+from veilwing.core.imu import ImuBuffer
 from veilwing.core.mailbox import Mailbox
 from veilwing.core.thread_group import ThreadGroup
 from veilwing.hil.companion.hil_sessions import GRACE_S, RESTARTED, SILENCE_S
 from veilwing.hil.transport.codec import encode_pixels
-from veilwing.hil.transport.messages import Begin, End, Outcome, Ping, Progress
+from veilwing.hil.transport.messages import Begin, End, Imu, Outcome, Ping, Progress
 from veilwing.hil.transport.websocket import LinkDown, MessageSocket, connect_to_companion, host_and_port, link_token
 
 _START_S = 330.0  # for SLAM to read its vocabulary
@@ -33,6 +35,7 @@ class Companion:
         self.lost = self.dropped_out = False
         self._address, self._token = address, link_token(token_file)
         self._threads, self._frames = ThreadGroup(), Mailbox[RawFrame]()
+        self._imu = ImuBuffer()
         with connect_to_companion(address, "check", self._token) as (_, hello):
             self.description, self.vision_delay_us = hello.rig, hello.vision_delay_us
         host = socket.gethostbyname(host_and_port(address)[0]) if hello.relay_port else ""
@@ -51,8 +54,9 @@ class Companion:
         """Starts the session in the background. `take` is called with each frame's outcome, on the receiving thread."""
         self._threads.start(partial(self._keep_session, begin, take))
 
-    def send_frame(self, frame: RawFrame) -> None:
-        """Queues a frame for the companion, replacing any frame that has not been sent yet."""
+    def send_frame(self, frame: RawFrame, imu: np.ndarray) -> None:
+        """Queues a frame and the IMU samples up to it. The frame replaces any that has not been sent yet."""
+        self._imu.extend(imu)
         self._frames.put(frame)
 
     def check(self) -> None:
@@ -87,5 +91,7 @@ class Companion:
     def _send(self, connection: MessageSocket) -> None:
         while connection.open and not self._threads.stopping.is_set():
             frame = self._frames.take(_PING_S)
+            if frame:
+                connection.send(Imu(self._imu.take().tolist()))
             connection.send(encode_pixels(frame) if frame else Ping(0))
         connection.send(End())

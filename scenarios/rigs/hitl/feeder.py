@@ -52,12 +52,13 @@ class FeederConfig:
 
 @dataclass(frozen=True)
 class State:
-    """The feeder's reply to each poll: time, true NED pose, count of late steps, and MAVLink since the last poll."""
+    """The feeder's reply to each poll: time, true NED pose, count of late steps, and new MAVLink and IMU data."""
 
     time_us: int
     pose: Pose
     late_steps: int
     telemetry: bytes
+    imu: np.ndarray
 
 
 class _Feeder:
@@ -134,7 +135,8 @@ class _Feeder:
                 raise RigError(f"The board at {self._config.device} has stopped answering.")
             if self._run.poll():
                 self._serial.write(self._run.recv())
-                self._run.send(State(drone.time_us, drone.pose, self._late_steps, b"".join(self._telemetry)))
+                telemetry = b"".join(self._telemetry)
+                self._run.send(State(drone.time_us, drone.pose, self._late_steps, telemetry, drone.imu.take()))
                 self._telemetry.clear()
             yield
 

@@ -102,8 +102,8 @@ class HilFlight:
                     raw, truth = rig.capture()
                 highest_m = max(highest_m, -truth.body.position[2])
                 self._sent_at[raw.time_us] = time.monotonic()
-                companion.send_frame(raw)
-                sample = FrameSample(raw, truth, companion.progress.flying, bodies=rig.person_annotations())
+                companion.send_frame(raw, imu := rig.take_imu())
+                sample = FrameSample(raw, truth, companion.progress.flying, bodies=rig.person_annotations(), imu=imu)
                 self._keep(f"{raw.time_us}.in", sample)
                 progress(companion.progress.completed)
         if not self._sent_at:
@@ -135,7 +135,8 @@ class HilFlight:
         for number, time_us in enumerate(self._sent_at):
             sample: FrameSample = self._kept(f"{time_us}.in")
             sample = replace(sample, raw=self._rig.rectifier(sample.raw))
-            raw_pose, output, latency_us = self._log.raw_slam.submit(sample.raw), OnboardOutput(skipped=True), None
+            raw_pose = self._log.raw_slam.submit(sample.raw, imu=sample.imu)
+            output, latency_us = OnboardOutput(skipped=True), None
             if time_us in self._round_trip_s:
                 outcome: Outcome = self._kept(f"{time_us}.out")
                 output = decode_outcome(outcome)

@@ -1,0 +1,1 @@
+"""Lossless recordings of a run, for a replay and for ROS 2's tools."""
