@@ -15,6 +15,11 @@ def test_on_px4(fly):
     assert fly("doorway.py").metrics["flight_error_m"].value < 0.5
 
 
+def test_our_detector_and_our_slam(fly):
+    result = fly("doorway.py", detector="hog:detect", slam="odometry:Odometry")
+    assert result.metrics["ate_m"].value < 0.1
+
+
 @pytest.mark.veilwing_airsim
 def test_in_airsim(fly):
     fly("doorway.py").assert_passed()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Sequence
 
@@ -10,10 +11,17 @@ from veilwing.core.errors import RigError
 from veilwing.hil.ros.node import Middleware
 
 
-def open_middleware(version: str | None, remappings: Sequence[str] = (), name: str = "veilwing") -> Middleware:
-    """Joins the graph of ROS "1" or "2". By default it is `ROS_VERSION`, and else 1 only where rospy is found."""
+def open_middleware(
+    version: str | None, remappings: Sequence[str] = (), name: str = "veilwing", packages: Sequence[str] = ()
+) -> Middleware:
+    """Joins the graph of ROS "1" or "2". By default it is `ROS_VERSION`, and else 1 only where rospy is found.
+
+    `packages` are those whose messages the caller cannot do without.
+    """
     version = version or os.environ.get("ROS_VERSION") or ("1" if find_spec("rospy") else "2")
     try:
+        for package in packages:
+            import_module(f"{package}.msg")
         if version == "1":
             from veilwing.hil.ros.ros1 import Ros1
 

@@ -27,6 +27,7 @@ from veilwing.hil.perception.pipeline import OnboardOutput, Stamp
 from veilwing.hil.perception.real_time import RealTimePerception
 from veilwing.slam_eval.backends.settings import SlamCamera
 
+PACKAGES = ("sensor_msgs", "geometry_msgs", "diagnostic_msgs")
 _FORWARD_LEFT_UP = Pose(np.zeros(3), np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0.0]]))  # REP 103, from camera axes
 _FRD_FROM_FLU = np.array([1, -1, -1])
 _HEADERS_KEPT, _UNPAIRED_KEPT = 512, 4

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from importlib import import_module
 from typing import Any, Callable, Sequence
@@ -14,6 +15,8 @@ from rclpy.signals import SignalHandlerOptions
 from veilwing.core.errors import InputError
 
 _IDLE_S = 0.2
+# Fast DDS's shared-memory segment of 512 kB is smaller than one image, so most best-effort images would be lost.
+_LARGE_SEGMENT = "DEFAULT?sockets_size=16MB"
 _QUEUE = 100  # of small messages
 _IMU_QOS = QoSProfile(depth=_QUEUE, reliability=ReliabilityPolicy.BEST_EFFORT)  # sensor data, with a longer queue
 
@@ -22,6 +25,8 @@ class Ros2:
     """A `Middleware` on rclpy. Sensors' topics have the sensor-data QoS, and all others are reliable."""
 
     def __init__(self, remappings: Sequence[str] = (), name: str = "veilwing") -> None:
+        if os.environ.get("ROS_DISTRO", "jazzy") >= "jazzy":  # earlier releases do not know the option
+            os.environ.setdefault("FASTDDS_BUILTIN_TRANSPORTS", _LARGE_SEGMENT)
         arguments = ["--ros-args", *(word for each in remappings for word in ("-r", each))]
         try:
             rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)

@@ -103,8 +103,10 @@ class Twin:
         self.scene.cast.advance(self.time_us, self.vehicle.position)
 
     def take_imu(self) -> np.ndarray:
-        """Returns the IMU's sample of the last step, on this clock. A parked vehicle has none."""
+        """Returns the IMU's sample of the last step, on this clock."""
         samples = self.drone.imu.take()[-1:]
+        if not len(samples):  # the physics are skipped while the vehicle is parked
+            samples = self.drone.sample_imu()
         samples[:, 0] = self.time_us
         return samples
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 
 import numpy as np
@@ -15,13 +16,18 @@ from veilwing.scenarios import ros_messages
 from veilwing.scenarios.airsim_server.twin import Twin
 from veilwing.scenarios.rigs.twin_camera import TwinCamera
 
+_log = logging.getLogger(__name__)
+
 
 class RosTopics:
     """Publishes in simulation time. With an anonymizer, no raw image is published."""
 
     def __init__(self, twin: Twin, seed: int, anonymizer: LoadedAnonymizer | None) -> None:
         self._twin, self._seed, self._anonymizer = twin, seed, anonymizer
-        self._ros, self._pacer = open_middleware("2", name="veilwing_twin"), FramePacer(twin.scenario.camera_hz)
+        self._ros, self._pacer = (
+            open_middleware("2", (), "veilwing_twin", ["sensor_msgs"]),
+            FramePacer(twin.scenario.camera_hz),
+        )
         self._publishers: dict[str, Callable[[bytes], None]] = {}
         self._begin()
 
@@ -42,13 +48,21 @@ class RosTopics:
                 messages.append(ros_messages.image(topic, twin.time_us, eye, image))
         for message in messages:
             if message.topic not in self._publishers:
-                self._publishers[message.topic] = self._ros.publisher(message.topic, message.type_name)
+                self._publishers[message.topic] = self._publisher_of(message)
             self._publishers[message.topic](message.serialized())
 
     def close(self) -> None:
         """Releases the renderer, and leaves the ROS graph."""
         self._camera.close()
         self._ros.close()
+
+    def _publisher_of(self, message: ros_messages.TopicMessage) -> Callable[[bytes], None]:
+        """A ROS install may have only some of the message packages."""
+        try:
+            return self._ros.publisher(message.topic, message.type_name)
+        except ModuleNotFoundError as error:
+            _log.warning("%s is not published, because ROS's %s is not found.", message.topic, error.name)
+            return lambda _: None
 
     def _begin(self) -> None:
         self._scene = self._twin.scene

@@ -47,6 +47,8 @@ def serve(scenario: Scenario, serving: ServeOptions, options: RunOptions, say: C
         watcher, unsent = FlightWatcher(twin, scorer.send) if scorer else None, ImuBuffer()
 
         def after_step() -> None:
+            if not (topics or watcher):
+                return
             imu = twin.take_imu()
             if topics:
                 topics.update(imu)

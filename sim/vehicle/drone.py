@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from veilwing.core.imu import ImuBuffer
+from veilwing.core.imu import ImuBuffer, imu_rows
 from veilwing.core.pose import Pose
 from veilwing.core.px4 import Parameters
 from veilwing.sim.autopilot.autopilot import BuiltInAutopilot
@@ -76,6 +76,11 @@ class Drone:
     def pose(self) -> Pose:
         """The ground-truth pose, from the FRD body frame to NED."""
         return self.vehicle.pose
+
+    def sample_imu(self) -> np.ndarray:
+        """Reads the IMU without a step, and returns that one row of `veilwing.core.imu`."""
+        now = self._sensors.read(self.vehicle, self.time_us)
+        return imu_rows((self.time_us, *now.specific_force, *now.rates))
 
     def step(self) -> None:
         """Advances the dynamics by `STEP_US` under the autopilot's outputs, then sends it new sensor readings."""

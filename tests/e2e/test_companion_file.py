@@ -3,9 +3,7 @@
 import json
 from contextlib import closing
 from dataclasses import replace
-from zipfile import ZipFile
 
-import msgspec
 import pytest
 
 from veilwing import InputError, Latency, RunOptions, SkippedFrames, load_scenario, replay, run
@@ -38,12 +36,6 @@ def test_a_slow_computer_skips_frames_and_a_replay_does_the_same(short_script, c
     assert 600 <= flown.metrics["latency_ms"].value <= 850
     assert flown.metrics["exposed_face_rate"].n > 5 and flown.metrics["exposed_face_rate"].value < 0.1
     check_page(tmp_path / "flown/report.html", "simulated for a <slow> one")
-    with ZipFile(tmp_path / "flown/recording.zip") as recording:  # it keeps the keys of format 1, whatever is renamed
-        flight, frame = (msgspec.msgpack.decode(recording.read(name)) for name in ("flight", "000000"))
-    known = {"gallery", "bodies", "other_clothes", "strides_m"}  # to the attacker
-    assert set(flight) == {"format", "brief", "frames", "metrics", "failure", "incidents", *known}
-    assert set(frame) >= {"raw", "truth", "flying", "overtaken", "outage"}
-    assert set(frame["truth"]) >= {"body", "left_eye", "sightings", "people"}
     again = replay(tmp_path / "flown", tmp_path / "again", options)
     for name in ("skipped_frame_rate", "latency_ms", "exposed_face_rate", "keypoint_retention"):
         assert again.metrics[name] == flown.metrics[name]

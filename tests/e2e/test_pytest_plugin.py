@@ -30,7 +30,7 @@ def test_a_suite_flies_side_by_side_skips_missing_rigs_and_explains_a_failure(tm
         "2",
         "-rs",
         "-k",
-        "not frosted",
+        "not (frosted or our_slam or keeps_its_distance)",
         "--veilwing-out=reports",
         "--veilwing-seed=3",
         "--veilwing-update-baselines",
@@ -39,7 +39,7 @@ def test_a_suite_flies_side_by_side_skips_missing_rigs_and_explains_a_failure(tm
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *words], cwd=project, env=environment, capture_output=True, text=True
     )
-    assert "2 failed, 1 passed, 3 skipped" in done.stdout, done.stdout + done.stderr
+    assert "2 failed, 1 passed, 5 skipped" in done.stdout, done.stdout + done.stderr
     assert re.search(r"E +FAIL +keypoint_retention +expected >= 0.85 +actual 0\.0", done.stdout)
     assert Path(re.search(r"E +Report: (.*)", done.stdout)[1]).is_file()
     assert len(list(project.glob("reports/*/run-1/report.html"))) == 2

@@ -65,9 +65,9 @@ def test_a_replay_through_the_users_copy_of_an_anonymizer_gets_the_same_scores(s
         assert again.metrics[name] == flown.metrics[name]
     assert [each.expected for each in again.criteria] == [each.expected for each in flown.criteria]
 
-    whole = (tmp_path / "flown/recording.zip").read_bytes()
-    (tmp_path / "cut.zip").write_bytes(whole[: len(whole) // 2])
-    for recorded, said in (("flown", "would replace"), ("again", "--record"), ("cut.zip", "not a whole recording")):
+    whole = (tmp_path / "flown/recording.mcap").read_bytes()
+    (tmp_path / "cut.mcap").write_bytes(whole[: len(whole) // 2])
+    for recorded, said in (("flown", "would replace"), ("again", "--record"), ("cut.mcap", "not a whole recording")):
         with pytest.raises(InputError, match=said):
             replay(tmp_path / recorded, tmp_path / "flown")
 

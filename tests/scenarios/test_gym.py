@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-import veilwing  # noqa: F401
+import veilwing
 from veilwing.anonymizer.privacy.exposure.raw_detail import raw_detail_share
 
 NAME = "veilwing/Patrol-v0"
@@ -73,3 +73,23 @@ def test_the_manuals_example_runs_and_importing_us_does_not_load_gymnasium(tmp_p
     example = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/gymnasium.md").read_text(), re.S)[1]
     script = "import sys, veilwing\nassert 'gymnasium' not in sys.modules\n" + example.replace("range(100)", "range(2)")
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
+def test_people_are_ranged_by_the_anonymized_images(short_script):
+    with gymnasium.make(NAME, scenario=short_script, settings=["camera_pitch=10"]) as env:
+        env.reset(seed=0)
+        observation, *_, info = env.step(np.zeros(4, np.float32))
+    assert observation in env.observation_space and observation.slam_pose is None
+    places = sorted((observation.position + person.position)[:2].tolist()[::-1] for person in observation.people)
+    assert places == pytest.approx(info["people"][:, ::-1], abs=0.25)  # their fronts are nearer than their middles
+
+
+@pytest.mark.long
+def test_with_slam_and_faults_it_flies_without_gps_and_sees_the_last_frame_through_a_gap(short_script):
+    options = {"settings": ["gps=false", "camera_hz=10"], "faults": [veilwing.DroppedFrames(at=1, seconds=0.25)]}
+    with gymnasium.make(NAME, scenario=short_script, anonymizer="solid", slam="orbslam3", **options) as env:
+        env.reset(seed=0)
+        steps = [env.step(np.array([-0.3, 0, 0, 0], np.float32)) for _ in range(16)]
+    observation, _, terminated, _, info = steps[-1]
+    assert not terminated and observation.slam_pose.position == pytest.approx(info["position"], abs=0.1)
+    assert info["position"][0] < -0.4 and 13 <= len({step[0].time_s for step in steps}) <= 14

@@ -65,7 +65,7 @@ def ros(remappings: tuple[str, ...], config: Path | None, mono: bool, version: s
     if stray := [word for word in remappings if ":=" not in word]:
         raise InputError(f"A remapping is FROM:=TO, not '{stray[0]}'.")
     loaded = load_config(config)
-    with _as_a_service(), closing(open_middleware(version, remappings)) as middleware:
+    with _as_a_service(), closing(open_middleware(version, remappings, packages=node.PACKAGES)) as middleware:
         node.serve(loaded, mono, middleware)
 
 
