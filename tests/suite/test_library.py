@@ -10,8 +10,5 @@ pytestmark = pytest.mark.long  # tests/e2e/test_run.py holds lab-walk to its bas
 @pytest.mark.parametrize("name", built_in_scenarios())
 def test_it_passes_and_is_no_worse_than_its_baseline(fly, name):
     result = fly(name, region="person" if name == "yard-patrol" else None)
-    if name == "yard-patrol" and not result.passed:
-        assert list(result.failed_metrics) == ["exposed_person_rate"]
-        pytest.xfail("the person network misses some of the workers: see docs/whole-people.md")
     result.assert_no_regression(f"baselines/{name}.json")
     result.assert_passed()
