@@ -15,6 +15,7 @@ from veilwing.anonymizer.factory import LoadedAnonymizer, load_anonymizer
 from veilwing.anonymizer.footage.edits import read_edits
 from veilwing.anonymizer.footage.files import Footage, FootageOptions, Summary
 from veilwing.anonymizer.footage.kinds import PICTURE, kind_of
+from veilwing.anonymizer.footage.video_formats import Encoding
 from veilwing.anonymizer.methods.factory import MethodOptions
 from veilwing.core.errors import InputError, RigError, VeilwingError
 from veilwing.core.jobs import Engine
@@ -38,7 +39,10 @@ class AnonymizeOptions:
     method_options: MethodOptions | None = None
     models: Path | None = None
     engine: Engine | None = None  # distributes a folder's files over processes
-    keep_location: bool = False  # keeps a bag's global positions
+    keep_location: bool = False  # keeps global positions, a drone's telemetry, and a photo's camera tags
+    codec: str | None = None  # of a video; by default, the usual one for the output's ending
+    quality: int = Encoding.quality  # the constant rate factor
+    salvage: bool = False  # writes the readable part of a damaged video or bag
 
     @property
     def anonymizer_config(self) -> AnonymizerConfig:
@@ -77,7 +81,14 @@ def anonymize(
 def _parts(options: AnonymizeOptions) -> tuple[LoadedAnonymizer, FootageOptions]:
     edits = read_edits(Path(options.edits)) if options.edits else ()
     chosen = FootageOptions(
-        options.seed, options.keep_audio, options.stereo, tuple(options.drop_topics), edits, options.keep_location
+        options.seed,
+        options.keep_audio,
+        options.stereo,
+        tuple(options.drop_topics),
+        edits,
+        options.keep_location,
+        Encoding(options.codec, options.quality),
+        options.salvage,
     )
     return load_anonymizer(options.anonymizer_config), chosen
 

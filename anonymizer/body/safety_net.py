@@ -114,7 +114,7 @@ def _cover_of(box: np.ndarray, head: Head) -> np.ndarray:
 
 def _inferred_heads(found: PeopleFound, faces: Sequence[Face]) -> list[Head]:
     """A head at the top of each narrow body that has no head or face, as when half of it is behind a pillar."""
-    known, heads = [each.box for each in (*found.heads, *faces)], []
+    known, heads = [head.box for head in found.heads] + [face.box for face in faces], []
     for body in found.bodies:
         x0, y0, x1, y1 = body.box.tolist()
         top = np.array([x0, y0, x1, y0 + min(y1 - y0, _TOP_WIDTHS * (x1 - x0))])

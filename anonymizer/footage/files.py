@@ -7,6 +7,7 @@ import sqlite3
 import zlib
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Callable, Iterator, Sequence, Tuple, Union
@@ -14,24 +15,32 @@ from typing import Callable, Iterator, Sequence, Tuple, Union
 import cv2
 import numpy as np
 from av import FFmpegError
-from PIL import Image
 from rich.progress import Progress, TaskID
 
 from veilwing.anonymizer.factory import LoadedAnonymizer
+from veilwing.anonymizer.footage.data_set_writer import DataSetWriter
+from veilwing.anonymizer.footage.data_sets import DataSet, data_sets_among
 from veilwing.anonymizer.footage.edits import Edit, SparedTrack
-from veilwing.anonymizer.footage.kinds import BAG, PICTURE, check_target, footage_under, is_bag_folder, kind_of
+from veilwing.anonymizer.footage.kinds import (
+    BAG,
+    PICTURE,
+    check_target,
+    footage_under,
+    format_to_save,
+    is_bag_folder,
+    kind_of,
+)
 from veilwing.anonymizer.footage.pictures import open_picture
 from veilwing.anonymizer.footage.resume_manifest import ResumeManifest
 from veilwing.anonymizer.footage.review import Review
-from veilwing.anonymizer.footage.stills import Still
+from veilwing.anonymizer.footage.stills import Still, changed_mask
 from veilwing.anonymizer.footage.streams import Streams
-from veilwing.anonymizer.footage.video_reader import VideoReader
-from veilwing.anonymizer.footage.video_writer import recording
+from veilwing.anonymizer.footage.video_formats import Encoding
+from veilwing.anonymizer.footage.video_reader import VideoReader, top_8_bits
+from veilwing.anonymizer.footage.video_writer import VideoOptions, recording
 from veilwing.core.errors import InputError, RigError, VeilwingError
 from veilwing.core.files import atomic_write
-from veilwing.core.frames import RawFrame
-
-_STREAM_NAMES = {"audio": "sound", "video": "cover art or other video", "subtitle": "subtitles"}
+from veilwing.core.frames import AnonymizedFrame, RawFrame
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,8 @@ class FootageOptions:
     drop_topics: Sequence[str] = ()
     edits: Sequence[Edit] = ()
     keep_location: bool = False
+    encoding: Encoding = field(default_factory=Encoding)
+    salvage: bool = False
 
 
 @dataclass
@@ -62,6 +73,7 @@ class Summary:
     method: str = ""
     spared: list[SparedTrack] = field(default_factory=list)  # left raw by an exemption
     undefined: set[str] = field(default_factory=set)  # bag topics copied unchecked, for lack of a message definition
+    lost: list[str] = field(default_factory=list)  # a sentence for each damaged part that `salvage` left out
 
     def add(self, other: Summary) -> None:
         """Accumulates another summary's file, frame and face counts, dropped content, spared tracks and topics."""
@@ -70,6 +82,7 @@ class Summary:
         self.dropped |= other.dropped
         self.spared += other.spared
         self.undefined |= other.undefined
+        self.lost += other.lost
 
 
 # Anonymizes the named files from one folder into another, and yields each name with its summary or error.
@@ -88,6 +101,7 @@ class Footage:
     ) -> None:
         self._anonymizer, self._options = anonymizer, options
         self._progress, self._review, self._summary = progress, review, Summary()
+        self._found: dict[Path, dict[str, DataSet]] = {}  # by the input folder, and by name
 
     def anonymize(self, source: Path, target: Path, worker: Worker | None = None) -> Summary:
         """Anonymizes a file, bag or folder into `target`. A `worker` can process a folder's files in parallel.
@@ -109,7 +123,11 @@ class Footage:
         """The default `Worker`: anonymizes the named files in turn, and yields each name with its summary or error."""
         for name in names:
             try:
-                yield name, self._file(source / name, target / name, name)
+                if (source / name).is_dir() and (data_set := self._data_sets(source).get(name)):
+                    output = target / data_set.folder.relative_to(source)
+                    yield name, self._counted(name, output, partial(self._data_set, data_set, output))
+                else:
+                    yield name, self._file(source / name, target / name, name)
             except InputError as error:
                 yield name, error
 
@@ -117,17 +135,24 @@ class Footage:
         here, there, summary = source.resolve(), target.resolve(), self._summary
         if here == there or here in there.parents or there in here.parents or target.is_file():
             raise InputError(f"The output {target} must be a folder apart from the input {source}.")
-        paths = footage_under(source)
-        summary.not_media = [path for path in paths if not kind_of(path)]
-        names = {path.relative_to(source).as_posix(): path for path in paths if kind_of(path)}
+        paths, data_sets = footage_under(source), self._data_sets(source)
+        in_data_sets = {path for each in data_sets.values() for path in each.files}
+        kinds = {path: kind_of(path) for path in paths if path not in in_data_sets}
+        summary.not_media = [path for path, kind in kinds.items() if not kind]
+        names = {path.relative_to(source).as_posix(): path for path, kind in kinds.items() if kind}
+        names.update({name: each.path for name, each in data_sets.items()})
         if not names:
             raise InputError(f"{source} holds no pictures, videos or bags.")
-        self._check_edits(list(names), may_go_unnamed=False)
+        self._check_edits(list(names), may_go_unnamed=len(names) == len(data_sets) == 1)
         manifest = ResumeManifest(
             target, repr((metadata.version("veilwing"), summary.detector, summary.method, self._options))
         )
         # A skipped file would be missing from the review, and its spared tracks from the summary.
-        redone = set(names) if self._review else {edit.file for edit in self._options.edits if not edit.add}
+        redone = (
+            set(names)
+            if self._review
+            else {edit.file or next(iter(names)) for edit in self._options.edits if not edit.add}
+        )
         waiting = [name for name, path in names.items() if name in redone or not manifest.has(path, target / name)]
         summary.already_done = len(names) - len(waiting)
         for name, outcome in self._progress.track(worker(source, target, waiting), len(waiting), description=here.name):
@@ -140,6 +165,12 @@ class Footage:
                 if self._review:
                     self._review.drop(name)
 
+    def _data_sets(self, source: Path) -> dict[str, DataSet]:
+        if source not in self._found:
+            found = data_sets_among(source, [path for path in footage_under(source) if path.is_file()])
+            self._found[source] = {each.path.relative_to(source).as_posix(): each for each in found}
+        return self._found[source]
+
     def _check_edits(self, names: list[str], may_go_unnamed: bool) -> None:
         for edit in self._options.edits:
             if edit.file is None and not may_go_unnamed:
@@ -148,8 +179,15 @@ class Footage:
                 raise InputError(f"An edit names {edit.file}, which is not in the input.")
 
     def _file(self, source: Path, target: Path, name: str) -> Summary:
-        check_target(source, target)
-        options, task = self._options, self._progress.add_task(name, total=None, visible=kind_of(source) != PICTURE)
+        check_target(source, target, kind := kind_of(source))
+        write = self._picture if kind == PICTURE else self._bag if kind == BAG else self._video
+        return self._counted(name, target, partial(write, source, target), shows_progress=kind != PICTURE)
+
+    def _counted(
+        self, name: str, target: Path, write: Callable[[Streams, TaskID], Summary], shows_progress: bool = True
+    ) -> Summary:
+        """Calls `write`, which returns a summary of the dropped content, and adds the counts to that."""
+        options, task = self._options, self._progress.add_task(name, total=None, visible=shows_progress)
         # Seeded by the file's name, so that its new faces do not depend on the order in which files are done.
         rng = np.random.default_rng(None if options.seed is None else [options.seed, zlib.crc32(ascii(name).encode())])
         edits = [edit for edit in options.edits if edit.file in (None, name)]
@@ -163,7 +201,7 @@ class Footage:
             lambda: self._progress.advance(task),
         )
         try:
-            summary = self._written(source, target, streams, task)
+            summary = write(streams, task)
         except (OSError, ValueError, FFmpegError, sqlite3.Error, cv2.error) as error:
             message = f"{target} could not be written: {getattr(error, 'strerror', None) or error}."
             is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)  # every other file would fail too
@@ -174,40 +212,63 @@ class Footage:
         summary.add(Summary(1, 0, tally.frames, tally.replaced, tally.covered, spared=tally.spared))
         return summary
 
-    def _written(self, source: Path, target: Path, streams: Streams, task: TaskID) -> Summary:
-        """Writes the anonymized file, and returns a summary of the dropped content, without counts."""
-        kind = kind_of(source)
-        if kind == BAG:
-            return self._bag(source, target, streams, task)
+    def _picture(self, source: Path, target: Path, streams: Streams, _: TaskID) -> Summary:
         _check_topics(streams, [])
-        if kind == PICTURE:
-            still = Still(open_picture(source, source))
-            raw = RawFrame(0, (still.image,))
-            frame = streams.first_pass([raw])(raw)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(target) as partial:
-                still.save(frame, partial, Image.registered_extensions()[target.suffix.lower()])
-            return Summary(dropped={"metadata"})
-        video = VideoReader(source)
+        still, kind = Still(open_picture(source, source), self._options.keep_location), format_to_save(source, target)
+        raw = RawFrame(0, (still.image,))
+        frame = streams.first_pass([raw]).conceal(raw)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(target) as unfinished:
+            still.save(frame, unfinished, kind)
+        return Summary(dropped={self._metadata})
+
+    def _video(self, source: Path, target: Path, streams: Streams, task: TaskID) -> Summary:
+        _check_topics(streams, [])
+        options, summary = self._options, Summary(dropped={self._metadata})
+        video, writing = (
+            VideoReader(source, options.salvage),
+            VideoOptions(options.encoding, options.keep_audio, options.keep_location),
+        )
         self._progress.update(task, total=video.frame_count and 2 * video.frame_count)
         target.parent.mkdir(parents=True, exist_ok=True)
-        with recording(target, video.rate, video, self._options.keep_audio) as record, closing(
+        with recording(target, video.rate, writing, video, summary.dropped) as record, closing(
             streams.concealed(video)
         ) as frames:
-            for frame in frames:
+            for frame in map(_at_full_depth, frames, video.images()) if video.is_deep else frames:
                 record(frame)
-        others = video.other_streams - ({"audio"} if self._options.keep_audio else set())
-        return Summary(dropped={"metadata", *(_STREAM_NAMES.get(each, "data tracks") for each in others)})
+        summary.lost = video.losses
+        return summary
 
     def _bag(self, source: Path, target: Path, streams: Streams, task: TaskID) -> Summary:
-        from veilwing.anonymizer.footage.bags.bag import Bag  # needs rosbags, which is not on board
+        from veilwing.anonymizer.footage.bags.opening import opened_bag  # needs rosbags, which is not on board
 
-        bag = Bag(source, self._options.drop_topics, self._options.keep_location)
-        _check_topics(streams, bag.image_topics)
-        self._progress.update(task, total=2 * bag.frame_count)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        bag.anonymize(target, streams)
-        return Summary(dropped=bag.dropped, undefined=bag.undefined)
+        options, summary = self._options, Summary()
+        with opened_bag(source, options.drop_topics, options.keep_location, options.salvage, summary.lost) as bag:
+            _check_topics(streams, bag.images.names)
+            self._progress.update(task, total=2 * bag.frame_count)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            bag.anonymize(target, streams)
+        summary.dropped, summary.undefined = bag.dropped, bag.undefined
+        return summary
+
+    def _data_set(self, data_set: DataSet, target: Path, streams: Streams, task: TaskID) -> Summary:
+        _check_topics(streams, [each.name for each in data_set.sequences])
+        self._progress.update(task, total=2 * sum(len(each.eyes[0]) for each in data_set.sequences))
+        writer = DataSetWriter(data_set, target, streams, self._options.keep_location)
+        writer.write()
+        return Summary(dropped={self._metadata, *writer.dropped})
+
+    @property
+    def _metadata(self) -> str:
+        return "other metadata" if self._options.keep_location else "metadata"
+
+
+def _at_full_depth(frame: AnonymizedFrame, original: tuple[int, np.ndarray]) -> AnonymizedFrame:
+    """The 16-bit image, with the pixels that were changed in its 8-bit version."""
+    [new], image = frame.images, original[1]
+    where = changed_mask(top_8_bits(image), new)
+    image[where] = 257 * new[where].astype(np.uint16)
+    return AnonymizedFrame(frame.time_us, (image,))
 
 
 def _check_topics(streams: Streams, topics: list[str]) -> None:

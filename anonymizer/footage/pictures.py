@@ -9,12 +9,29 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from veilwing.core.errors import InputError
 from veilwing.core.files import atomic_write
 
-PICTURE_ENDINGS = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+with suppress(ImportError):  # the companion's small install has no HEIC
+    import pillow_heif
+
+    pillow_heif.register_heif_opener(thumbnails=False)
+
+# Pillow's formats that are written, by their endings.
+PICTURE_FORMATS = {
+    **dict.fromkeys((".jpg", ".jpeg"), "JPEG"),
+    **dict.fromkeys((".tif", ".tiff"), "TIFF"),
+    **dict.fromkeys((".heic", ".heif"), "HEIF"),
+    **dict.fromkeys((".pgm", ".ppm", ".pnm"), "PPM"),
+    **{f".{name.lower()}": name for name in ("PNG", "BMP", "WEBP", "AVIF")},
+}
+PICTURE_ENDINGS = tuple(PICTURE_FORMATS)
+RAW_ENDINGS = (".dng", ".gpr", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
+# Pillow knows these by their headers, and has no decoder of its own for them. GIF is taken as video.
+_NOT_PICTURES = ("BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF", "GIF")
+_DNG_VERSION_TAG = 50706
 MOST_PIXELS = 64_000_000
 
 
@@ -34,6 +51,20 @@ def pictures_under(folder: Path) -> list[Path]:
     return [path for path in files_under(folder) if path.suffix.lower() in PICTURE_ENDINGS]
 
 
+def picture_format(path: Path | BinaryIO) -> str | None:
+    """Pillow's name for the format of a file, by its content, or None if that is not a picture."""
+    with suppress(OSError, SyntaxError, ValueError, Image.DecompressionBombError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        with Image.open(path) as stored:
+            return None if stored.format in _NOT_PICTURES else "JPEG" if stored.format == "MPO" else stored.format
+    return None
+
+
+def raw_file_error(name: object) -> InputError:
+    """The error for a camera's raw file, of which a decoder would give only the preview."""
+    return InputError(f"{name} is a camera's raw file. Develop it to a JPEG or TIFF, as with darktable, and give that.")
+
+
 def refuse_if_huge(name: object, width: int, height: int) -> None:
     """Raises InputError if an image has more than MOST_PIXELS pixels."""
     if width * height > MOST_PIXELS:
@@ -47,18 +78,25 @@ def open_picture(source: Path | BinaryIO, name: object) -> Image.Image:
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # ours is the lower limit
             with Image.open(source) as stored:
                 refuse_if_huge(name, *stored.size)
+                if _DNG_VERSION_TAG in getattr(stored, "tag_v2", ()):
+                    raise raw_file_error(name)
                 # The further pictures of a phone's JPEG (MPO) are previews and depth maps, not content.
                 if getattr(stored, "n_frames", 1) > 1 and stored.format != "MPO":
                     raise InputError(f"{name} holds several pictures. Split it, or convert it to a video.")
                 picture = ImageOps.exif_transpose(stored)
+                is_16_bit = stored.format == "PPM" and stored.mode == "I"
     except Image.DecompressionBombError as error:
         raise InputError(f"{name} is past the limit of {MOST_PIXELS // 10**6} megapixels.") from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except UnidentifiedImageError as error:  # whose message shows a Python object
+        raise InputError(f"{name} cannot be read as a picture: it is in no known format.") from error
+    except (OSError, SyntaxError, ValueError, RuntimeError, EOFError) as error:
         raise InputError(f"{name} cannot be read as a picture: {error}") from error
-    if picture.mode in ("I", "F"):
+    if picture.mode in ("I", "F") and not is_16_bit:
         raise InputError(f"{name} has 32-bit pixels, whose range is unknown. Save it with 8 or 16 bits.")
-    if picture.mode.startswith("I;16"):
-        return Image.fromarray(np.asarray(picture).astype(np.uint16))
+    if picture.mode.startswith("I"):
+        deep = Image.fromarray(np.asarray(picture).astype(np.uint16))
+        deep.info = picture.info
+        return deep
     if picture.mode == "CMYK":
         return _in_srgb(picture, "RGB")
     mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"

@@ -29,7 +29,11 @@ class ResumeManifest:
             file.write(f"\n{self._entry(source, target)}")
 
     def _entry(self, *paths: Path) -> str:
-        files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
+        files = [
+            file
+            for path in paths
+            for file in (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path])
+        ]
         states = [(str(file.resolve()), file.stat().st_size, file.stat().st_ctime_ns) for file in files]
         return _digest(repr((self._settings, states)))
 

@@ -19,6 +19,7 @@ from veilwing.core.frames import AnonymizedFrame
 MOST_PICTURES = 120  # of moments, and of tracks
 _MOMENT_PX, _TRACK_PX = 240, 96
 _SAME_MOMENT_S = 2
+_MOST_FRAMES, _FRAMES_A_STREAM, _FRAME_PX, _FRAME_EVERY_S = 120, 40, 720, 1.0
 PERHAPS_NO_FACE = "Covered, and perhaps no face"
 
 
@@ -54,12 +55,21 @@ class Track(ReviewItem):
     boxes: np.ndarray  # rows of frame, left, top, right, bottom
 
 
+@dataclass(eq=False)
+class WholeFrame(ReviewItem):
+    """A frame on which the user can draw boxes. Its `box` is all of it, and it stands for `start_s` to `end_s`."""
+
+    start_s: float
+    end_s: float
+
+
 class Review:
     """Collects the tracks and uncertain moments of all files in a run."""
 
     def __init__(self) -> None:
         self.moments: list[FlaggedFrame] = []  # the most doubtful first
         self.tracks: list[Track] = []
+        self.frames: list[WholeFrame] = []
 
     def add(self, file: str, topic: str | None, plan: Plan) -> ReviewImageCollector:
         """Adds a stream's plan. Returns the collector that must be given its anonymized frames, in order."""
@@ -85,12 +95,15 @@ class Review:
         shown = {*self.moments[:MOST_PICTURES], *self.pictured_tracks()}
         for track in (track for track in self.tracks if track not in shown):
             track.picture = None
-        return ReviewImageCollector([each for each in (*moments, *tracks) if each in shown])
+        frames = _whole_frames(file, topic, plan)[: _MOST_FRAMES - len(self.frames)]
+        self.frames += frames
+        return ReviewImageCollector([*frames, *(each for each in (*moments, *tracks) if each in shown)])
 
     def drop(self, file: str) -> None:
         """Removes all entries of a file."""
         self.moments = [moment for moment in self.moments if moment.file != file]
         self.tracks = [track for track in self.tracks if track.file != file]
+        self.frames = [frame for frame in self.frames if frame.file != file]
 
     def pictured_tracks(self) -> list[Track]:
         """Returns the tracks that get a thumbnail: confident ones first, then the longest."""
@@ -110,6 +123,12 @@ class ReviewImageCollector:
     def __call__(self, frame: AnonymizedFrame) -> None:
         """Crops the thumbnails of the spots in the next frame."""
         for spot in self._spots.pop(self._number, []):
+            if isinstance(spot, WholeFrame):
+                whole, zoom = np.hstack(frame.images), min(_FRAME_PX / max(spot.box), 1)
+                spot.picture = cv2.resize(
+                    whole, [max(round(zoom * side), 1) for side in spot.box[2:]], interpolation=cv2.INTER_AREA
+                )
+                continue
             box, is_moment = np.reshape(spot.box, (2, 2)), isinstance(spot, FlaggedFrame)
             side = max(np.ptp(box, axis=0).max() * (3 if is_moment else 1.6), 48)
             crop = Crop(box.mean(axis=0), side, _MOMENT_PX if is_moment else _TRACK_PX)
@@ -117,6 +136,20 @@ class ReviewImageCollector:
             if is_moment:
                 cv2.rectangle(spot.picture, *crop.to_crop(box).round().astype(int).tolist(), (0, 200, 255))  # type: ignore[call-overload]
         self._number += 1
+
+
+def _whole_frames(file: str, topic: str | None, plan: Plan) -> list[WholeFrame]:
+    """Evenly spaced frames, each from the middle of the span that it stands for."""
+    seconds = plan.seconds(np.arange(len(plan.times_us))).round(3)
+    if not len(seconds):
+        return []
+    count = min(int(max(seconds[-1], 0) / _FRAME_EVERY_S) + 1, _FRAMES_A_STREAM, len(seconds))
+    box, parts = [0, 0, plan.eyes * plan.size[0], plan.size[1]], np.array_split(np.arange(len(seconds)), count)
+    middles = [int(part[len(part) // 2]) for part in parts]
+    return [
+        WholeFrame(file, topic, middle, float(seconds[middle]), box, *sorted(seconds[part[[0, -1]]].tolist()))
+        for middle, part in zip(middles, parts)
+    ]
 
 
 def _misses(plan: Plan) -> list[np.ndarray]:

@@ -9,11 +9,17 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from veilwing.anonymizer.footage.picture_tags import PictureTags
 from veilwing.anonymizer.footage.pictures import as_bgr, flatten_alpha
 from veilwing.core.frames import AnonymizedFrame
 
 _UNSEEN_ALPHA = 16
-_MODES = {"JPEG": ("L", "RGB"), "BMP": ("L", "RGB"), "WEBP": ("L", "LA", "RGB", "RGBA")}  # the others hold all
+_MODES = {  # the other formats hold all
+    **dict.fromkeys(("JPEG", "BMP"), ("L", "RGB")),
+    **dict.fromkeys(("WEBP", "AVIF", "HEIF"), ("L", "LA", "RGB", "RGBA")),
+    "PPM": ("L", "I;16", "RGB"),
+}
+_LOSSY = ("JPEG", "WEBP", "AVIF", "HEIF")
 
 
 def changed_mask(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -45,8 +51,9 @@ class Levels:
 class Still:
     """A still image at its original depth and alpha, with an 8-bit BGR version in `image`."""
 
-    def __init__(self, picture: Image.Image) -> None:
+    def __init__(self, picture: Image.Image, keep_location: bool = False) -> None:
         """Takes what `open_picture` gives."""
+        self._tags = PictureTags(picture, keep_location)
         self._profile, self._mode = picture.info.get("icc_profile"), picture.mode
         self._pixels = np.array(picture).reshape(picture.height, picture.width, -1)
         self._levels = Levels(self._pixels)
@@ -62,7 +69,7 @@ class Still:
     def save(self, frame: AnonymizedFrame, target: Path | BinaryIO, kind: str) -> None:
         """Writes the image with the changes in `frame`, in Pillow's format `kind`.
 
-        The colour profile is the only metadata kept.
+        It keeps the colour profile and the `PictureTags`, and no other metadata.
         """
         [new], pixels = frame.images, self._pixels.copy()
         where = changed_mask(self.image, new)
@@ -77,4 +84,5 @@ class Still:
         picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
         if picture.mode not in _MODES.get(kind, [picture.mode]):
             picture = flatten_alpha(picture)
-        picture.save(target, kind, icc_profile=self._profile, **({"quality": 95} if kind in ("JPEG", "WEBP") else {}))
+        options = {**self._tags.save_options(kind), **({"quality": 95} if kind in _LOSSY else {})}
+        picture.save(target, kind, icc_profile=self._profile, **options)

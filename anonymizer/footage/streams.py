@@ -14,7 +14,7 @@ import numpy as np
 from veilwing.anonymizer.factory import LoadedAnonymizer
 from veilwing.anonymizer.footage.edits import Edit, SparedTrack, apply_edits, spared_tracks
 from veilwing.anonymizer.footage.planning.keyframe_detection import detect_in_stream
-from veilwing.anonymizer.footage.planning.plan import Concealer, FramePlan
+from veilwing.anonymizer.footage.planning.plan import Concealer, FramePlan, Plan
 from veilwing.anonymizer.footage.planning.planner import Planner
 from veilwing.anonymizer.footage.review import Review, ReviewImageCollector
 from veilwing.anonymizer.methods.factory import Method
@@ -39,6 +39,14 @@ class StreamCounts:
 
 
 @dataclass(frozen=True)
+class SecondPass:
+    """The function to call on a stream's frames again, in order, and what it will conceal. A plug-in has no plan."""
+
+    conceal: Callable[[RawFrame], AnonymizedFrame]
+    plan: Plan | None
+
+
+@dataclass(frozen=True)
 class Streams:
     """Anonymizes the image streams of one file: a picture, a video, or each image topic of a bag."""
 
@@ -51,11 +59,11 @@ class Streams:
     advance: Callable[[], None]  # called for each frame in each pass
     tally: StreamCounts = field(default_factory=StreamCounts)
 
-    def first_pass(self, frames: Iterable[RawFrame], topic: str | None = None) -> Callable[[RawFrame], AnonymizedFrame]:
-        """Runs the first pass over `frames`, and returns a function to call on the same frames again, in order."""
+    def first_pass(self, frames: Iterable[RawFrame], topic: str | None = None) -> SecondPass:
+        """Runs the first pass over `frames`, which have one image each or a stereo pair, and returns the second."""
         anonymizer = self.anonymizer
         if isinstance(anonymizer, PluginAnonymizer):
-            return self._with_plugin(anonymizer)
+            return SecondPass(self._with_plugin(anonymizer), None)
         planner = Planner(self.rng, anonymizer.replaces_people)
         deque(self._frame_plans(anonymizer, planner, frames), maxlen=0)
         edits = [edit for edit in self.edits if edit.topic in (None, topic)]
@@ -68,7 +76,7 @@ class Streams:
             self.review.add(self.name, topic, plan) if self.review else None,
         )
         conceal = self._concealing(anonymizer.method, image_collector)
-        return lambda raw: conceal((raw, next(frame_plans, None)))
+        return SecondPass(lambda raw: conceal((raw, next(frame_plans, None))), plan)
 
     def concealed(self, frames: Iterable[RawFrame]) -> Generator[AnonymizedFrame, None, None]:
         """Yields the anonymized frames. `frames` must support two simultaneous iterations.
@@ -77,7 +85,7 @@ class Streams:
         """
         anonymizer = self.anonymizer
         if self.edits or self.review or isinstance(anonymizer, PluginAnonymizer):
-            yield from ordered_map(self.first_pass(frames), prefetch(frames), threads=1)
+            yield from ordered_map(self.first_pass(frames).conceal, prefetch(frames), threads=1)
             return
         planner = Planner(self.rng, anonymizer.replaces_people, streaming=True)
         with closing(prefetch(self._frame_plans(anonymizer, planner, frames), _CUES_AHEAD)) as batches, closing(
@@ -116,7 +124,7 @@ class Streams:
             if image_collector:
                 image_collector(frame)
             self.advance()
-            return AnonymizedFrame(frame.time_us, (side_by_side(frame),))
+            return _laid_out_as(raw, frame)
 
         return conceal
 
@@ -136,11 +144,13 @@ class Streams:
             self.tally.frames += 1
             self.advance()  # progress counts two passes
             self.advance()
-            return AnonymizedFrame(frame.time_us, (side_by_side(frame),))
+            return _laid_out_as(raw, frame)
 
         return conceal
 
     def _eye_count(self, first: RawFrame) -> int:
+        if len(first.images) > 1:
+            return len(first.images)
         is_stereo = _looks_like_stereo(first.images[0]) if self.stereo is None else self.stereo
         return 2 if is_stereo else 1
 
@@ -151,7 +161,13 @@ class Streams:
             yield _split(raw, eyes)
 
 
+def _laid_out_as(raw: RawFrame, frame: AnonymizedFrame) -> AnonymizedFrame:
+    return frame if len(raw.images) > 1 else AnonymizedFrame(frame.time_us, (side_by_side(frame),))
+
+
 def _split(raw: RawFrame, eyes: int) -> RawFrame:
+    if len(raw.images) == eyes:
+        return raw
     return RawFrame(raw.time_us, tuple(map(np.ascontiguousarray, np.array_split(raw.images[0], eyes, axis=1))))
 
 

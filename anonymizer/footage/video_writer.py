@@ -3,63 +3,97 @@
 from __future__ import annotations
 
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Callable, Iterator
 
 import av
 import numpy as np
-from av.container import InputContainer, OutputContainer
+from av.container import OutputContainer
 from av.video.reformatter import Colorspace
 from av.video.stream import VideoStream
 from PIL import Image
 
-from veilwing.anonymizer.footage.video_reader import VideoReader, open_container, reformatter
+from veilwing.anonymizer.footage.side_tracks import SideTracks
+from veilwing.anonymizer.footage.spherical import tag_as_equirectangular
+from veilwing.anonymizer.footage.video_formats import Container, Encoding, container_for, pixel_format
+from veilwing.anonymizer.footage.video_reader import VideoReader, open_container, reformatter, top_8_bits
 from veilwing.core.errors import InputError
 from veilwing.core.files import atomic_write
 from veilwing.core.frames import AnonymizedFrame, side_by_side
 
-_H264_ENDINGS = (".mp4", ".m4v", ".mov", ".mkv", ".avi", ".ts", ".mts", ".m2ts")
-_CODECS = {**dict.fromkeys(_H264_ENDINGS, "libx264"), ".webm": "libvpx-vp9", ".gif": "gif"}
-VIDEO_ENDINGS = tuple(_CODECS)
+_STREAM_NAMES = {"audio": "sound", "video": "cover art or other video", "subtitle": "subtitles"}
+_COUNTING_MUXERS = ("avi", "mpeg", "mxf", "ogg", "asf", "h264", "hevc")  # whose frames have no free timestamps
 _TICK = Fraction(1, 90_000)
 _UNSTATED, _BT601 = 2, 6
 _MATRICES = {1: "itu709", _UNSTATED: "itu601", 5: "itu601", _BT601: "itu601", 9: "bt2020"}  # by FFmpeg's numbers
 
 
+@dataclass(frozen=True)
+class VideoOptions:
+    """How a video is encoded, and what it keeps of the source's other tracks."""
+
+    encoding: Encoding = field(default_factory=Encoding)
+    sound: bool = False
+    telemetry: bool = False
+
+
 @contextmanager
 def video_writer(
-    path: Path, rate: Fraction, quality: int = 18, source: VideoReader | None = None, sound: bool = False
+    path: Path,
+    rate: Fraction,
+    options: VideoOptions | None = None,
+    source: VideoReader | None = None,
+    dropped: set[str] | None = None,
 ) -> Iterator[Callable[[int, np.ndarray], None]]:
-    """Yields `write(time_us, image)`. The file appears when the block ends well. `quality` is the CRF.
+    """Yields `write(time_us, image)`, for BGR of 8 or 16 bits. The file appears when the block ends well.
 
-    It takes from `source` the meaning of its colours, the length of its last frame and, if asked, its sound.
+    It takes from `source` its depth, its projection, the meaning of its colours and the length of its last frame.
+    What it cannot keep of the source is added to `dropped`.
     """
-    if path.suffix.lower() == ".gif" and rate > 100:
+    options, dropped = options or VideoOptions(), set() if dropped is None else dropped
+    kind = container_for(path, source.path, source.demuxers) if source else container_for(path)
+    if kind.muxer == "gif" and rate > 100:
         raise InputError(f"{path} cannot hold {float(rate):.0f} frames a second. Write an MP4 instead.")
-    with atomic_write(path) as partial, av.open(str(partial.absolute()), "w") as container, ExitStack() as inputs:
-        pictures, tracks = _Pictures(container, path.suffix.lower(), rate, quality, source), None
-        if sound and source and "audio" in source.other_streams:
-            tracks = _Sound(inputs.enter_context(open_container(source.path)), container, path)
+    with atomic_write(path) as partial:
+        with av.open(str(partial.absolute()), "w", kind.muxer) as container, ExitStack() as inputs:
+            pictures, tracks = _Pictures(container, kind, rate, options.encoding, source), None
+            if source and (options.sound or options.telemetry):
+                opened = inputs.enter_context(open_container(source.path))
+                tracks = SideTracks(opened, container, path, options.sound, options.telemetry)
 
-        def write(time_us: int, image: np.ndarray) -> None:
-            pictures.write(time_us, image)
-            if tracks:
-                tracks.copy_until(time_us / 1e6)
+            def write(time_us: int, image: np.ndarray) -> None:
+                pictures.write(time_us, image)
+                if tracks:
+                    tracks.copy_until(time_us / 1e6)
 
-        yield write
-        if not pictures.flush():
-            partial.touch()
-        elif tracks:
-            tracks.copy_until(np.inf)
+            yield write
+            if not pictures.flush():
+                partial.touch()
+            elif tracks:
+                tracks.copy_until(np.inf)
+        if source:
+            left_out = [name for index, name in source.other_streams.items() if not (tracks and index in tracks.kept)]
+            dropped.update(_STREAM_NAMES.get(name, "data tracks") for name in left_out)
+            if source.is_deep and not pictures.is_deep:
+                dropped.add("the depth beyond 8 bits")
+            if source.projection not in (None, "other") and kind.muxer in ("mp4", "mov"):
+                tag_as_equirectangular(partial, str(source.projection))
+            elif source.projection:
+                dropped.add("the projection tag")
 
 
 @contextmanager
 def recording(
-    path: Path, rate: Fraction, source: VideoReader | None = None, sound: bool = False
+    path: Path,
+    rate: Fraction,
+    options: VideoOptions | None = None,
+    source: VideoReader | None = None,
+    dropped: set[str] | None = None,
 ) -> Iterator[Callable[[AnonymizedFrame], None]]:
     """Yields a function that writes anonymized frames, and nothing else, to a video. Stereo eyes go side by side."""
-    with video_writer(path, rate, source=source, sound=sound) as write:
+    with video_writer(path, rate, options, source, dropped) as write:
         yield lambda frame: write(frame.time_us, side_by_side(frame))
 
 
@@ -68,7 +102,7 @@ def live_recording(path: Path, rate: Fraction) -> Iterator[Callable[[AnonymizedF
     """Like `recording`, but as an MP4 in one-second fragments, so that it plays even if the program is killed."""
     options = {"movflags": "empty_moov", "frag_duration": "1000000", "flush_packets": "1"}
     with av.open(str(path.absolute()), "w", options=options) as container:
-        pictures = _Pictures(container, ".mp4", rate, 18, None, live=True)
+        pictures = _Pictures(container, container_for(path), rate, Encoding(), None, live=True)
         yield lambda frame: pictures.write(frame.time_us, side_by_side(frame))
         pictures.flush()
 
@@ -77,24 +111,22 @@ class _Pictures:
     def __init__(
         self,
         container: OutputContainer,
-        ending: str,
+        kind: Container,
         rate: Fraction,
-        quality: int,
+        encoding: Encoding,
         source: VideoReader | None,
         live: bool = False,
     ) -> None:
-        self._container, self._is_gif = container, ending == ".gif"
-        # With the macroblock tree, superfast makes files as small as veryfast does.
-        settings = {"crf": str(quality), "preset": "superfast", "x264-params": "mbtree=1:rc-lookahead=5"}
-        if live:
-            settings = {"crf": str(quality), "preset": "veryfast", "tune": "zerolatency"}
-        if ending == ".avi":
+        self._container, self._is_gif, self.is_deep = container, kind.muxer == "gif", bool(source and source.is_deep)
+        self._encoder = encoding.encoder(kind, self.is_deep)
+        settings = encoding.settings(self._encoder, live)
+        if kind.muxer == "avi":
             settings["bf"] = "0"  # it cannot say in which order to show frames
-        if _CODECS[ending] != "libx264":
-            settings = {} if self._is_gif else {"crf": str(quality)}
-        stream = container.add_stream(_CODECS[ending], rate, options=settings)
+        stream = container.add_stream(self._encoder, rate, options=settings)
         assert isinstance(stream, VideoStream)
-        self._stream, self._tick = stream, 1 / rate if ending == ".avi" else _TICK  # AVI has no timestamps
+        if self._encoder == "libx265" and kind.muxer in ("mp4", "mov"):
+            stream.codec_context.codec_tag = "hvc1"  # the only one that Apple's players take
+        self._stream, self._tick = stream, 1 / rate if kind.muxer in _COUNTING_MUXERS else _TICK
         codec = stream.codec_context
         codec.time_base = self._tick
         matrix, codec.color_primaries, codec.color_trc = source.colours if source else (_BT601, _UNSTATED, _UNSTATED)
@@ -106,12 +138,13 @@ class _Pictures:
         codec, now = self._stream.codec_context, round(time_us / self._tick / 10**6)
         if self._last_tick is None:
             codec.height, codec.width = image.shape[:2]
-            odd = codec.width % 2 or codec.height % 2  # which halved chroma cannot hold
-            codec.pix_fmt = "pal8" if self._is_gif else "yuv444p" if odd else "yuv420p"
+            codec.pix_fmt = pixel_format(self._encoder, codec.width, codec.height, self.is_deep)
+            self.is_deep = str(codec.pix_fmt).endswith("10le")
         if self._is_gif:
-            frame = _paletted(image)
+            frame = _paletted(top_8_bits(image))
         else:
-            frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), format="bgr24")
+            wrap = av.VideoFrame.from_numpy_buffer if image.itemsize == 1 else av.VideoFrame.from_ndarray
+            frame = wrap(np.ascontiguousarray(image), format="bgr24" if image.itemsize == 1 else "bgr48le")
             frame = self._reformat(
                 frame, format=codec.pix_fmt, dst_colorspace=_MATRICES[self._matrix], dst_color_range="MPEG"
             )
@@ -131,29 +164,6 @@ class _Pictures:
                 last, length = (round(each / self._tick / 10**6) for each in self._source.last_frame_us)
                 packet.duration = length if packet.pts == last else packet.duration
             self._container.mux(packet)
-
-
-class _Sound:
-    """Copies every sound track as it is, without its tags."""
-
-    def __init__(self, source: InputContainer, target: OutputContainer, path: Path) -> None:
-        self._target, self._packets = target, source.demux(source.streams.audio)
-        try:
-            copy: Callable[..., av.AudioStream] = getattr(
-                target, "add_stream_from_template", target.add_stream
-            )  # the second in PyAV 12
-            self._copies = {each.index: copy(template=each) for each in source.streams.audio}
-        except ValueError as error:
-            raise InputError(f"{path} cannot hold this kind of sound. Give it the input's ending, or .mkv.") from error
-
-    def copy_until(self, seconds: float) -> None:
-        for packet in self._packets:
-            if packet.dts is not None and packet.stream is not None:
-                late = packet.dts * (packet.time_base or 0) > seconds
-                packet.stream = self._copies[packet.stream.index]
-                self._target.mux(packet)
-                if late:
-                    return
 
 
 def _paletted(image: np.ndarray) -> av.VideoFrame:

@@ -10,7 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.footage.video_writer import video_writer
+from veilwing.anonymizer.footage.video_formats import Encoding
+from veilwing.anonymizer.footage.video_writer import VideoOptions, video_writer
 from veilwing.core.frames import AnonymizedFrame, RawFrame
 from veilwing.slam_eval.metrics.keypoints import Retention
 
@@ -58,7 +59,9 @@ class FlightVideo:
 @contextmanager
 def recording_video(folder: Path, rate_hz: float, save_frames: bool) -> Iterator[FlightVideo]:
     """Yields a `FlightVideo` that writes flight.mp4 in `folder`, and PNG frames too if `save_frames`."""
-    with video_writer(folder / VIDEO, Fraction(rate_hz).limit_denominator(100), quality=29) as write:
+    with video_writer(
+        folder / VIDEO, Fraction(rate_hz).limit_denominator(100), VideoOptions(Encoding(quality=29))
+    ) as write:
         yield FlightVideo(write, folder if save_frames else None)
 
 

@@ -34,6 +34,7 @@ from veilwing.scenarios.runner.options import RunOptions
 from veilwing.scenarios.runner.run import open_recorder
 from veilwing.scenarios.runner.run_spec import RunSpec
 from veilwing.scenarios.scenario import Scenario
+from veilwing.scenarios.scoring.estimates import exact
 from veilwing.scenarios.scoring.flight_log import FlightOutcome
 from veilwing.scenarios.serving.snapshots import FlightEnd, Snapshot
 
@@ -41,14 +42,17 @@ _NICENESS = 10
 
 
 class Scorer:
-    """The server's handle on that process. Make it before any thread or OpenGL context, since it forks."""
+    """The server's handle on that process."""
 
-    def __init__(self, scenario: Scenario, out: Path, options: RunOptions) -> None:
-        """Returns once the anonymizer and SLAM have started, and raises what they raise."""
-        context = multiprocessing.get_context("fork")  # a scenario may hold functions that cannot be pickled
+    def __init__(self, load: Callable[[], Scenario], out: Path, options: RunOptions) -> None:
+        """Returns once the anonymizer and SLAM have started, and raises what they raise.
+
+        The process calls `load`, since a scenario may hold functions that cannot be pickled.
+        """
+        context = multiprocessing.get_context("spawn")  # OpenCV's threads do not survive a fork
         self._snapshots, (self._answers, child_end) = context.Queue(), context.Pipe(duplex=False)
         self.send: Callable[[Snapshot | FlightEnd], None] = self._snapshots.put
-        self._process = context.Process(target=_score, args=(scenario, out, options, self._snapshots, child_end))
+        self._process = context.Process(target=_score, args=(load, out, options, self._snapshots, child_end))
         self._process.start()
         child_end.close()
         try:
@@ -86,14 +90,14 @@ class Scorer:
 
 
 def _score(
-    scenario: Scenario, out: Path, options: RunOptions, snapshots: multiprocessing.Queue, answers: Connection
+    load: Callable[[], Scenario], out: Path, options: RunOptions, snapshots: multiprocessing.Queue, answers: Connection
 ) -> None:
     os.setsid()  # so that Ctrl-C ends only the flight, and not its scoring or SLAM
     os.nice(_NICENESS)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
         with single_threaded_libraries():
-            answers.send(_scored(scenario, out, options, lambda: _next(snapshots), lambda: answers.send(None)))
+            answers.send(_scored(load(), out, options, lambda: _next(snapshots), lambda: answers.send(None)))
     except VeilwingError as error:
         answers.send(error)
 
@@ -137,7 +141,8 @@ def _scored(
                 if not log.frames.times_us:
                     raise InputError("The vehicle never took off, so there is nothing to score.")
                 problems = executor.problems() + ([message.problem] if message.problem else [])
-                outcome = FlightOutcome({}, None, executor.pipeline.slam.failure, problems)
+                speed = {"real_time_factor": exact(message.real_time_factor)}
+                outcome = FlightOutcome(speed, None, executor.pipeline.slam.failure, problems)
             spec = replace(spec, rig=spec.rig | {"vehicle": message.vehicle})
             outcome = with_own_metrics(outcome.ended_by(message.collision, message.lifted_us), expect, log.frames.truth)
             return evaluator.judge(spec, outcome, log, cast.gallery(), folder, lambda _: None, recorder)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from veilwing.anonymizer.factory import load_anonymizer
@@ -13,6 +14,7 @@ from veilwing.core.stopping import stoppable
 from veilwing.core.threads import single_threaded_libraries
 from veilwing.scenarios.airsim_server.server import Server
 from veilwing.scenarios.airsim_server.twin import Twin
+from veilwing.scenarios.loading import load_scenario
 from veilwing.scenarios.portraits import own_portraits
 from veilwing.scenarios.result import Result
 from veilwing.scenarios.runner.options import RunOptions
@@ -26,6 +28,7 @@ from veilwing.scenarios.serving.snapshots import FlightWatcher
 class ServeOptions:
     """The options of `veilwing serve` that `veilwing run` does not have."""
 
+    settings: Sequence[str]  # as for --set
     port: int
     px4_port: int  # where it waits, with `--autopilot px4`
     anonymizes: bool  # whether clients get anonymized pictures
@@ -33,11 +36,16 @@ class ServeOptions:
     ros2: bool
 
 
-def serve(scenario: Scenario, serving: ServeOptions, options: RunOptions, say: Callable[[str], None]) -> Result | None:
+def _loaded(script: str, settings: Sequence[str]) -> Scenario:
+    scenario = load_scenario(script).with_settings(settings)
+    return replace(scenario, gps=scenario.gps or True)  # no pose of SLAM's reaches an outside program's autopilot
+
+
+def serve(script: str, serving: ServeOptions, options: RunOptions, say: Callable[[str], None]) -> Result | None:
     """Serves until Ctrl-C or, with `score`, until the flight has ended and is scored. `say` gets lines for the user."""
-    scenario = replace(scenario, gps=scenario.gps or True)  # no pose of SLAM's reaches an outside program's autopilot
+    scenario = (load := partial(_loaded, script, serving.settings))()
     with ExitStack() as stack:
-        scorer = stack.enter_context(closing(Scorer(scenario, serving.score, options))) if serving.score else None
+        scorer = stack.enter_context(closing(Scorer(load, serving.score, options))) if serving.score else None
         stack.enter_context(single_threaded_libraries())
         anonymizer = load_anonymizer(options.anonymizer_config) if serving.anonymizes else None
         has_px4, portraits = options.autopilot == "px4", own_portraits(scenario, options.models)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -38,6 +39,7 @@ class FlightEnd:
     lifted_us: int | None  # None if the vehicle never took off
     collision: Collision | None
     vehicle: str  # as the report describes it
+    real_time_factor: float
     problem: str = ""  # why it ended before a landing
 
 
@@ -49,6 +51,7 @@ class FlightWatcher:
         self._twin, self._send, self._scene = twin, send, twin.scene
         self._pacer, self._airborne_us = FramePacer(twin.scenario.camera_hz), 0
         self._lifted_us: int | None = None
+        self._lifted_at = time.monotonic()
         self._collisions: CollisionMonitor | None = None
 
     def update(self, imu: Callable[[], np.ndarray]) -> None:
@@ -61,7 +64,7 @@ class FlightWatcher:
             return
         is_airborne = vehicle.position[2] < -_AIRBORNE_M
         if is_airborne and self._lifted_us is None:
-            self._lifted_us, self._scene = twin.time_us, twin.scene
+            self._lifted_us, self._scene, self._lifted_at = twin.time_us, twin.scene, time.monotonic()
             hull = Hull(vehicle.airframe.radius_m)
             self._collisions = CollisionMonitor(twin.scenario.world, twin.scene.cast.people, hull)
         if self._collisions is None or self._lifted_us is None:
@@ -83,5 +86,7 @@ class FlightWatcher:
             was_flying = why and self._twin.time_us - self._airborne_us < 1e6 / self._twin.scenario.camera_hz
             problem = f"{why} while the vehicle was in the air, which ended the scored flight." if was_flying else ""
             collision = self._collisions.collision if self._collisions else None
-            self._send(FlightEnd(self._lifted_us, collision, describe_vehicle(self._twin.vehicle.airframe), problem))
+            speed = (self._twin.time_us - (self._lifted_us or 0)) / 1e6 / (time.monotonic() - self._lifted_at)
+            vehicle = describe_vehicle(self._twin.vehicle.airframe)
+            self._send(FlightEnd(self._lifted_us, collision, vehicle, speed, problem))
         self.has_ended = True

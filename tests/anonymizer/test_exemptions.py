@@ -39,14 +39,28 @@ def run(tmp_path, monkeypatch):
     return run
 
 
-def test_the_line_of_a_doubtful_cover_removes_that_cover_alone(run, page, check_page, tmp_path):
+def test_marks_on_the_page_download_as_edits_that_do_what_the_page_says(run, page, check_page, tmp_path):
+    def downloaded():
+        with page.expect_download() as download:
+            page.click("#download")
+        return json.loads(download.value.path().read_text())
+
     assert run(review=tmp_path / "review")[1] == (True, True)
     check_page(tmp_path / "review/review.html", "a.png")
-    card = page.locator(".cards > div", has_text="Covered, and perhaps no face")
-    assert "under exempt" in card.inner_text()
-    summary, covered = run({"exempt": [json.loads(card.locator("code").inner_text())]})
-    assert covered == (True, False)
-    assert [track.score for track in summary.spared] == [0.45]
+    page.locator(".cards > div", has_text="Covered, and perhaps no face").locator("input").check()
+    assert "Uncovers whatever is under this cover" in page.inner_text("#marks")
+    summary, covered = run(downloaded())
+    assert covered == (True, False) and [track.score for track in summary.spared] == [0.45]
+
+    page.click("#marks button")
+    page.locator(".frame").scroll_into_view_if_needed()
+    area = page.locator(".frame").bounding_box()
+    for share, press in ((0.95, page.mouse.down), (0.85, page.mouse.up)):
+        page.mouse.move(area["x"] + share * area["width"], area["y"] + share * area["height"])
+        press()
+    edits = downloaded()
+    assert edits == {"add": [{"file": "a.png", "from": 0, "to": 0, "box": [272, 204, 304, 228]}], "exempt": []}
+    assert run(edits)[1] == (True, True) and not cv2.imread(str(tmp_path / "out/a.png"))[204:228, 272:304].any()
 
 
 def test_a_covers_own_box_exempts_that_cover_alone(run):

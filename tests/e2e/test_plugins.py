@@ -8,8 +8,9 @@ import pytest
 from support.sequences import write_dotted_kitti
 
 from veilwing import AnonymizeOptions, EvaluateOptions, InputError, SlamOptions, anonymize, evaluate, study_slam
+from veilwing.anonymizer.footage.video_formats import Encoding
 from veilwing.anonymizer.footage.video_reader import VideoReader
-from veilwing.anonymizer.footage.video_writer import video_writer
+from veilwing.anonymizer.footage.video_writer import VideoOptions, video_writer
 
 PLUGINS = """
 def negative(seed):
@@ -35,7 +36,7 @@ def _plugins(tmp_path, monkeypatch):
 def test_footage_goes_through_it_and_an_error_leaves_no_file(photo, tmp_path):
     (tmp_path / "in").mkdir()
     cv2.imwrite(str(tmp_path / "in/a.png"), photo)
-    with video_writer(tmp_path / "in/b.mp4", Fraction(10), quality=8) as write:
+    with video_writer(tmp_path / "in/b.mp4", Fraction(10), VideoOptions(Encoding(quality=8))) as write:
         for number in range(3):
             write(100_000 * number, photo)
     summary = anonymize(tmp_path / "in", tmp_path / "out", AnonymizeOptions("own_plugins:negative"))

@@ -18,7 +18,8 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
 from veilwing import AnonymizerConfig, load_anonymizer
-from veilwing.anonymizer.footage.video_writer import video_writer
+from veilwing.anonymizer.footage.video_formats import Encoding
+from veilwing.anonymizer.footage.video_writer import VideoOptions, video_writer
 from veilwing.anonymizer.privacy.exposure.raw_detail import raw_detail_share
 from veilwing.core.camera import CAMERAS
 from veilwing.core.clock import WallClock, Workload, now_us
@@ -42,7 +43,7 @@ FACE = np.pad(np.ones((60, 60), bool), ((90, 90), (130, 130)))
 @pytest.fixture
 def clip(face, tmp_path):
     def write(name, eyes=1):
-        with video_writer(tmp_path / name, Fraction(10), quality=8) as add:
+        with video_writer(tmp_path / name, Fraction(10), VideoOptions(Encoding(quality=8))) as add:
             for number in range(20):
                 add(100_000 * number, np.hstack([face] * eyes))
         return tmp_path / name

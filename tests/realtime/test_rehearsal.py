@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -191,3 +193,17 @@ def test_a_plug_in_named_in_the_companions_file_flies(bench, short_script, tmp_p
     result = run(short_script, tmp_path / "hil", options)
     assert result.rig["anonymizer"].startswith("frosted:Frosted") and result.metrics["flight_completed"].value == 1
     assert result.metrics["exposed_face_rate"].n > 5 and result.metrics["keypoint_retention"].value < 0.1
+
+
+@pytest.mark.long
+def test_the_example_policy_and_slam_run_on_the_companion(bench, tmp_path):
+    project = shutil.copytree(Path(__file__).parents[2] / "examples/suite", tmp_path / "project")
+    for name in ("follower.py", "odometry.py"):
+        shutil.copy(project / name, tmp_path)
+    usb, _ = bench.board()
+    onboard = bench.onboard(toml='[fence]\nnorth = [-2, 10]\neast = [-3, 3]\n[slam]\nsystem = "odometry:Odometry"')
+    words = "-k", "on_the_companion", f"--veilwing-device={usb}", f"--veilwing-onboard={onboard}", "--veilwing-out=out"
+    done = subprocess.run([sys.executable, "-m", "pytest", *words], cwd=project, capture_output=True, text=True)
+    assert "1 passed" in done.stdout, done.stdout
+    report = json.loads(next(project.glob("out/*/run-1/report.json")).read_text())
+    assert report["rig"]["slam"].startswith("odometry:Odometry") and report["metrics"]["ate_m"]["value"] < 0.5

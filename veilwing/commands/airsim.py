@@ -31,7 +31,6 @@ def serve(
     """Serve SCENARIO's world and people as AirSim would, until Ctrl-C or until a scored flight has landed."""
     from rich.console import Console
 
-    from veilwing.scenarios.loading import load_scenario
     from veilwing.scenarios.report.terminal import print_result
     from veilwing.scenarios.runner.options import RunOptions
     from veilwing.scenarios.serving import serve as serving
@@ -42,8 +41,8 @@ def serve(
     if not anonymizes:
         common.refuse_without("--anonymizer or --score", ("detector", "region", "geometry", "proxies", "weights"))
     result = serving.serve(
-        load_scenario(scenario).with_settings(settings),
-        serving.ServeOptions(port, px4_port, anonymizes, score, ros2),
+        scenario,
+        serving.ServeOptions(settings, port, px4_port, anonymizes, score, ros2),
         RunOptions(**{**options, "anonymizer": options["anonymizer"] or RunOptions.anonymizer}),
         click.echo,
     )

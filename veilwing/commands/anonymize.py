@@ -20,7 +20,10 @@ from veilwing.core.errors import InputError
 @click.option("--method", default="semantic", metavar="NAME", help=common.METHODS)
 @click.option("--seed", type=common.SEED, help="Makes the new faces repeatable. Default: the system's random source.")
 @click.option("--keep-audio", is_flag=True, help="Keep the sound, with its voices.")
-@click.option("--keep-location", is_flag=True, help="Keep a bag's GPS fixes and other global positions.")
+@click.option("--keep-location", is_flag=True, help="Keep GPS fixes, a drone's telemetry and a photo's camera tags.")
+@click.option("--codec", metavar="NAME", help="h264, h265, vp9, av1, prores or ffv1. Default: by the output's ending.")
+@click.option("--quality", type=click.IntRange(0, 51), default=18, help="A video's rate factor. Lower is better.")
+@click.option("--salvage", is_flag=True, help="Write the readable part of a damaged video or bag.")
 @click.option("--review", type=common.PATH, metavar="DIR", help="Write review.html and tracks.json: where to look.")
 @click.option("--edits", type=common.PATH, metavar="FILE", help="Regions to add, and tracks or regions to exempt.")
 @click.option("--stereo/--no-stereo", default=None, help="Side-by-side frames. Default: told from the first frame.")
@@ -56,6 +59,7 @@ def anonymize(source: Path, output: Path, **options: Any) -> None:
             f"Dropped: {', '.join(sorted(summary.dropped)) or 'nothing'}.{hint}",
             f"Method: {summary.method.split(' (')[0]}. Detector: {summary.detector}.",
         ]
+    lines += [f"Salvaged: {each}" for each in summary.lost]
     if summary.undefined:
         lines.append(f"Copied without a definition to check them by: {', '.join(sorted(summary.undefined))}.")
     for track in summary.spared:

@@ -6,8 +6,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from veilwing.anonymizer.footage.bags.definitions import words_of
-from veilwing.anonymizer.footage.bags.location import COORDINATE_WORDS
+from veilwing.anonymizer.footage.location import COORDINATE_WORDS, words_of
 from veilwing.core.errors import InputError
 
 POINT_CLOUD2, POINT_CLOUD = "sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/PointCloud"
@@ -21,6 +20,7 @@ _GEOMETRY = _SCAN | _TIME | words_of(
 )  # fmt: skip
 # A lidar's return strength. In a cloud from a camera, the same names hold its grey image.
 _RETURN_STRENGTH = words_of("intensity intensities reflectivity reflectance signal")
+_SURFACE = words_of("normal nx ny nz curvature range distance depth")
 _BYTES = {1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, 7: 4, 8: 8, 9: 8, 10: 8, 11: 1}  # by PointField.datatype
 _FLOATS = {7: "f4", 8: "f8"}
 
@@ -55,10 +55,31 @@ def cloud_coordinates(cloud: Any) -> np.ndarray:
     return np.concatenate(columns)
 
 
+def is_from_a_camera(cloud: Any) -> bool:
+    """Whether a PointCloud2 is organised in rows and columns, and not by a lidar's beams."""
+    return bool(cloud.height > 1 and len(cloud.data) and not _is_lidar([each.name for each in cloud.fields]))
+
+
+def coordinate_views(cloud: Any) -> dict[str, np.ndarray]:
+    """Writable (height, width) views of an organised cloud's coordinates and normals, by field."""
+    views, strides = {}, (cloud.row_step, cloud.point_step)
+    for field in cloud.fields:
+        if field.datatype in _FLOATS and (field.name in ("x", "y", "z") or words_of(field.name) & _SURFACE):
+            dtype = np.dtype((">" if cloud.is_bigendian else "<") + _FLOATS[field.datatype])
+            try:
+                views[field.name] = np.ndarray((cloud.height, cloud.width), dtype, cloud.data, field.offset, strides)
+            except (TypeError, ValueError):
+                raise InputError("A point cloud's data does not fit its size") from None
+    return views
+
+
+def _is_lidar(names: Sequence[str]) -> bool:
+    """Only a scanning sensor gives each point a beam, a direction or a time of its own."""
+    return any(words_of(name) & (_SCAN | _TIME) for name in names)
+
+
 def _unwanted(names: Sequence[str], keep_location: bool) -> list[str]:
-    # Only a scanning sensor gives each point a beam, a direction or a time of its own.
-    is_lidar = any(words_of(name) & (_SCAN | _TIME) for name in names)
-    allowed = _GEOMETRY | _RETURN_STRENGTH if is_lidar else _GEOMETRY
+    allowed = _GEOMETRY | _RETURN_STRENGTH if _is_lidar(names) else _GEOMETRY
     if keep_location:
         allowed |= COORDINATE_WORDS | {"alt", "altitude"}
     return [name for name in names if not (words_of(name) and words_of(name) <= allowed)]

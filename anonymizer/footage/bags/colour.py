@@ -9,7 +9,8 @@ from typing import Any, Sequence
 import numpy as np
 
 from veilwing.anonymizer.footage.bags.clouds import POINT_CLOUD, POINT_CLOUD2
-from veilwing.anonymizer.footage.bags.definitions import Field, field_names, words_of
+from veilwing.anonymizer.footage.bags.definitions import Field, field_names
+from veilwing.anonymizer.footage.location import words_of
 
 _MARKER, _GRID_MAP = "visualization_msgs/msg/Marker", "grid_map_msgs/msg/GridMap"
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
@@ -17,7 +18,7 @@ _BYTE_TYPES = ("uint8", "byte", "char")
 _PICTURE_TYPE = re.compile(r"Image(?!Marker|Annotation)|Video|theora|FFMPEG|H26[45]", re.IGNORECASE)
 _COLOURED_TYPE = re.compile(r"Cloud|Mesh|Colou?r|RGB|Textur|Marker|Voxel|GridMap|Splat|rtabmap|voxblox|nvblox")
 _PICTURE_WORDS = words_of("image images img jpeg jpg png pixels thumbnail texture video frame compressed")
-_COLOUR_WORDS = words_of("color colors colour colours rgb rgba bgr bgra grey gray")
+COLOUR_WORDS = words_of("color colors colour colours rgb rgba bgr bgra grey gray")
 _CHANNELS = ({"r", "g", "b"}, {"red", "green", "blue"})
 # The start of a JPEG or PNG file, and the name of OctoMap's coloured tree.
 _SIGNATURES = (b"\0\x10JFIF\0", b"Exif\0\0", b"\xff\xd8\xff\xdb\0", b"\x89PNG\r\n\x1a\n", b"\0\0\0ColorOcTree")
@@ -57,7 +58,7 @@ def may_hold_colour(fields: Sequence[Field]) -> bool:
     """Returns whether a message type with these fields can carry per-element colour."""
     return any(
         field.owner in (POINT_CLOUD, POINT_CLOUD2, _GRID_MAP)
-        or words_of(field.name) & _COLOUR_WORDS
+        or words_of(field.name) & COLOUR_WORDS
         or field.name in ("r", "red")
         for field in fields
     )
@@ -71,11 +72,11 @@ def strip_colour(message: Any, in_array: bool) -> bool:
     if message.__msgtype__ == _MARKER:
         return _strip_marker(message)
     if message.__msgtype__ == _GRID_MAP:
-        layers = [each for name, each in zip(message.layers, message.data) if words_of(name) & _COLOUR_WORDS]
+        layers = [each for name, each in zip(message.layers, message.data) if words_of(name) & COLOUR_WORDS]
         return sum(_zero(layer, "data") for layer in layers) > 0
     names = field_names(message)
     channels = next((each for each in _CHANNELS if each <= set(names)), set())
-    coloured = [name for name in names if name in channels or words_of(name) & _COLOUR_WORDS]
+    coloured = [name for name in names if name in channels or words_of(name) & COLOUR_WORDS]
     return sum(_zero(message, name) for name in coloured if in_array or np.ndim(getattr(message, name))) > 0
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from functools import lru_cache
@@ -105,9 +104,3 @@ def field_names(message: Any) -> tuple[str, ...]:
 @lru_cache(maxsize=256)
 def _field_names(message_class: type) -> tuple[str, ...]:
     return tuple(each.name for each in fields(message_class) if each.name != "__msgtype__")
-
-
-@lru_cache(maxsize=4096)
-def words_of(name: str) -> frozenset[str]:
-    """The lower-case words of a name in snake_case or CamelCase."""
-    return frozenset(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))

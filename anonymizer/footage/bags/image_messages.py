@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.footage.pictures import open_picture, refuse_if_huge
+from veilwing.anonymizer.footage.pictures import open_picture, picture_format, refuse_if_huge
 from veilwing.anonymizer.footage.stills import Levels, Still, changed_mask
 from veilwing.core.errors import InputError
 from veilwing.core.frames import AnonymizedFrame
@@ -29,6 +29,22 @@ _SAME_AS = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "yuv422": "uyvy", 
 _BAYER = {"bayer_rggb8": "BG", "bayer_bggr8": "RG", "bayer_gbrg8": "GR", "bayer_grbg8": "GB"}  # as OpenCV counts
 
 
+IMAGE_TYPES = (
+    *(f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage")),
+    *(f"foxglove_msgs/msg/{name}" for name in ("RawImage", "CompressedImage", "CompressedVideo")),
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket",
+)
+
+
+def pixel_bytes(message: Any, depth: int, name: str) -> np.ndarray:
+    """A copy of an uncompressed image's bytes as (height, width, depth), without the padding of its rows."""
+    refuse_if_huge(name, message.width, message.height)
+    row = depth * message.width
+    if not 0 < row <= getattr(message, "step", 0) or not 0 < len(message.data) == message.step * message.height:
+        raise InputError(f"{name} has a message whose data does not fit its size")
+    return np.array(message.data.reshape(message.height, -1)[:, :row]).reshape(message.height, -1, depth)
+
+
 class ImageMessage:
     """A sensor_msgs/Image, decoded to 8-bit BGR in `image`. `name` labels errors."""
 
@@ -36,13 +52,9 @@ class ImageMessage:
         self._message, self._encoding = message, _SAME_AS.get(message.encoding, message.encoding)
         if self._encoding not in (*_PLAIN, *_BAYER):
             raise InputError(f"{name} has the encoding '{message.encoding}', in which faces cannot be found")
-        refuse_if_huge(name, message.width, message.height)
         depth, to_bgr, _ = _PLAIN.get(self._encoding) or (1, f"Bayer{_BAYER[self._encoding]}2BGR", None)
-        row = depth * message.width
-        if not 0 < row <= message.step or not 0 < len(message.data) == message.step * message.height:
-            raise InputError(f"{name} has a message whose data does not fit its size")
-        pixels = np.array(message.data.reshape(message.height, -1)[:, :row]).reshape(message.height, -1, depth)
-        self._pixels = pixels.view(">u2" if message.is_bigendian else "<u2") if self._encoding == "mono16" else pixels
+        pixels, order = pixel_bytes(message, depth, name), ">" if getattr(message, "is_bigendian", False) else "<"
+        self._pixels = pixels.view(f"{order}u2") if self._encoding == "mono16" else pixels
         self._levels = Levels(self._pixels)
         self.image = _converted(self._levels.to_8_bit(self._pixels), to_bgr)
 
@@ -70,9 +82,9 @@ class CompressedImageMessage:
         self.image = self._still.image
 
     def with_frame(self, frame: AnonymizedFrame) -> Any:
-        """Returns a copy of the message that holds `frame`, as PNG if it was PNG and as JPEG otherwise."""
+        """Returns a copy of the message that holds `frame`, in the format that it had."""
         stored = BytesIO()
-        self._still.save(frame, stored, "PNG" if self._message.data[1:4].tobytes() == b"PNG" else "JPEG")
+        self._still.save(frame, stored, picture_format(BytesIO(self._message.data)) or "JPEG")
         return replace(self._message, data=np.frombuffer(stored.getvalue(), np.uint8))
 
 
@@ -80,7 +92,6 @@ def _converted(image: np.ndarray, conversion: str) -> np.ndarray:
     return cv2.cvtColor(image, getattr(cv2, f"COLOR_{conversion}"))
 
 
-DECODERS: dict[str, type[ImageMessage] | type[CompressedImageMessage]] = {
-    "sensor_msgs/msg/Image": ImageMessage,
-    "sensor_msgs/msg/CompressedImage": CompressedImageMessage,
-}
+def picture_decoder(message: Any) -> type[ImageMessage] | type[CompressedImageMessage]:
+    """The decoder for a message that holds one whole picture."""
+    return CompressedImageMessage if hasattr(message, "format") else ImageMessage

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from veilwing.anonymizer.footage.bags import colour, location
+from veilwing.anonymizer.footage import location
+from veilwing.anonymizer.footage.bags import colour
 from veilwing.anonymizer.footage.bags.clouds import POINT_CLOUD, POINT_CLOUD2, cloud_coordinates, strip_cloud
 from veilwing.anonymizer.footage.bags.definitions import MessageType, nested_messages
 from veilwing.core.errors import InputError

@@ -1,16 +1,25 @@
-"""Recognising messages that tell where on Earth a bag was recorded."""
+"""Recognising messages and text that tell where on Earth a recording was made."""
 
 from __future__ import annotations
 
 import re
-from typing import Any, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Sequence
 
-from veilwing.anonymizer.footage.bags.definitions import Field, words_of
+if TYPE_CHECKING:  # it needs rosbags, which is not on board
+    from veilwing.anonymizer.footage.bags.definitions import Field
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> frozenset[str]:
+    """The lower-case words of a name in snake_case or CamelCase."""
+    return frozenset(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))
+
 
 COORDINATE_WORDS = words_of("lat lon lng latitude longitude ecef utm easting northing mgrs geohash lla llh")
 # A receiver's raw observations and corrections give its position as surely as its fixes do.
 _RECEIVER_WORDS = words_of("gps gnss navsat nmea rtcm ublox ubx novatel septentrio swiftnav geographic")
-_TOPIC_WORDS = COORDINATE_WORDS | _RECEIVER_WORDS | {"fix", "geo", "wgs"}
+TOPIC_WORDS = COORDINATE_WORDS | _RECEIVER_WORDS | {"fix", "geo", "wgs"}
 _BARE_NUMBERS = re.compile(r"std_msgs/msg/(?:Float|\w+MultiArray)|geometry_msgs/msg/(?:Point|Vector3|Pose)")
 _GLOBAL_TYPE = re.compile(r"NavSat|GPS|GNSS|Geo(?:Point|Pose|Path|JSON)|(?:Global|Home)Pos|LocationFix")
 # Vendor types with a position that neither their names nor, in a bag without definitions, their fields give away.
@@ -37,11 +46,11 @@ def is_location_type(msgtype: str, topic: str, fields: Sequence[Field] | None) -
     if any(_GLOBAL_TYPE.search(each) or _VENDOR_TYPE.match(each) or words_of(each) & _RECEIVER_WORDS for each in types):
         return True
     if fields is None:
-        return bool(words_of(f"{msgtype} {topic}") & (_TOPIC_WORDS | {"location"})) or "global_pos" in topic
+        return bool(words_of(f"{msgtype} {topic}") & (TOPIC_WORDS | {"location"})) or "global_pos" in topic
     if any(words_of(field.name) & COORDINATE_WORDS for field in fields):
         return True
     # Bare numbers or bytes have only their topic to say what they are.
-    return bool(_BARE_NUMBERS.match(msgtype) and words_of(topic) & _TOPIC_WORDS)
+    return bool(_BARE_NUMBERS.match(msgtype) and words_of(topic) & TOPIC_WORDS)
 
 
 def names_location(data: bytes, is_defined: bool) -> bool:
