@@ -26,7 +26,8 @@ _EQUIRECTANGULAR = 0
 def projection_of(frame: av.VideoFrame) -> str | None:
     """A frame's stereo mode if it is equirectangular, as in "mono"; "other" for another projection; else None."""
     try:
-        stored: list[Any] = [frame.side_data.get(name) for name in ("SPHERICAL", "STEREO3D")]  # type: ignore[call-overload]
+        side_data: Any = frame.side_data  # whose keys are typed differently from one PyAV to the next
+        stored = [side_data.get(name) for name in ("SPHERICAL", "STEREO3D")]
     except ValueError:  # the frame has side data of a type that this PyAV does not know
         return None
     if stored[0] is None:

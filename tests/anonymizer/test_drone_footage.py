@@ -27,7 +27,7 @@ def solid(source, target, **options):
 
 def encode(target, images, codec="libx264", muxer=None, pixels="yuv420p", subtitles=None, **options):
     with av.open(target, "w", muxer) as container:
-        options |= {"x265-params": "log-level=none"} if codec == "libx265" else {"qmin": "2", "qmax": "3"}
+        options |= {"x265-params": "log-level=none"} if codec == "libx265" else {"qmax": "4"}
         stream = container.add_stream(codec, 25, options=options)
         stream.height, stream.width, stream.pix_fmt = *images[0].shape[:2], pixels
         if subtitles:
