@@ -49,7 +49,7 @@ class DataSetWriter:
 
     def _frames(self, sequence: FrameSequence) -> Iterator[tuple[RawFrame, dict[int, tuple[Path, Still]]]]:
         """Each frame with its files by eye. An eye that lacks the frame is stood in for by the other."""
-        for time_us in sorted({time for eye in sequence.eyes for time in eye}):
+        for time_us in sequence.times_us:
             paths = {eye: files[time_us] for eye, files in enumerate(sequence.eyes) if time_us in files}
             stills = {eye: (path, Still(open_picture(path, path), self._keep_location)) for eye, path in paths.items()}
             images = [still.image for _, still in stills.values()]

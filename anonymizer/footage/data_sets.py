@@ -35,6 +35,11 @@ class FrameSequence:
     eyes: Sequence[dict[int, Path]]  # each frame's file, by its time in microseconds
     depths: dict[int, Path] = field(default_factory=dict)
 
+    @property
+    def times_us(self) -> list[int]:
+        """The times at which either eye has a frame, in order."""
+        return sorted({time for eye in self.eyes for time in eye})
+
 
 @dataclass(frozen=True)
 class DataSet:

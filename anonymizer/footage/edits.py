@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ _SLACK_S = 0.0006  # times are shown to the millisecond
 _CORNERS = 0.03  # a cover is rounded, and must reach the corners of the user's box
 _MOST_PX, _MOST_S = 1e12, 1e300
 _SAME_BOX_PX = 1.0  # the review rounds its boxes
+_SAME_PLACE = 0.1  # of a box's size
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Edit:
     box: tuple[float, ...] | None
     start_s: float
     end_s: float
+    eye: int | None = None  # set if `box` and `track` are in one eye's own pixels
+    frame: int | None = None  # set if it names one frame's file in a data set
 
 
 @dataclass(frozen=True)
@@ -106,14 +110,17 @@ def apply_edits(plan: Plan, edits: Sequence[Edit], name: str) -> Plan:
     for edit in edits:
         frames = np.arange(len(plan.times_us))
         during = (plan.seconds(frames) >= edit.start_s - _SLACK_S) & (plan.seconds(frames) <= edit.end_s + _SLACK_S)
+        if edit.frame is not None:
+            during = frames == edit.frame
         if not during.any():
             raise InputError(f"{name} has no frame from {edit.start_s:g} s to {edit.end_s:g} s.")
         if edit.box is None:
-            if edit.track not in tracks:
+            track = tracks.get(str(edit.track)) if edit.eye is None else _track_at_named_place(plan, edit)
+            if track is None:
                 raise InputError(f"{name} has no track {edit.track}. Names come from a review with the same detector.")
-            spared = rows[:, TRACK] == tracks[edit.track][0, TRACK]
+            spared = rows[:, TRACK] == track[0, TRACK]
         else:
-            low, high = np.reshape(edit.box, (2, 2))
+            low, high = np.reshape(edit.box, (2, 2)) + ((edit.eye or 0) * plan.size[0], 0)
             if (high <= 0).any() or (low >= (plan.eyes * plan.size[0], plan.size[1])).any():
                 raise InputError(f"The box {list(edit.box)} lies outside {name}.")
             if edit.add:
@@ -124,6 +131,8 @@ def apply_edits(plan: Plan, edits: Sequence[Edit], name: str) -> Plan:
                 continue
             spared = _spared_by_box(plan, low, high)
         spared &= during[rows[:, FRAME].astype(int)]
+        if edit.eye is not None:
+            spared &= rows[:, EYE] == edit.eye
         if not spared.any():
             raise InputError(f"Exempting {edit.track or list(edit.box or ())} would spare no face in {name}.")
         kept &= ~spared
@@ -144,6 +153,17 @@ def spared_tracks(before: Plan, after: Plan, file: str, topic: str | None) -> li
             score = round(float(rows[:, SCORE].max()), 2)
             spared.append(SparedTrack(file, topic, name, score, len(frames), start_s, end_s))
     return spared
+
+
+def _track_at_named_place(plan: Plan, edit: Edit) -> np.ndarray | None:
+    """The row whose centre lies where a track's name says, in the edit's eye and frame."""
+    if not (match := re.fullmatch(r"f(\d{1,9})x(\d{1,9})y(\d{1,9})", str(edit.track))):
+        return None
+    frame, x, y = map(int, match.groups())
+    rows = plan.covers[(plan.covers[:, FRAME] == frame + (edit.frame or 0)) & (plan.covers[:, EYE] == edit.eye)]
+    corners = rows[:, BOX].reshape(-1, 2, 2)
+    offsets = np.abs((corners.mean(axis=1) - (x, y)) / (corners[:, 1] - corners[:, 0])).max(axis=1)
+    return rows[[offsets.argmin()]] if offsets.min(initial=np.inf) <= _SAME_PLACE else None
 
 
 def _spared_by_box(plan: Plan, low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import errno
 import sqlite3
 import zlib
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -114,7 +114,7 @@ class Footage:
         if source.is_dir() and not is_bag_folder(source):
             self._folder(source, target, worker or self.each)
         else:
-            self._check_edits([source.name], may_go_unnamed=True)
+            _check_files(self._options.edits, [source.name], may_go_unnamed=True)
             target = target / source.name if source.is_file() and target.is_dir() else target
             self._summary.add(self._file(source, target, source.name))
         return self._summary
@@ -125,7 +125,8 @@ class Footage:
             try:
                 if (source / name).is_dir() and (data_set := self._data_sets(source).get(name)):
                     output = target / data_set.folder.relative_to(source)
-                    yield name, self._counted(name, output, partial(self._data_set, data_set, output))
+                    write = partial(self._data_set, data_set, output)
+                    yield name, self._counted(name, output, write, self._edits_in(source))
                 else:
                     yield name, self._file(source / name, target / name, name)
             except InputError as error:
@@ -143,16 +144,13 @@ class Footage:
         names.update({name: each.path for name, each in data_sets.items()})
         if not names:
             raise InputError(f"{source} holds no pictures, videos or bags.")
-        self._check_edits(list(names), may_go_unnamed=len(names) == len(data_sets) == 1)
+        edits = self._edits_in(source)
+        _check_files(edits, list(names), may_go_unnamed=len(names) == len(data_sets) == 1)
         manifest = ResumeManifest(
             target, repr((metadata.version("veilwing"), summary.detector, summary.method, self._options))
         )
         # A skipped file would be missing from the review, and its spared tracks from the summary.
-        redone = (
-            set(names)
-            if self._review
-            else {edit.file or next(iter(names)) for edit in self._options.edits if not edit.add}
-        )
+        redone = set(names) if self._review else {edit.file or next(iter(names)) for edit in edits if not edit.add}
         waiting = [name for name, path in names.items() if name in redone or not manifest.has(path, target / name)]
         summary.already_done = len(names) - len(waiting)
         for name, outcome in self._progress.track(worker(source, target, waiting), len(waiting), description=here.name):
@@ -171,26 +169,36 @@ class Footage:
             self._found[source] = {each.path.relative_to(source).as_posix(): each for each in found}
         return self._found[source]
 
-    def _check_edits(self, names: list[str], may_go_unnamed: bool) -> None:
-        for edit in self._options.edits:
-            if edit.file is None and not may_go_unnamed:
-                raise InputError(f'In a folder each edit names its file, as in "file": "{names[0]}".')
-            if edit.file not in (None, *names):
-                raise InputError(f"An edit names {edit.file}, which is not in the input.")
+    def _edits_in(self, source: Path) -> list[Edit]:
+        """The edits for a folder. One that names a frame's file is turned into one for that frame of its data set."""
+        places = {
+            path: {"file": name, "topic": sequence.name, "eye": eye, "frame": frame}
+            for name, data_set in (self._data_sets(source).items() if self._options.edits else ())
+            for sequence in data_set.sequences
+            for frame, time_us in enumerate(sequence.times_us)
+            for eye, files in enumerate(sequence.eyes)
+            if (path := files.get(time_us))
+        }
+        return [replace(edit, **places.get(source / (edit.file or ""), {})) for edit in self._options.edits]  # type: ignore[arg-type]
 
     def _file(self, source: Path, target: Path, name: str) -> Summary:
         check_target(source, target, kind := kind_of(source))
         write = self._picture if kind == PICTURE else self._bag if kind == BAG else self._video
-        return self._counted(name, target, partial(write, source, target), shows_progress=kind != PICTURE)
+        return self._counted(name, target, partial(write, source, target), self._options.edits, kind != PICTURE)
 
     def _counted(
-        self, name: str, target: Path, write: Callable[[Streams, TaskID], Summary], shows_progress: bool = True
+        self,
+        name: str,
+        target: Path,
+        write: Callable[[Streams, TaskID], Summary],
+        edits: Sequence[Edit],
+        shows_progress: bool = True,
     ) -> Summary:
         """Calls `write`, which returns a summary of the dropped content, and adds the counts to that."""
         options, task = self._options, self._progress.add_task(name, total=None, visible=shows_progress)
         # Seeded by the file's name, so that its new faces do not depend on the order in which files are done.
         rng = np.random.default_rng(None if options.seed is None else [options.seed, zlib.crc32(ascii(name).encode())])
-        edits = [edit for edit in options.edits if edit.file in (None, name)]
+        edits = [edit for edit in edits if edit.file in (None, name)]
         streams = Streams(
             name,
             self._anonymizer,
@@ -244,6 +252,11 @@ class Footage:
 
         options, summary = self._options, Summary()
         with opened_bag(source, options.drop_topics, options.keep_location, options.salvage, summary.lost) as bag:
+            lefts = bag.images.left_of
+            edits = [
+                replace(each, topic=lefts[each.topic], eye=1) if each.topic in lefts else each for each in streams.edits
+            ]
+            streams = replace(streams, edits=edits)
             _check_topics(streams, bag.images.names)
             self._progress.update(task, total=2 * bag.frame_count)
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -269,6 +282,14 @@ def _at_full_depth(frame: AnonymizedFrame, original: tuple[int, np.ndarray]) -> 
     where = changed_mask(top_8_bits(image), new)
     image[where] = 257 * new[where].astype(np.uint16)
     return AnonymizedFrame(frame.time_us, (image,))
+
+
+def _check_files(edits: Sequence[Edit], names: list[str], may_go_unnamed: bool) -> None:
+    for edit in edits:
+        if edit.file is None and not may_go_unnamed:
+            raise InputError(f'In a folder each edit names its file, as in "file": "{names[0]}".')
+        if edit.file not in (None, *names):
+            raise InputError(f"An edit names {edit.file}, which is not in the input.")
 
 
 def _check_topics(streams: Streams, topics: list[str]) -> None:

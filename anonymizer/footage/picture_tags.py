@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from typing import Any
 from xml.etree import ElementTree
@@ -62,9 +63,13 @@ def _short(tags: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def _kept_xmp(packet: bytes | str, namespaces: dict[str, str]) -> bytes:
+    text = packet.decode(errors="replace") if isinstance(packet, bytes) else packet
+    # Some writers use the well-known prefixes without declaring them.
+    declarations = " ".join(f'xmlns:{prefix}="{uri}"' for prefix, uri in {**_PROJECTION, **_SURVEY}.items())
+    body = re.sub(r"<\?.*?\?>|\0", "", text, flags=re.DOTALL)
     values = {}
     with suppress(ElementTree.ParseError):  # viewers ignore a broken packet too
-        for element in ElementTree.fromstring(packet.rstrip(b"\0") if isinstance(packet, bytes) else packet).iter():
+        for element in ElementTree.fromstring(f"<packet {declarations}>{body}</packet>").iter():
             for name, value in [*element.items(), (element.tag, (element.text or "").strip())]:
                 uri, _, key = name[1:].partition("}")
                 for prefix, known in namespaces.items():

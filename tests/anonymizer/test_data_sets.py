@@ -83,3 +83,10 @@ def test_kitti_and_numbered_frames_are_sequences_and_photographs_are_not(photo, 
     }
     assert described == {"poses": [], "sequences/00": [("image_0", 2), ("image_2", 2)], "left": [("left", 2)]}
     assert [path.stem for path in found[-1].sequences[0].eyes[0].values()] == ["frame_9", "frame_10", "frame_11"]
+
+
+def test_an_edit_may_name_one_frames_file(photo, tmp_path):
+    write(tmp_path / "in", {f"{n}.png": photo for n in range(3)})
+    (tmp_path / "edits.json").write_text('{"exempt": [{"file": "1.png", "track": "f0x96y103"}]}')
+    anonymize(tmp_path / "in", tmp_path / "out", AnonymizeOptions(method="solid", edits=tmp_path / "edits.json"))
+    assert [showing(photo, cv2.imread(str(tmp_path / f"out/{n}.png"))) for n in range(3)] == [False, True, False]

@@ -27,9 +27,10 @@ def solid(source, target, **options):
 
 def encode(target, images, codec="libx264", muxer=None, pixels="yuv420p", subtitles=None, **options):
     with av.open(target, "w", muxer) as container:
-        options |= {"x265-params": "log-level=none"} if codec == "libx265" else {"qmax": "4"}
+        options |= {"x265-params": "log-level=none"} if codec == "libx265" else {"qmin": "2", "qmax": "4", "b": "9M"}
         stream = container.add_stream(codec, 25, options=options)
-        stream.height, stream.width, stream.pix_fmt = *images[0].shape[:2], pixels
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *images[0].shape[:2], pixels
         if subtitles:
             source = av.open(str(subtitles))
             track = container.add_stream_from_template(source.streams[0])
@@ -150,3 +151,17 @@ def test_a_video_that_was_cut_off_is_salvaged_on_request(photo, tmp_path):
         solid(tmp_path / "in.mkv", tmp_path / "out.mkv")
     summary = solid(tmp_path / "in.mkv", tmp_path / "out.mkv", salvage=True)
     assert 5 < len(list(VideoReader(tmp_path / "out.mkv"))) == summary.frames < 15 and "of 2.0 s" in summary.lost[-1]
+
+
+def test_a_projection_tag_is_kept_even_if_its_prefix_is_not_declared(photo, tmp_path):
+    Image.fromarray(photo).save(tmp_path / "in.jpg", xmp=b'<?xpacket begin=""?><x GPano:ProjectionType="cylindrical"/>')
+    solid(tmp_path / "in.jpg", tmp_path / "out.jpg")
+    assert b'GPano:ProjectionType="cylindrical"' in Image.open(tmp_path / "out.jpg").info["xmp"]
+
+
+def test_a_pgm_of_16_bits_stays_one(photo, tmp_path):
+    grey = 16 * photo[..., 1].astype(np.uint16)
+    Image.fromarray(grey).save(tmp_path / "in.pgm")
+    solid(tmp_path / "in.pgm", tmp_path / "out.pgm")
+    new = np.asarray(Image.open(tmp_path / "out.pgm"))
+    assert np.array_equal(new[220:], grey[220:]) and np.ptp(new[90:120, 80:110]) == 0

@@ -1,5 +1,6 @@
 """Bags as stereo and depth cameras write them: pairs, depth, video, compression, splits and crashes."""
 
+import json
 import struct
 from fractions import Fraction
 
@@ -139,7 +140,7 @@ def test_a_protobuf_mcap_has_its_video_anonymized_its_fix_dropped_and_unknown_by
         "/blob": (foxglove_type("Grid", data="BYTES"), [{"data": b"1"}]),
     }
     with (tmp_path / "in.mcap").open("wb") as file:
-        (writer := Writer(file)).start()
+        (writer := Writer(file, repeat_channels=False)).start()  # as some valid files are
         for topic, ((kind, schema), contents) in topics.items():
             schema_id = writer.register_schema(kind.DESCRIPTOR.full_name, "protobuf", schema)
             channel = writer.register_channel(topic, "protobuf", schema_id)
@@ -204,3 +205,35 @@ def test_a_bag_that_was_cut_off_is_salvaged_on_request(photo, tmp_path, ending):
             7 <= reader.message_count == summary.frames <= 10 and f"first {summary.frames} messages" in summary.lost[0]
         )
     assert not any(showing(photo, each.data.reshape(photo.shape)) for *_, each in read_bag(tmp_path / f"out{ending}"))
+
+
+@pytest.mark.parametrize("mode", ["NONE", "FILE"])
+def test_a_bag_folder_with_a_cut_part_is_salvaged_as_a_folder(photo, tmp_path, mode):
+    writer = rosbag2.Writer(tmp_path / "in", version=9, storage_plugin=rosbag2.StoragePlugin.MCAP)
+    writer.set_compression(rosbag2.CompressionMode[mode], rosbag2.CompressionFormat.ZSTD)
+    noise = np.random.default_rng(0).integers(0, 4, (16, *photo.shape), np.uint8)  # so that each takes up room
+    write_messages(writer, [("/image", image(ROS2, photo ^ each, "bgr8")) for each in noise])
+    part = next((tmp_path / "in").glob("*.mcap*"))
+    part.write_bytes(part.read_bytes()[: part.stat().st_size * 2 // 3])
+    with pytest.raises(InputError, match="--salvage"):
+        anonymize(tmp_path / "in", tmp_path / "out", SOLID)
+    summary = anonymize(tmp_path / "in", tmp_path / "out", AnonymizeOptions(method="solid", salvage=True))
+    assert 7 <= len(read_bag(tmp_path / "out")) == summary.frames <= 10 and str(part) in summary.lost[0]
+
+
+@pytest.mark.parametrize("exempt", [{"box": [0, 0, 192, 256]}, {"track": "f0x96y103"}])
+def test_an_edit_may_name_the_right_eyes_topic_in_its_own_pixels(photo, tmp_path, exempt):
+    eyes = [(f"/{eye}/image", image(ROS2, photo, "bgr8")) for eye in ("left", "right")]
+    for _, each in eyes:
+        each.header.stamp.sec = 1
+    write_messages(rosbag2.Writer(tmp_path / "in", version=9), eyes)
+    topic = {"topic": "/right/image"}
+    (edits := tmp_path / "edits.json").write_text(
+        json.dumps({"exempt": [topic | exempt], "add": [topic | {"box": [10, 220, 60, 250]}]})
+    )
+    anonymize(tmp_path / "in", tmp_path / "out", AnonymizeOptions(method="solid", edits=edits))
+    left, right = (each.data.reshape(photo.shape) for *_, each in read_bag(tmp_path / "out"))
+    assert not showing(photo, left) and showing(photo, right)
+    assert (
+        np.array_equal(left[225:245, 15:55], photo[225:245, 15:55]) and right[225:245, 15:55].std(axis=(0, 1)).max() < 1
+    )

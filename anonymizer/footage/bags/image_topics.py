@@ -60,7 +60,7 @@ class ImageTopics:
             each: [each, pairs[each]] if each in pairs else [each] for each in colour if each not in pairs.values()
         }
         self.names = list(self._groups)
-        self.right_eyes = {right: left for left, right in pairs.items()}
+        self.left_of: dict[str | None, str] = {right: left for left, right in pairs.items()}
         self._cameras: dict[str, _Camera] = {}
         self._outputs: dict[str, tuple[Iterator[None], deque[tuple[int, Any]]]] = {}
         self._handed_out = dict.fromkeys(colour, 0)

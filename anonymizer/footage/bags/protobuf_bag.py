@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any, Collection, Iterator
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
-from mcap.reader import SeekingReader
+from mcap.reader import NonSeekingReader, SeekingReader
 from mcap.records import Channel, Message, Schema
 from mcap.writer import CompressionType, Writer
 
@@ -80,7 +79,8 @@ class ProtobufBag:
         if target.suffix.lower() != ".mcap":
             raise InputError(f"The output {target} must end in .mcap, since {self._label} is not from ROS 2.")
         self.images.plan(streams)
-        with self._opened() as reader, as_damage(self._label):
+        with self._path.open("rb") as source, as_damage(self._label):
+            reader = SeekingReader(source)
             profile, summary = reader.get_header().profile, reader.get_summary()
             if next(reader.iter_attachments(), None) or next(reader.iter_metadata(), None):
                 self.dropped.add("attachments and metadata")
@@ -158,15 +158,9 @@ class ProtobufBag:
             return _Raw(*shared, own.encoding, own.width, own.height, own.step)
 
     def _messages(self, topics: list[str] | None = None) -> Iterator[tuple[Schema | None, Channel, Message]]:
-        with self._opened() as reader, as_damage(self._label):
-            yield from reader.iter_messages(topics, log_time_order=False)
-
-    @contextmanager
-    def _opened(self) -> Iterator[SeekingReader]:
-        with self._path.open("rb") as file:
-            with as_damage(self._label):
-                reader = SeekingReader(file, validate_crcs=True)
-            yield reader
+        """Reads from front to back, since a valid file's summary may have an index and no channels."""
+        with self._path.open("rb") as file, as_damage(self._label):
+            yield from NonSeekingReader(file, validate_crcs=True).iter_messages(topics, log_time_order=False)
 
 
 def _in_order_of_dependency(files: Collection[Any]) -> list[Any]:
