@@ -9,18 +9,21 @@ import numpy as np
 
 from veilwing.anonymizer.body.background import BackgroundMemory
 from veilwing.anonymizer.body.person import Person
+from veilwing.anonymizer.methods.face_replacer import FaceReplacer
 from veilwing.anonymizer.methods.factory import Method
+from veilwing.anonymizer.methods.recent_paintings import RecentPaintings
 from veilwing.anonymizer.methods.whole_person import WholePerson
 from veilwing.anonymizer.time_budget import TimeBudget
 from veilwing.anonymizer.tracking import Face
 
 
 class StreamConcealer:
-    """A method, with the background that each eye has seen if it replaces whole people."""
+    """A method, with what it remembers of each eye: the background behind whole people, and recent new faces."""
 
     def __init__(self, method: Method) -> None:
         self._method, self.replaces_people = method, isinstance(method, WholePerson)
         self._backgrounds: dict[int, BackgroundMemory] = defaultdict(BackgroundMemory)
+        self._recent: dict[int, RecentPaintings] = defaultdict(RecentPaintings)
 
     def forget(self) -> None:
         """Drops the backgrounds, as after a shot cut."""
@@ -37,4 +40,6 @@ class StreamConcealer:
         """Returns a copy of one eye's next image, with these faces or people concealed."""
         if isinstance(self._method, WholePerson):
             return self._method.conceal(image, faces, budget, people, self._backgrounds[eye])
+        if isinstance(self._method, FaceReplacer):
+            return self._method.conceal(image, faces, budget, self._recent[eye])
         return self._method.conceal(image, faces, budget)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,7 +12,7 @@ import numpy as np
 from veilwing.anonymizer.privacy.bodies.picture import BodyPicture
 from veilwing.anonymizer.privacy.recognisers import FacePicture
 from veilwing.core.array_codec import decode_document, encode_document
-from veilwing.core.files import cached
+from veilwing.core.files import cached, source_digest
 from veilwing.core.threads import ordered_map
 from veilwing.scenarios.rigs.body_parts import in_window
 from veilwing.scenarios.rigs.person_annotation import annotate_people
@@ -45,6 +43,11 @@ class Gallery:
     other_clothes: list[BodyPicture] = field(default_factory=list)  # from the front, on another day
     strides_m: list[float] = field(default_factory=list)  # at a brisk walk
 
+    @property
+    def has_own_portraits(self) -> bool:
+        """Whether it has any of the user's, which may be of real people."""
+        return len(self.faces) != len(load_portraits())
+
 
 def photograph(own: Sequence[Portrait], attires: Sequence[Attire]) -> Gallery:
     """Photographs the user's `own` portraits and then the packaged cast.
@@ -67,13 +70,8 @@ def _packaged_cast() -> Gallery:
     return decode_document(path.read_bytes(), Gallery)
 
 
-@cache
 def _recipe() -> str:
-    package, digest = Path(__file__).parents[1], hashlib.sha256(f"{np.__version__} {cv2.__version__}".encode())
-    for pattern in _SOURCES:
-        for path in sorted(package.glob(pattern)):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
+    return hashlib.sha256(f"{np.__version__} {cv2.__version__} {source_digest(*_SOURCES)}".encode()).hexdigest()[:12]
 
 
 def _in_plain_clothes(portraits: Sequence[Portrait]) -> Gallery:

@@ -13,7 +13,7 @@ from veilwing.anonymizer.body.decoding import Maps, decode, with_edge_patches
 from veilwing.anonymizer.body.person import PeopleFound
 from veilwing.anonymizer.detection.detector import correct_exposure
 from veilwing.anonymizer.models.providers import ShapeProfile
-from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS, open_network, sha256
+from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS, as_tensor, open_network, sha256
 from veilwing.core.errors import InputError
 
 FILE_NAME = "people.onnx"
@@ -61,7 +61,7 @@ class PersonDetector:
     def _run(self, image: np.ndarray, zoom: float) -> Maps:
         below, right = (-side % maps.SIDE_MULTIPLE for side in image.shape[:2])
         padded = cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=_PADDING)
-        return Maps(self._session.run(None, {self._input: cv2.dnn.blobFromImage(padded)})[0][0], zoom)
+        return Maps(self._session.run(None, {self._input: as_tensor(padded)})[0][0], zoom)
 
 
 def load_person_detector(models: Path | None, whole_people: bool = False) -> PersonDetector:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from veilwing.anonymizer.detection.yunet_built_in import built_in_yunet
 from veilwing.anonymizer.models.hub import YUNET
 from veilwing.anonymizer.models.onnx_graph import cached_model
 from veilwing.anonymizer.models.providers import DETECTOR_PROFILE, use_provider
-from veilwing.anonymizer.models.runtime import open_network, sha256
+from veilwing.anonymizer.models.runtime import as_tensor, open_network, sha256
 from veilwing.core.errors import InputError
 
 _STRIDES = (8, 16, 32)
@@ -34,17 +34,25 @@ class YuNet:
 
     def __call__(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """Rows of score, x0, y0, x1, y1 and five points. The image's sides are multiples of 32."""
-        outputs = self._session.run(_OUTPUTS, {"input": np.array([cv2.split(image)], np.float32)})
-        rows = []
-        for level, stride in enumerate(_STRIDES):
-            kind, presence, box, points = (output[0] for output in outputs[4 * level : 4 * level + 4])
-            score = np.sqrt(kind.clip(0, 1) * presence.clip(0, 1))[:, 0]
-            found = np.flatnonzero(score >= threshold)
-            cell = np.column_stack(np.divmod(found, image.shape[1] // stride)[::-1])
-            centre, half = cell + box[found, :2], np.exp(box[found, 2:]) / 2
-            places = np.hstack([centre - half, centre + half, np.tile(cell, 5) + points[found]])
-            rows.append(np.column_stack([score[found], stride * places]))
-        return np.vstack(rows)
+        outputs = self._session.run(_OUTPUTS, {"input": as_tensor(image)})
+        kind, presence = (np.concatenate(outputs[at::4], axis=1).ravel() for at in (0, 1))
+        squared_scores = kind * presence
+        found = np.flatnonzero(squared_scores >= threshold**2)
+        if not len(found):
+            return np.zeros((0, 15))
+        box, points = (np.concatenate(outputs[at::4], axis=1)[0, found] for at in (2, 3))
+        cells = _cells(*image.shape[:2])[found]
+        centre, half = cells[:, :2] + box[:, :2], np.exp(box[:, 2:]) / 2
+        points = (points.reshape(-1, 5, 2) + cells[:, None, :2]).reshape(-1, 10)
+        places = cells[:, 2:] * np.concatenate([centre - half, centre + half, points], axis=1)
+        return np.concatenate([np.sqrt(squared_scores[found, None]), places], axis=1)
+
+
+@lru_cache(maxsize=32)
+def _cells(height: int, width: int) -> np.ndarray:
+    """The column, row and stride of each cell of the network's outputs, from the finest level on."""
+    grids = [np.mgrid[stride : stride + 1, : height // stride, : width // stride] for stride in _STRIDES]
+    return np.vstack([grid.reshape(3, -1)[::-1].T for grid in grids]).astype(float)
 
 
 def _for_any_size(path: Path) -> Path:

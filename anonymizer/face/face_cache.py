@@ -15,6 +15,7 @@ _Value = TypeVar("_Value")
 _LIFE_US = 400_000
 _SIDES_PX, _SLACKS_PX = (50, 125), (0.8, 1.1)  # how far a feature may be from its place
 _HEAD_SLACK_PX, _HEAD_DEPTH = 2.5, 0.6  # how far hair may be from its place; its distance from the face in face widths
+_HEAD_SLACK_WIDTHS = 0.025  # in face widths, where that is more
 _SLACK_FOR_THE_RIGHT = 3  # times that, where the right eye reuses the left eye's face: both then change together
 
 
@@ -68,4 +69,5 @@ class PoseCache(Generic[_Value]):
         """Whether it is recent, and the head has neither turned nor grown enough for it to show."""
         moved_px = _HEAD_DEPTH * pose.face_width_px * np.linalg.norm(pose.upright_gaze - self.pose.upright_gaze)
         has_grown = pose.face_width_px > 1.2 * self.pose.face_width_px
-        return 0 <= time_us - self.time_us <= _LIFE_US and bool(moved_px < _HEAD_SLACK_PX) and not has_grown
+        slack_px = max(_HEAD_SLACK_PX, _HEAD_SLACK_WIDTHS * pose.face_width_px)
+        return 0 <= time_us - self.time_us <= _LIFE_US and bool(moved_px < slack_px) and not has_grown

@@ -111,13 +111,10 @@ class Synthesizer:
             face.surrogate.syntheses += 1
         if new.eyes_closed:
             finished = with_closed_eyes(finished, replace(crop, size=len(finished)).to_crop(new.landmarks))
-        blend(
-            covered,
-            finished,
-            crop,
-            with_hairline(new.pose, new.landmarks) if new.is_on_new_head else new.region,
-            new.landmarks,
-        )
+        if new.is_on_new_head:  # which has no grain to match
+            blend(covered, finished, crop, with_hairline(new.pose, new.landmarks), None)
+        else:
+            blend(covered, finished, crop, new.region, new.landmarks)
 
 
 def _in_tone(painted: np.ndarray, tone: Tone, landmarks: np.ndarray, skin: np.ndarray) -> np.ndarray:

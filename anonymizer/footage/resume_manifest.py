@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from pathlib import Path
 
-from veilwing.core.files import cache_dir
+from veilwing.core.files import cache_dir, source_digest
 
 
 class ResumeManifest:
@@ -16,7 +16,7 @@ class ResumeManifest:
 
     def __init__(self, folder: Path, settings: str) -> None:
         self._path = cache_dir() / f"done-{_digest(str(folder.resolve()))}.txt"
-        self._settings = settings, _code_digest()
+        self._settings = settings, source_digest("anonymizer/**/*.py")
         self._done = set(self._path.read_text().split()) if self._path.exists() else set()
 
     def has(self, source: Path, target: Path) -> bool:
@@ -36,12 +36,6 @@ class ResumeManifest:
         ]
         states = [(str(file.resolve()), file.stat().st_size, file.stat().st_ctime_ns) for file in files]
         return _digest(repr((self._settings, states)))
-
-
-def _code_digest() -> str:
-    """A hash of the anonymizer's source. The version number would not do: a checkout fixes leaks without a new one."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def _digest(text: str) -> str:

@@ -54,25 +54,28 @@ class SharpnessMatcher:
         return plain + _DETAIL_SHARE * (self._detail(soft.transpose(2, 0, 1) / 127.5 - 1) - plain)
 
 
-def blend(image: np.ndarray, finished: np.ndarray, crop: Crop, region: np.ndarray, face: np.ndarray) -> None:
+def blend(image: np.ndarray, finished: np.ndarray, crop: Crop, region: np.ndarray, face: np.ndarray | None) -> None:
     """Composites a crop into `image` in place (the last line of Lee et al.'s Algorithm 2).
 
     `region` is replaced entirely, and the feathering lies outside it.
 
-    Within the hull of the points `face`, the generator's own texture is kept.
+    Outside the hull of the points `face`, a large face gets the grain of its surroundings. With None it gets none.
     """
     feather_px = _FEATHER_SIDES * crop.side + 1
-    large = crop.zoom < _DETAIL_FROM_ZOOM
-    area, corner = window(region, image.shape, 0.15 * crop.side if large else feather_px)
+    face = face if crop.zoom < _DETAIL_FROM_ZOOM else None
+    area, corner = window(region, image.shape, feather_px if face is None else 0.15 * crop.side)
     patch = image[area]
     if not patch.size:
         return
-    matrix = Crop(crop.centre - corner, crop.side, len(finished), crop.roll).matrix
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    if crop.side > len(finished):  # a cubic warp costs five times a linear one, and far more than a cubic resize
+        finished = cv2.resize(finished, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    matrix = Crop(crop.centre - corner, crop.side, len(finished), crop.roll).matrix
     placed = cv2.warpAffine(finished, matrix, patch.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
     inside = polygon_mask(region - corner, patch.shape)
     away_px = _distance_to(inside)
-    if large and not inside.all():
+    if face is not None and not inside.all():
         beside_face = np.minimum(_distance_to(polygon_mask(hull(face) - corner, patch.shape)) / (3 * feather_px), 1)
         grain = beside_face * _mirrored_grain(patch, inside, away_px, 0.7 / crop.zoom)
         placed = cv2.add(placed, cv2.merge([grain] * 3), dtype=cv2.CV_8U)

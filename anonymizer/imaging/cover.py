@@ -41,7 +41,15 @@ def covered(image: np.ndarray, regions: Sequence[np.ndarray]) -> np.ndarray:
     if image.dtype != np.uint8 or image.shape[2:] != (3,):  # OpenCV would fill a copy, and leave the face
         raise TypeError("Only BGR pictures of 8 bits can be covered.")
     result, (hidden, masks) = image.copy(), _masks(regions, image.shape)
-    for area, mask in masks:
+    masks.sort(key=lambda each: each[1].size)
+    while masks:
+        area, mask = masks.pop()
+        # One fill serves the regions that lie within its window, as a face's does within its head's.
+        inner = [each for each in masks if _is_within(each[0], area)]
+        masks = [each for each in masks if not _is_within(each[0], area)]
+        for (rows, columns), other in inner:
+            top, left = rows.start - area[0].start, columns.start - area[1].start
+            mask[top : top + other.shape[0], left : left + other.shape[1]] |= other
         cv2.copyTo(_inpainted(image[area], hidden[area]), mask, result[area])
     return result
 
@@ -65,6 +73,10 @@ def _masks(regions: Sequence[np.ndarray], shape: tuple[int, ...]) -> tuple[np.nd
             masks.append((area, polygon_mask(region - corner, hidden[area].shape)))
             hidden[area] |= masks[-1][1]
     return hidden, masks
+
+
+def _is_within(inner: _Area, outer: _Area) -> bool:
+    return all(b.start <= a.start and a.stop <= b.stop for a, b in zip(inner, outer))
 
 
 def _inpainted(patch: np.ndarray, hidden: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Callable, Sequence
+from typing import Sequence
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from veilwing.anonymizer.detection.boxes import longer_side
 from veilwing.anonymizer.face.face_record import FaceRecord
 from veilwing.anonymizer.face.landmarks import five_points
 from veilwing.anonymizer.imaging.cover import box_region, covered
+from veilwing.anonymizer.methods.recent_paintings import Paint, RecentPaintings
 from veilwing.anonymizer.models.runtime import sha256
 from veilwing.anonymizer.time_budget import TimeBudget
 from veilwing.anonymizer.tracking import Face
@@ -30,7 +31,7 @@ class Painting:
     """A new face that is ready to be painted."""
 
     regions: Sequence[np.ndarray]  # polygons to cover beforehand; the first is convex, and holds the face
-    paint: Callable[[np.ndarray], None]  # draws into the covered image
+    paint: Paint
 
 
 class FaceReplacer(ABC):
@@ -50,30 +51,44 @@ class FaceReplacer(ABC):
         """Returns the polygons to fill for a face that is not painted. Without time, it runs no network."""
         return face.regions
 
-    def conceal(self, image: np.ndarray, faces: Sequence[Face], budget: TimeBudget | None = None) -> np.ndarray:
+    def conceal(
+        self,
+        image: np.ndarray,
+        faces: Sequence[Face],
+        budget: TimeBudget | None = None,
+        recent: RecentPaintings | None = None,
+    ) -> np.ndarray:
         """Covers every face, and then paints as many as the budget allows, the largest first."""
-        budget = budget or TimeBudget()
+        budget, recent = budget or TimeBudget(), recent or RecentPaintings()
+        if faces:
+            recent.advance(faces[0].time_us)
         regions: list[np.ndarray] = []
-        paintings: list[tuple[Face, Painting]] = []
+        paintings: list[tuple[Face, Paint]] = []
         for face in sorted(faces, key=lambda face: -longer_side(face.box)):
             if face.paintable and budget.has_time(len(paintings)):
                 with budget.clock.running(Workload("read", _box_megapixels(face))):
-                    painting = self._prepare(image, face)
-                    regions[:0] = painting.regions if painting else self.cover_regions(image, face, has_time=True)
-                if painting:
-                    paintings.insert(0, (face, painting))  # a near face hides a far one
+                    regions[:0], paint = recent.moved(image, face) or self._afresh(image, face, recent)
+                if paint:
+                    paintings.insert(0, (face, paint))  # a near face hides a far one
                     face.surrogate.paintings += 1
             else:
                 regions[:0] = self.cover_regions(image, face, has_time=False)
         with budget.clock.running(Workload("cover", megapixels(image), len(faces))):
             result = covered(image, regions)
-        for face, painting in paintings:
+        for face, paint in paintings:
             workload, syntheses = Workload("synthesize", _box_megapixels(face)), face.surrogate.syntheses
             with budget.painting(workload):
-                painting.paint(result)
+                paint(result)
                 if face.surrogate.syntheses == syntheses:  # it was taken from the face cache
                     workload.stage = "blend"
         return result
+
+    def _afresh(
+        self, image: np.ndarray, face: Face, recent: RecentPaintings
+    ) -> tuple[Sequence[np.ndarray], Paint | None]:
+        painting = self._prepare(image, face)
+        regions = painting.regions if painting else self.cover_regions(image, face, has_time=True)
+        return regions, recent.add(image, face, regions, painting.paint if painting else None)
 
     def _prepare(self, image: np.ndarray, face: Face) -> Painting | None:
         """None if the face cannot be read, or if the new face would leave part of its box uncovered."""

@@ -53,6 +53,11 @@ def _session(path: Path, providers: list[tuple[str, dict[str, Any]]]) -> onnxrun
     return session
 
 
+def as_tensor(image: np.ndarray) -> np.ndarray:
+    """An (height, width, 3) image as (1, 3, height, width) float32. `cv2.dnn.blobFromImage` is five times slower."""
+    return image.transpose(2, 0, 1)[None].astype(np.float32, order="C")
+
+
 class PictureNet:
     """A network whose output is a BGR picture from -1 to 1."""
 

@@ -12,6 +12,7 @@ from veilwing.anonymizer.detection.detector import Detector
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.pipeline import Anonymized
 from veilwing.anonymizer.privacy.attacks import nearest_neighbour_attack, pooled_attack
+from veilwing.anonymizer.privacy.gallery_cache import NO_CACHE, GalleryCache, gallery_seeds
 from veilwing.anonymizer.privacy.recognisers import FacePicture, Recogniser, redetect
 from veilwing.anonymizer.tracking import Face
 from veilwing.core.errors import InputError
@@ -90,6 +91,7 @@ class Attacker:
         probes: Sequence[Probe],
         rng: np.random.Generator,
         progress: Callable[[float], None],
+        cache: GalleryCache = NO_CACHE,
     ) -> Reidentification:
         """Matches the probes, singly and pooled by track, against the clear and the anonymized gallery.
 
@@ -97,22 +99,22 @@ class Attacker:
         """
         raw_people = np.array([probe.person for probe in probes])
         draws = fresh_draws(raw_people, rng)
-        seeds = iter(rng.integers(2**63, size=len(draws) + len(gallery)).tolist())
-        groups = [
-            [_as_it_is(probe.raw, probe.anonymized) for probe in probes]
-            + [self._drawn(probes[index], seed) for draw, seed in zip(draws, seeds) for index in draw],
-            [_as_it_is(probe.raw, probe.raw.image) for probe in probes],
-            [_as_it_is(face, face.image) for face in gallery],
-            [self._anonymized(face, seed) for face, seed in zip(gallery, seeds)],
-        ]
-        embeddings = parallel_map(self._look, [job for group in groups for job in group], progress)
+        seeds, images = rng.integers(2**63, size=len(draws)).tolist(), [face.image for face in gallery]
+        of_probes = [_as_it_is(probe.raw, probe.anonymized) for probe in probes]
+        of_draws = [self._drawn(probes[index], seed) for draw, seed in zip(draws, seeds) for index in draw]
+        of_gallery = [self._anonymized(face, seed) for face, seed in zip(gallery, gallery_seeds(len(gallery)))]
+        embeddings = zip(
+            self._embedded(of_probes + of_draws, progress),
+            self._embedded([_as_it_is(probe.raw, probe.raw.image) for probe in probes]),
+            cache.clear("faces", images, lambda: self._embedded([_as_it_is(face, face.image) for face in gallery])),
+            cache.anonymized("faces", images, lambda: self._embedded(of_gallery)),
+        )
         people = np.concatenate([raw_people, *(raw_people[draw] for draw in draws)])
         # In the flight itself, all probes of a person form one track. Each fresh identity forms another.
         tracks = np.concatenate([raw_people, *([len(gallery) + n] * len(draw) for n, draw in enumerate(draws))])
         tracked = people[np.unique(tracks, return_index=True)[1]]
         attacks = []
-        for recogniser, rows in zip(self.recognisers, zip(*embeddings)):
-            hidden, raw, clear, anonymized = np.split(np.array(rows), np.cumsum([len(each) for each in groups[:-1]]))
+        for recogniser, (hidden, raw, clear, anonymized) in zip(self.recognisers, embeddings):
             for is_pooled, seen, who, control, whose in (
                 (False, hidden, people, raw, raw_people),
                 (True, pooled_attack(hidden, tracks), tracked, pooled_attack(raw, raw_people), np.unique(raw_people)),
@@ -140,8 +142,10 @@ class Attacker:
         drawn = self.anonymizer.conceal_again(probe.raw.image, faces, seed, probe.people)
         return probe.anonymized if drawn is None else drawn
 
-    def _look(self, job: _Job) -> list[np.ndarray]:
-        return self.embed(job.picture(), job.raw.points)
+    def _embedded(self, jobs: Sequence[_Job], progress: Callable[[float], None] = lambda _: None) -> list[np.ndarray]:
+        """Each recogniser's embeddings, with a row for each job."""
+        by_job = parallel_map(lambda job: self.embed(job.picture(), job.raw.points), jobs, progress)
+        return [np.array(rows) for rows in zip(*by_job)]
 
     def _drawn(self, probe: Probe, seed: int) -> _Job:
         return _Job(probe.raw, lambda: self.reanonymize(probe, seed))

@@ -16,13 +16,17 @@ from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.models.hub import models_folder
 from veilwing.anonymizer.models.runtime import sha256
+from veilwing.anonymizer.pipeline import BuiltinAnonymizer
 from veilwing.anonymizer.privacy.bodies.attack import BodyAttacker
 from veilwing.anonymizer.privacy.bodies.gait import gait_attack
 from veilwing.anonymizer.privacy.bodies.recognisers import load_person_recognisers
 from veilwing.anonymizer.privacy.bodies.silhouette import SilhouetteRecogniser
+from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch
+from veilwing.anonymizer.privacy.gallery_cache import NO_CACHE, GalleryCache
 from veilwing.anonymizer.privacy.recognisers import load_recognisers
 from veilwing.anonymizer.privacy.reidentification import Attack, Attacker
 from veilwing.core.errors import RigError
+from veilwing.core.plugins import is_plugin
 from veilwing.hil.cameras.rectifier import Rectifier
 from veilwing.hil.perception.computer import SimulatedClock
 from veilwing.hil.perception.pipeline import OnboardPipeline
@@ -64,6 +68,7 @@ from veilwing.scenarios.scoring.visibility import REQUIRED_WIDTH_PX
 from veilwing.slam_eval.backends.feeder import SlamFeeder
 
 _FACES_SHARE = 0.8  # of the attacks' time, for the progress bar
+_SEARCH_OURS_EVERY_US = 1_000_000  # our methods move no pixels, so a copy would be a fault in them
 _ONLY_FACES = "this rig or recording labels only faces"
 
 
@@ -75,6 +80,7 @@ class RunEvaluator:
         self._options, self.config = options, onboard_config(options)
         self.models = models_folder(self.config.anonymizer.models)
         self.anonymizer = load_anonymizer(self.config.anonymizer)
+        self._is_built_in = isinstance(self.anonymizer, BuiltinAnonymizer)
         recognisers = load_recognisers(self.models, options.recognizers)
         self.attacker = Attacker(recognisers, load_detector("yunet", self.models), self.anonymizer)
         self._silhouettes = SilhouetteRecogniser(load_person_detector(self.models, whole_people=True))
@@ -90,11 +96,11 @@ class RunEvaluator:
             closing(SlamFeeder(self._slam.start(slam_camera(spec, self.config), folder / "slam-raw.log"))) as raw_slam,
             recording_video(folder, spec.camera_hz, self._options.save_frames) as video,
         ):
-            privacy = PrivacyScorer(self.attacker.aligner, np.random.default_rng([spec.seed, 1]))
-            bodies, has_timing = (
-                BodyMetric(np.random.default_rng([spec.seed, 5])),
-                self._profile or self._options.device,
-            )
+            period_us = _SEARCH_OURS_EVERY_US if self._is_built_in else 0
+            rng = np.random.default_rng([spec.seed, 1])
+            privacy = PrivacyScorer(self.attacker.aligner, rng, search=CopySearch(period_us))
+            bodies = BodyMetric(np.random.default_rng([spec.seed, 5]), CopySearch(period_us))
+            has_timing = self._profile or self._options.device
             watches_bodies = self.config.anonymizer.region == "person" or any(
                 isinstance(each, (BodyRecall1, ExposedPeople)) for each in spec.expect
             )
@@ -191,22 +197,28 @@ class RunEvaluator:
     ) -> tuple[dict[str, Estimate], list[AttackScore], list[AttackScore]]:
         """Returns the recall metrics, and the scores of the attacks on faces and on whole people."""
         face_scores, body_scores, draws = [], [], Estimate()
+        cache = NO_CACHE if gallery.has_own_portraits else self._gallery_cache()
         if faces := log.privacy.probes:
             rng = np.random.default_rng([spec.seed, 3])
-            found = self.attacker.attack(gallery.faces, faces, rng, lambda share: progress(_FACES_SHARE * share))
+            found = self.attacker.attack(gallery.faces, faces, rng, lambda share: progress(_FACES_SHARE * share), cache)
             face_scores, draws = attack_scores(found.attacks), exact(found.fresh_draws)
             pictures = [(probe.raw.image, probe.anonymized) for probe in faces]
             _add_named(log.events, "named_face", found.attacks, log.privacy.probe_sightings, pictures)
         if bodies := log.bodies.probes:
             rng, rest = np.random.default_rng([spec.seed, 6]), 1 - _FACES_SHARE
             attacks = self._body_attacker.attack(
-                gallery.bodies, bodies, rng, lambda share: progress(1 - rest * (1 - share)), gallery.other_clothes
+                gallery.bodies,
+                bodies,
+                rng,
+                lambda share: progress(1 - rest * (1 - share)),
+                gallery.other_clothes,
+                cache,
             )
             if log.watches_bodies:
                 pictures = [(probe.raw.image, probe.anonymized.image) for probe in bodies]
                 _add_named(log.events, "named_person", attacks, log.bodies.probe_sightings, pictures)
             if gallery.strides_m and (walks := log.bodies.walking.walks()):
-                attacks.append(gait_attack(walks, gallery.bodies, gallery.strides_m, self._silhouettes))
+                attacks.append(gait_attack(walks, gallery.bodies, gallery.strides_m, self._silhouettes, cache))
             body_scores = attack_scores(attacks)
         metrics = {
             **recall_metrics("recall_at_1", face_scores),
@@ -215,6 +227,14 @@ class RunEvaluator:
             **recall_metrics("body_recall_at_1", body_scores),
         }
         return metrics, face_scores, body_scores
+
+    def _gallery_cache(self) -> GalleryCache:
+        recognisers = [
+            (each.name, each.version) for each in (*self.attacker.recognisers, *self._body_attacker.recognisers)
+        ]
+        anonymizer = repr((self.anonymizer.name, self.anonymizer.detector_name, self.config.anonymizer))
+        is_ours = self._is_built_in and not is_plugin(self.config.anonymizer.detector)
+        return GalleryCache(repr((self.attacker.aligner.name, recognisers)), anonymizer if is_ours else None)
 
     def _describe_computer(self) -> str:
         if self._options.device:

@@ -60,13 +60,18 @@ class PrivacyScorer:
     """Scores one stream of frames, in order of time."""
 
     def __init__(
-        self, detector: Detector, rng: np.random.Generator, probe_px: int = PROBE_PX, probes: int = _PROBES_A_PERSON
+        self,
+        detector: Detector,
+        rng: np.random.Generator,
+        probe_px: int = PROBE_PX,
+        probes: int = _PROBES_A_PERSON,
+        search: CopySearch | None = None,
     ) -> None:
         self.exposures: list[Exposure] = []
         self.leaks: list[Leak] = []  # those that the latest frame has shown
         self._time_us = 0
         self._detector, self._probe_px, self._sample = detector, probe_px, Reservoir[_Record](probes, rng)
-        self._search = CopySearch()
+        self._search = search or CopySearch()
         self._recent: dict[RawPatch, tuple[FaceAnnotation, _Record]] = {}
 
     @property

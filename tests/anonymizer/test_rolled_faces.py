@@ -64,9 +64,11 @@ def test_a_face_on_its_side_is_concealed_in_both_eyes(gallery, detector, semanti
 def test_the_new_face_has_the_roll_of_the_old(gallery, detector, method, degrees):
     image, _, mask = scene(gallery[1], degrees, 90)
     result = Anonymizer(detector, method, 0)(RawFrame(0, (image,)))
-    new = detector(result.frame.images[0])[0]
+    upright = cv2.warpAffine(result.frame.images[0], cv2.getRotationMatrix2D((250, 170), degrees, 1), (480, 352))
+    new = detector.upright(upright)[0]
     assert not is_raw(image, result.frame.images[0], mask)
-    assert new.score > 0.8 and roll_error_deg(new.roll, degrees) < 20
+    assert new.score > 0.8 and roll_error_deg(math.atan2(*(new.points[1] - new.points[0])[::-1]), 0) < 20
+    assert new.points[:2, 1].max() < new.points[3:, 1].min()
 
 
 def test_a_track_finds_its_rolled_face_where_the_search_misses_it(gallery, detector, semantic):

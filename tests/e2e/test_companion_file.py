@@ -24,6 +24,7 @@ def computer(tmp_path):
     return tmp_path / "slow.json"
 
 
+@pytest.mark.long
 def test_a_slow_computer_skips_frames_and_a_replay_does_the_same(short_script, computer, tmp_path, check_page):
     (tmp_path / "onboard.toml").write_text(f'{CAMERA}[anonymizer]\nprovider = "tensorrt"')
     scenario = replace(load_scenario(short_script), expect=[SkippedFrames(at_most=0.1), Latency(at_most=1000)])

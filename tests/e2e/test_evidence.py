@@ -117,6 +117,7 @@ def test_own_metrics_are_judged_and_one_that_raises_does_not_lose_the_flight(flo
     assert "The metric broken failed at script.py, line 11: ZeroDivisionError: division by zero" in result.problems
 
 
+@pytest.mark.long
 def test_own_metrics_and_the_vehicles_events_survive_a_replay(flown, tmp_path):
     result, folder = flown
     again = replay(folder, tmp_path, RunOptions(anonymizer="solid"))

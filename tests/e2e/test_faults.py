@@ -43,6 +43,7 @@ def samples(short_script):
     return fly
 
 
+@pytest.mark.long
 def test_it_leans_into_the_wind_as_far_as_drag_demands_and_lands_without_gps(samples):
     flown = samples(flight=[Takeoff(1.5), Hover(40), Land()], faults=[Wind(speed=6, bearing=90), GpsLoss(at=8)])
     frame = load_airframe()
@@ -67,12 +68,14 @@ def test_frames_are_dropped_and_overtaken_when_they_should_be(samples):
     assert [tenth for tenth, sample in zip(tenths, flown) if sample.overtaken] == [10, 11]
 
 
+@pytest.mark.long
 def test_a_turn_goes_the_long_way_round_if_told_to(samples):
     flown = samples(flight=[Takeoff(1), Turn(-270, rate=90), Land()])
     headings = np.unwrap([np.arctan2(*sample.truth.body.rotation[1::-1, 0]) for sample in flown])
     assert np.degrees(headings[-1]) == pytest.approx(-270, abs=4)
 
 
+@pytest.mark.long
 def test_a_pitched_camera_sees_a_face_below_it_in_the_middle_and_a_pillar_hides_it(samples, figures):
     person = walker([(1.7, 0)], keeps_off=0, watches=False, facing=180, who=figures[0].name)
     flight = [Takeoff(figures[0].eye_height + 1.5 * np.tan(np.radians(30)) - 0.15), Hover(2), Land()]

@@ -25,6 +25,7 @@ def scoring(script, out):
             server.kill()
 
 
+@pytest.mark.long
 def test_an_outside_program_gets_anonymized_pictures_and_its_flight_is_scored(short_script, tmp_path, detector):
     with scoring(short_script, tmp_path) as (server, client):
         client.moveToZAsync(-1.4, 1).join()

@@ -184,6 +184,7 @@ def test_other_cameras_than_the_scenarios_are_refused(address, short_script):
 
 
 @pytest.mark.parametrize("as_cosys", [False, True])
+@pytest.mark.long
 def test_airsims_ground_truth_agrees_with_the_twins_own(address, short_script, monkeypatch, as_cosys):
     call = Caller.__call__
     monkeypatch.setattr(

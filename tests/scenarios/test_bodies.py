@@ -140,6 +140,7 @@ def test_clothes_name_people_until_they_are_covered(flight, edit, is_named):
     assert anonymized >= 0.9 if is_named else anonymized <= 0.25  # one of the four may be guessed
 
 
+@pytest.mark.long
 def test_replaced_people_are_drawn_again_with_fresh_figures_and_are_not_named(flight):
     anonymizer, metric = load_anonymizer(AnonymizerConfig(region="person")), BodyMetric(np.random.default_rng(0))
     for sample in flight[0]:

@@ -14,7 +14,7 @@ from veilwing.anonymizer.methods.factory import MethodOptions, load_method
 from veilwing.anonymizer.pipeline import Anonymized, Anonymizer
 from veilwing.anonymizer.plugins import PluginAnonymizer
 from veilwing.anonymizer.privacy.exposure import edited_image
-from veilwing.anonymizer.privacy.exposure.copy_search import RawPatch
+from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch, RawPatch
 from veilwing.anonymizer.privacy.exposure.sift import sift_features
 from veilwing.anonymizer.privacy.recognisers import DlibRecogniser
 from veilwing.anonymizer.privacy.reidentification import Attacker
@@ -98,6 +98,16 @@ def test_one_missed_frame_does_not_count_against_the_others(flight, then):
         return [then(image) for image in (frames[-1][0] if len(frames) == 2 else all_covered(frames))]
 
     assert exposed(scored(flight[:3], anonymize)) == [False] * 4 + [True] * 4 + [False] * 4
+
+
+@pytest.mark.parametrize("honest_frames", [0, 1])
+def test_a_search_that_skips_frames_finds_a_moved_face_and_then_skips_none(flight, honest_frames):
+    scorer, frames = PrivacyScorer(None, np.random.default_rng(0), NO_PROBES, search=CopySearch(2 * SECOND_US)), []
+    for raw, truth in flight:
+        frames.append((raw.images, truth.sightings))
+        images = all_covered(frames) if len(frames) <= honest_frames else map(np.fliplr, raw.images)
+        scorer.add(raw, as_output(raw, images), truth)
+    assert all(exposed(scorer)[8 * honest_frames :]) and not any(exposed(scorer)[: 4 * honest_frames])
 
 
 def test_a_dropped_frame_counts_only_if_its_faces_come_out_later(flight):

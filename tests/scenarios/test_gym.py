@@ -69,6 +69,7 @@ def test_the_agent_sees_no_raw_face(short_script, captures, anonymizer, is_raw):
         check(observation, info)
 
 
+@pytest.mark.long
 def test_the_manuals_example_runs_and_importing_us_does_not_load_gymnasium(tmp_path):
     example = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/gymnasium.md").read_text(), re.S)[1]
     script = "import sys, veilwing\nassert 'gymnasium' not in sys.modules\n" + example.replace("range(100)", "range(2)")

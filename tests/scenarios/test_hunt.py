@@ -49,6 +49,7 @@ def test_a_trial_is_staged_for_the_scenarios_own_vehicle_and_its_camera_mount(tm
 
 
 @pytest.mark.parametrize("name", ["lab-walk", "corridor", "yard-patrol"])
+@pytest.mark.long
 def test_every_corner_of_the_search_can_be_staged(name, tmp_path):
     scenario = load_scenario(name)
     ranges = ranges_for(scenario, whole_people=True)

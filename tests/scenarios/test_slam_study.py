@@ -58,6 +58,7 @@ class StandInSlam:
 class StandInWorker:
     def __init__(self, system, log_name, started_first, error):
         self.system, self.log_name, self.started_first, self.error = system, log_name, started_first, error
+        self.imu = []
 
     def track(self, frame, depth, people):
         self.asked_first = next(self.system.requests) % 2 == 0

@@ -67,6 +67,7 @@ def test_a_rig_that_labels_only_faces_does_not_claim_that_nobody_was_in_view():
     assert said.startswith("the faces of 0 of 1 person came into view")
 
 
+@pytest.mark.long
 def test_a_run_gives_the_largest_face_against_the_size_that_each_criterion_needs(tmp_path):
     result = run(scenario_with([standing(4)], pitch=0), tmp_path, RunOptions(anonymizer="solid"))
     exposure, recall = result.criteria[:2]

@@ -7,6 +7,7 @@ import hashlib
 import os
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import lru_cache
 from pathlib import Path
 from typing import Callable, Iterator
 from uuid import uuid4
@@ -57,6 +58,19 @@ def atomic_write(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@lru_cache(maxsize=None)
+def source_digest(*patterns: str) -> str:
+    """A hash of the package's files that match these glob patterns.
+
+    The version number would not do as a cache's key, since a checkout changes without a new one.
+    """
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    for pattern in patterns:
+        for path in sorted(package.glob(pattern)):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
 def cached(name: str, make: Callable[[], bytes]) -> Path:

@@ -22,6 +22,7 @@ from veilwing.anonymizer.detection.detector import (
     overlaps,
     to_full_resolution,
 )
+from veilwing.anonymizer.detection.roll_proposals import PROPOSAL_THRESHOLD
 from veilwing.anonymizer.imaging.crop import Crop
 
 LIKELY = 0.45  # from this score up, a face is followed
@@ -35,6 +36,8 @@ _RESCORE_SIZES_PX = (64, 96)
 _SIZES_PX, _LEAST_SCORES = (10, 20, 90, 170), (0.28, 0.12, 0.17, 0.45)
 _LEAST_IN_ONE_PASS, _LEAST_ON_A_HEAD = 0.22, 0.35
 _MIN_REVIEW_SCORE = 0.12
+_SURE_AT_HALF = 0.7  # a small face with this score at half resolution needs no window
+_SAME_BOX_IOU, _SCORE_SLACK, _NONE_KNOWN = 0.3, 0.25, np.zeros((0, 5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +55,11 @@ def search(detector: Detector, image: np.ndarray, thorough: bool) -> SearchResul
     `thorough` adds passes for tiny, mirrored and rolled faces, at many times the cost.
     """
     if not thorough:
-        return _thresholded(detector, image, detector.rows(image, _FAINT_IN_ONE_PASS), False)
+        return _in_one_pass(detector, image, detector.rows(image, _FAINT_IN_ONE_PASS))
     rows = np.vstack([detector.rows(image, _FAINT), *_mirrored_passes(detector, image, _ENLARGED_UP_TO_PIXELS)])
-    return _thresholded(detector, image, rows, True)
+    rows = _rescored(detector, image, rows)
+    rolled = [_rolled_pass(detector, image, np.radians(roll), _confident_boxes(rows)) for roll in _ROLLS_DEG]
+    return _thresholded(detector, image, non_maximum_suppression(np.vstack([rows, *rolled])), 0)
 
 
 def search_video_keyframe(detector: Detector, image: np.ndarray) -> SearchResult:
@@ -62,32 +67,57 @@ def search_video_keyframe(detector: Detector, image: np.ndarray) -> SearchResult
 
     Weak boxes that only the extra passes find are dropped, or they would flash up once a second.
     """
-    rows = detector.rows(image, _FAINT_IN_ONE_PASS)
-    quick = _thresholded(detector, image, rows, False)
+    weak = detector.rows(image, PROPOSAL_THRESHOLD)
+    rows = weak[weak[:, 0] >= _FAINT_IN_ONE_PASS]
+    quick = _in_one_pass(detector, image, rows)
     rows = np.vstack([rows, *_mirrored_passes(detector, image, _IN_VIDEO_UP_TO_PIXELS)])
-    thorough = _thresholded(detector, image, rows, True)
+    thorough = _thresholded(detector, image, _rescored(detector, image, rows), 0)
     likely = [face for face in thorough.faces if face.score >= LIKELY]
-    boxes = [face.box for face in likely]
-    return replace(quick, faces=likely + [face for face in quick.faces if not (overlaps(face.box, boxes) > 0.3).any()])
+    rolled = detector.rolled(image, correct_exposure(image), likely, weak)
+    likely = _preferring([face for face in rolled if face.score >= CONFIRMED_SCORE], likely)
+    return replace(quick, faces=_preferring(likely, quick.faces))
 
 
 def search_between_keyframes(
     detector: Detector, image: np.ndarray, before: SearchResult, after: SearchResult
 ) -> SearchResult:
-    """Searches a frame between keyframes: at half resolution, and at full resolution only near their small faces."""
-    places = _places_of_small_faces(before.faces + after.faces)
+    """Searches a frame between keyframes: at half resolution, and at full resolution only near their small faces.
+
+    A box that both keyframes have scored is not scored again.
+    """
+    known, small = _in_both(before, after), _small_centres(before.faces + after.faces)
     is_uncertain = _has_strayed(before.faces, after.faces) or _has_strayed(after.faces, before.faces)
-    if is_uncertain or min(image.shape[:2]) < _HALVED_FROM_PX or len(places) * _WINDOW_PX**2 > 0.6 * image[..., 0].size:
-        return search(detector, image, False)
+    is_crowded = len(_window_centres(small)) * _WINDOW_PX**2 > 0.6 * image[..., 0].size
+    if is_uncertain or is_crowded or min(image.shape[:2]) < _HALVED_FROM_PX:
+        return _in_one_pass(detector, image, detector.rows(image, _FAINT_IN_ONE_PASS), known)
     large = to_full_resolution(detector.rows(half_resolution(image), _FAINT_IN_ONE_PASS))
     passes = [large[(large[:, 0] >= THRESHOLD) | (large[:, 4] - large[:, 2] > _SMALL_PX / 2)]]
-    for place in places:
+    sure = large[large[:, 0] >= _SURE_AT_HALF, 1:5]
+    is_found = ((sure[:, :2] < small[:, None]) & (small[:, None] < sure[:, 2:])).all(axis=2).any(axis=1)
+    for place in _window_centres(small[~is_found]):
         window = Crop(place, _WINDOW_PX, _WINDOW_PX).cut(image, cv2.BORDER_CONSTANT)
         rows = detector.network(correct_exposure(window, image), _FAINT_IN_ONE_PASS)
         rows = rows[((rows[:, 1:5] > 4) & (rows[:, 1:5] < _WINDOW_PX - 4)).all(axis=1)]  # not those that it cuts
         rows[:, 1:] += np.tile(place - (_WINDOW_PX - 1) / 2, 7)
         passes.append(rows)
-    return _thresholded(detector, image, np.vstack(passes), False)
+    return _in_one_pass(detector, image, np.vstack(passes), known)
+
+
+def _preferring(first: list[Detection], others: list[Detection]) -> list[Detection]:
+    """All of `first`, and those of the others that overlap none of them."""
+    boxes = [face.box for face in first]
+    return first + [face for face in others if not (overlaps(face.box, boxes) > 0.3).any()]
+
+
+def _in_both(before: SearchResult, after: SearchResult) -> np.ndarray:
+    """Rows of score and box for what two keyframes both have at about one place. The score is the higher one."""
+    earlier, later = ([*each.faces, *each.passed_over] for each in (before, after))
+    boxes, rows = np.reshape([face.box for face in later], (-1, 4)), []
+    for face in earlier:
+        if (shares := overlaps(face.box, boxes)).max(initial=0) > _SAME_BOX_IOU:
+            match = later[int(shares.argmax())]
+            rows.append([max(face.score, match.score), *(face.box + match.box) / 2])
+    return np.reshape(rows, (-1, 5))
 
 
 def _small_centres(faces: Sequence[Detection], least_score: float = 0) -> np.ndarray:
@@ -95,9 +125,9 @@ def _small_centres(faces: Sequence[Detection], least_score: float = 0) -> np.nda
     return boxes[boxes[:, 1, 1] - boxes[:, 0, 1] < _SMALL_PX].mean(axis=1)
 
 
-def _places_of_small_faces(faces: Sequence[Detection]) -> list[np.ndarray]:
+def _window_centres(centres: np.ndarray) -> list[np.ndarray]:
     places: list[np.ndarray] = []
-    for place in _small_centres(faces).round() - 0.5:
+    for place in centres.round() - 0.5:
         if not places or np.abs(places - place).max(axis=1).min() > _SAME_WINDOW_PX:
             places.append(place)
     return places
@@ -111,14 +141,20 @@ def _has_strayed(faces: Sequence[Detection], others: Sequence[Detection]) -> boo
     )
 
 
-def _thresholded(detector: Detector, image: np.ndarray, rows: np.ndarray, thorough: bool) -> SearchResult:
+def _in_one_pass(
+    detector: Detector, image: np.ndarray, rows: np.ndarray, known: np.ndarray = _NONE_KNOWN
+) -> SearchResult:
+    return _thresholded(detector, image, _rescored(detector, image, rows, known), _LEAST_IN_ONE_PASS)
+
+
+def _thresholded(detector: Detector, image: np.ndarray, rows: np.ndarray, least_score: float) -> SearchResult:
     found = SearchResult([], [])
-    for row in _scored(detector, image, rows, thorough):
+    for row in rows:
         least = float(np.interp(max(row[3:5] - row[1:3]), _SIZES_PX, _LEAST_SCORES))
         if THRESHOLD <= row[0] < least and detector.is_plausible(image, row):
             least = THRESHOLD  # as in the real-time detector
         least = max(least, _LEAST_ON_A_HEAD * any(_on_the_head(row[1:5], face) for face in found.faces))
-        if row[0] >= (least if thorough else max(least, _LEAST_IN_ONE_PASS)):
+        if row[0] >= max(least, least_score):
             found.faces.append(detection(image, row))
         elif row[0] >= _MIN_REVIEW_SCORE and not (overlaps(row[1:5], [face.box for face in found.faces]) > 0.1).any():
             found.passed_over.append(detection(image, row))
@@ -133,15 +169,17 @@ def _on_the_head(box: np.ndarray, face: Detection) -> bool:
     return bool(np.hypot(*(box - face.box).reshape(2, 2).mean(axis=0)) < 0.65 * height)
 
 
-def _scored(detector: Detector, image: np.ndarray, rows: np.ndarray, thorough: bool) -> np.ndarray:
+def _rescored(detector: Detector, image: np.ndarray, rows: np.ndarray, known: np.ndarray = _NONE_KNOWN) -> np.ndarray:
+    """The rows after non-maximum suppression, best first, each uncertain one with a surer score.
+
+    A row on one of the `known` boxes takes that one's score, unless its own is much higher.
+    """
     rows = non_maximum_suppression(rows)
     for number, row in enumerate(rows):
         if row[0] < CERTAIN_SCORE:
-            row[0] = _rescore(detector, image, row, _confident_boxes(rows[:number]))
-    if thorough:
-        rows = np.vstack(
-            [rows, *(_rolled_pass(detector, image, np.radians(roll), _confident_boxes(rows)) for roll in _ROLLS_DEG)]
-        )
+            scores = known[overlaps(row[1:5], known[:, 1:]) > _SAME_BOX_IOU, 0]
+            is_known = row[0] < scores.max(initial=-1) + _SCORE_SLACK
+            row[0] = scores.max() if is_known else _rescore(detector, image, row, _confident_boxes(rows[:number]))
     return non_maximum_suppression(rows)
 
 

@@ -13,6 +13,7 @@ from veilwing.anonymizer.body.person import Person
 from veilwing.anonymizer.privacy.attacks import pooled_attack
 from veilwing.anonymizer.privacy.bodies.picture import BodyPicture
 from veilwing.anonymizer.privacy.bodies.recognisers import PersonRecogniser
+from veilwing.anonymizer.privacy.gallery_cache import NO_CACHE, GalleryCache, gallery_seeds
 from veilwing.anonymizer.privacy.reidentification import Attack, KnownAnonymizer, anonymized_picture, fresh_draws
 from veilwing.core.threads import ordered_map, parallel_map
 
@@ -52,6 +53,7 @@ class BodyAttacker:
         rng: np.random.Generator,
         progress: Callable[[float], None],
         other_clothes: Sequence[BodyPicture] = (),
+        cache: GalleryCache = NO_CACHE,
     ) -> list[Attack]:
         """Matches the probes, singly and pooled by person, against the clear and the anonymized gallery.
 
@@ -63,8 +65,13 @@ class BodyAttacker:
         """
         clear, people = list(chain.from_iterable(gallery)), np.array([probe.person for probe in probes])
         both_days = [*clear, *other_clothes]
-        seeds = rng.integers(2**63, size=len(both_days)).tolist()
-        anonymized = parallel_map(self._anonymized, list(zip(both_days, seeds)), progress)
+        images, seeded = [each.image for each in both_days], list(zip(both_days, gallery_seeds(len(both_days))))
+        galleries = zip(
+            cache.clear("bodies", images, lambda: self._embedded(both_days)),
+            cache.anonymized(
+                "bodies", images, lambda: self._embedded(parallel_map(self._anonymized, seeded, progress))
+            ),
+        )
         draws = fresh_draws(people, rng) if any(probe.scene for probe in probes) else []
         jobs = [
             (probes[at], seed)
@@ -75,9 +82,10 @@ class BodyAttacker:
         drawn_people = np.concatenate([people, *(people[draw] for draw in draws)])
         tracks = np.concatenate([people, *([len(gallery) + n] * len(draw) for n, draw in enumerate(draws))])
         attacks = []
-        for recogniser in self.recognisers:
-            raw, hidden = (_embedded(recogniser, each) for each in ([probe.raw for probe in probes], pictures))
-            before, after = (np.split(_embedded(recogniser, each), [len(clear)]) for each in (both_days, anonymized))
+        for recogniser, raw, hidden, of_gallery in zip(
+            self.recognisers, self._embedded([probe.raw for probe in probes]), self._embedded(pictures), galleries
+        ):
+            before, after = (np.split(each, [len(clear)]) for each in of_gallery)
             known = {"clear": (before[0], before[0]), "anonymized": (after[0], before[0])}  # each with its control's
             if other_clothes:
                 known["anonymized, in other clothes"] = after[1], before[1]
@@ -100,10 +108,10 @@ class BodyAttacker:
         picture, seed = job
         return replace(picture, image=anonymized_picture(self.anonymizer, picture.image, seed))
 
-
-def _embedded(recogniser: PersonRecogniser, pictures: Sequence[BodyPicture]) -> np.ndarray:
-    jobs = [pictures[start : start + _PICTURES_A_JOB] for start in range(0, len(pictures), _PICTURES_A_JOB)]
-    return np.vstack(list(ordered_map(recogniser, jobs)))
+    def _embedded(self, pictures: Sequence[BodyPicture]) -> list[np.ndarray]:
+        """Each recogniser's embeddings, with a row for each picture."""
+        jobs = [pictures[start : start + _PICTURES_A_JOB] for start in range(0, len(pictures), _PICTURES_A_JOB)]
+        return [np.vstack(list(ordered_map(recogniser, jobs))) for recogniser in self.recognisers]
 
 
 def _hits(scores: np.ndarray, people: np.ndarray, tracks: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

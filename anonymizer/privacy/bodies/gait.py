@@ -9,6 +9,7 @@ import numpy as np
 
 from veilwing.anonymizer.privacy.bodies.picture import BodyPicture
 from veilwing.anonymizer.privacy.bodies.silhouette import SilhouetteRecogniser
+from veilwing.anonymizer.privacy.gallery_cache import NO_CACHE, GalleryCache
 from veilwing.anonymizer.privacy.reidentification import Attack
 
 NAME = "gait"
@@ -44,9 +45,12 @@ def gait_attack(
     gallery: Sequence[Sequence[BodyPicture]],
     strides_m: Sequence[float],
     silhouettes: SilhouetteRecogniser,
+    cache: GalleryCache = NO_CACHE,
 ) -> Attack:
     """Matches each walk to the heights in the gallery's pictures, and to its stride lengths at a brisk walk."""
-    heights_m = np.array([silhouettes.head_height_m([view.upright() for view in views]) for views in gallery])
+    uprights = [[view.upright() for view in views] for views in gallery]
+    images = [image for views in uprights for image in views]
+    [heights_m] = cache.clear("heights", images, lambda: [np.array(list(map(silhouettes.head_height_m, uprights)))])
 
     def guess(pictures: WalkPictures, distances_m: np.ndarray) -> int:
         if (stride_m := stride_length_m(pictures.legs, distances_m)) is None:

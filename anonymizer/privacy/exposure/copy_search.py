@@ -65,7 +65,9 @@ class Findings:
 class CopySearch:
     """The recent raw patches of one stream of frames. Memory is bounded by the frame rate and the number of people."""
 
-    def __init__(self) -> None:
+    def __init__(self, period_us: int = 0) -> None:
+        """With `period_us`, keypoints are matched in only one frame of each period, until that finds a copy."""
+        self._period_us, self._matched_us = period_us, -period_us
         self.patches: list[RawPatch] = []
         self._time_us = 0
         self._last_copies: dict[tuple[int, int], tuple[Match, int]] = {}  # by person and eye, with the delay
@@ -80,6 +82,8 @@ class CopySearch:
                 kept.append(patch)
                 seconds_kept.add(second)
         self.patches, self._time_us = [*kept, *new_patches], time_us
+        if time_us - self._matched_us >= self._period_us:
+            self._matched_us = time_us
 
     def find(self, output: EditedImage, eye: int, in_place: Collection[RawPatch]) -> Findings:
         """Searches the edited pixels of one eye's output.
@@ -91,10 +95,13 @@ class CopySearch:
         copies = [match for patch in pending if (match := self._guess(patch, output))]
         for patch in (*in_place, *(match.source for match in copies)):
             patch.found_us = self._time_us
+        if self._period_us and self._matched_us != self._time_us:
+            return Findings(copies, [])
         # Keypoints cost the most, and can tell nothing new of someone whose every patch is exposed and located.
         wanted = {patch.person for patch in self.patches if patch.found_us is None}
         wanted |= {patch.person for patch in _without_copy(pending, copies)}
-        copies = self._search([patch for patch in self.patches if patch.person in wanted], output) + copies
+        if matched := self._search([patch for patch in self.patches if patch.person in wanted], output):
+            copies, self._period_us = matched + copies, 0
         # A patch that is small or partly covered has few keypoints, but its surroundings show where to look.
         moved = [match for patch in _without_copy(pending, copies) if (match := self._find_moved(patch, output))]
         copies += [match for each in moved if (match := _copy_at(each.source, each.transform, output))]

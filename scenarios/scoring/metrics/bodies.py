@@ -43,13 +43,13 @@ class _Score:
 class BodyMetric:
     """The share of people, and of heads, that kept raw detail. It also samples the sightings as probes."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
+    def __init__(self, rng: np.random.Generator, search: CopySearch | None = None) -> None:
         self.has_labels = False  # whether the rig labels whole people
         self.leaks: list[Leak] = []  # those that the latest frame has shown
         self._scores: list[_Score] = []
         self._sample = Reservoir[_Score](_PROBES_A_PERSON, rng)
         self.walking = WalkSampler(rng.spawn(1)[0])
-        self._search, self._searched = CopySearch(), dict[RawPatch, _Score]()
+        self._search, self._searched = search or CopySearch(), dict[RawPatch, _Score]()
 
     @property
     def probes(self) -> list[BodyProbe]:

@@ -1,0 +1,110 @@
+"""Moving a new face along with the real one for a frame or two, which costs far less than reading and painting it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from veilwing.anonymizer.detection.boxes import centre_of, longer_side
+from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.imaging.cover import window
+from veilwing.anonymizer.imaging.crop import Crop
+from veilwing.anonymizer.tracking import Face
+
+_LONGEST_US = 85_000  # so a face is read at least 8 times a second, and in every frame of a slower camera
+_TEMPLATE_PX, _LEAST_CORRELATION = 32, 0.93
+_MOST_OFFSET_PX = 5  # in the template, between where the detector and the alignment put the face
+_ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
+_REACH = 1.3  # of a new head beyond the real face's box, in that box's size
+
+Paint = Callable[[np.ndarray], None]  # draws a new face into the covered image
+
+
+@dataclass(eq=False)
+class _Sprite:
+    """The pixels that one painting changed."""
+
+    corner: np.ndarray
+    image: np.ndarray
+    mask: np.ndarray
+
+    def paste(self, target: np.ndarray, shift: np.ndarray) -> None:
+        corner = self.corner + shift
+        area, start = window(corner + [(0, 0), np.subtract(self.mask.shape[::-1], 1)], target.shape, 0)
+        if (patch := target[area]).size:
+            x, y = start - corner
+            own = np.s_[y : y + patch.shape[0], x : x + patch.shape[1]]
+            cv2.copyTo(self.image[own], self.mask[own], patch)
+
+
+@dataclass(eq=False)
+class _Entry:
+    time_us: int
+    crop: Crop
+    template: np.ndarray  # the real face, which only ever gives a shift
+    regions: Sequence[np.ndarray]
+    sprite: _Sprite | None = None  # None for a plain cover
+
+
+class RecentPaintings:
+    """How each face of one eye's last frames was concealed."""
+
+    def __init__(self) -> None:
+        self._entries: dict[SurrogateIdentity, _Entry] = {}
+        self._time_us: int | None = None
+        self._is_fast = False  # whether frames come often enough for any reuse
+
+    def advance(self, time_us: int) -> None:
+        """Starts a frame, and forgets what is too old for it."""
+        self._is_fast = self._time_us is not None and 0 < time_us - self._time_us <= _LONGEST_US
+        self._entries = {key: each for key, each in self._entries.items() if 0 < time_us - each.time_us <= _LONGEST_US}
+        self._time_us = time_us
+
+    def moved(self, image: np.ndarray, face: Face) -> tuple[Sequence[np.ndarray], Paint | None] | None:
+        """The face's last regions and new face, shifted to where it is now. None if it has changed in any other way."""
+        if (entry := self._entries.get(face.surrogate)) is None:
+            return None
+        crop = replace(entry.crop, centre=centre_of(face.box))
+        try:
+            correlation, warp = cv2.findTransformECC(
+                entry.template, _grey(crop, image), np.eye(2, 3, dtype=np.float32), cv2.MOTION_TRANSLATION, _ITERATIONS
+            )
+        except cv2.error:  # it does not converge
+            return None
+        if not (correlation >= _LEAST_CORRELATION and np.abs(warp[:, 2]).max() <= _MOST_OFFSET_PX):
+            return None
+        # By whole pixels, since resampling would blur every other frame.
+        shift, sprite = (crop.centre + warp[:, 2] / crop.zoom - entry.crop.centre).round().astype(int), entry.sprite
+        return [region + shift for region in entry.regions], sprite and (lambda target: sprite.paste(target, shift))
+
+    def add(self, image: np.ndarray, face: Face, regions: Sequence[np.ndarray], paint: Paint | None) -> Paint | None:
+        """Remembers how a face of the raw image is concealed. Returns the `paint` to call, which keeps its result."""
+        self._entries.pop(face.surrogate, None)
+        area, corner = window(face.box.reshape(2, 2), image.shape, _REACH * longer_side(face.box))
+        if not (self._is_fast and _is_inside(regions, image.shape)):
+            return paint
+        crop = Crop(centre_of(face.box), longer_side(face.box), _TEMPLATE_PX)
+        entry = self._entries[face.surrogate] = _Entry(face.time_us, crop, _grey(crop, image), regions)
+
+        def paint_and_keep(target: np.ndarray) -> None:
+            assert paint
+            before = target[area].copy()
+            paint(target)
+            changes = cv2.cvtColor(cv2.compare(before, target[area], cv2.CMP_NE), cv2.COLOR_BGR2GRAY)
+            x, y, width, height = cv2.boundingRect(changes)
+            own = np.s_[y : y + height, x : x + width]
+            entry.sprite = _Sprite(corner + (x, y), target[area][own].copy(), changes[own].copy())
+
+        return paint and paint_and_keep
+
+
+def _is_inside(regions: Sequence[np.ndarray], shape: tuple[int, ...]) -> bool:
+    """Whether the first region, which holds the face, is whole. The rest of a cut face would come in unpainted."""
+    return bool((regions[0] >= 0).all() and (regions[0] < shape[1::-1]).all())
+
+
+def _grey(crop: Crop, image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(crop.cut(image), cv2.COLOR_BGR2GRAY)
