@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -63,7 +64,8 @@ def anonymize(
     if options.anonymizer_config.is_plugin and (options.review or options.edits):
         raise InputError(f"--review and --edits work on Veilwing's own tracks, and {options.method} has none.")
     anonymizer, chosen = _parts(options)
-    with single_threaded_libraries(), ExitStack() as stack:
+    # Pictures are opened on several threads, whose own `catch_warnings` could leave a filter behind.
+    with single_threaded_libraries(), warnings.catch_warnings(), ExitStack() as stack:
         review = None
         if options.review:
             from veilwing.scenarios.report.pages.review import open_review  # needs Jinja, which is not on board

@@ -26,6 +26,7 @@ from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.imaging.raster import median
 from veilwing.core.errors import unknown_name
 from veilwing.core.plugins import is_plugin
+from veilwing.core.threads import ordered_map
 
 CONFIRMED_SCORE = 0.6  # from this score up, a detection is taken for a face and not just covered in case
 CERTAIN_SCORE = 0.85  # and from this one up, it needs no re-detection in a crop
@@ -161,8 +162,9 @@ class Detector:
     def one_pass(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """Runs the network at one scale, in tiles to bound memory. Each tile keeps the faces centred in its core."""
         height, width = image.shape[:2]
-        passes = []
-        for top, left in product(range(0, height, _TILE_PX), range(0, width, _TILE_PX)):
+
+        def in_tile(start: tuple[int, int]) -> np.ndarray:
+            top, left = start
             corner = np.maximum((left - _TILE_RIM_PX, top - _TILE_RIM_PX), 0)
             tile = image[corner[1] : top + _TILE_PX + _TILE_RIM_PX, corner[0] : left + _TILE_PX + _TILE_RIM_PX]
             below, right = (_BORDER_PX + -side % 32 for side in tile.shape[:2])
@@ -171,8 +173,10 @@ class Detector:
             )
             rows[:, 1:] += np.tile(corner - _BORDER_PX, 7)
             centres = ((rows[:, 1:3] + rows[:, 3:5]) / 2).clip(0, (width - 1, height - 1)) - (left, top)
-            passes.append(rows[((centres >= -_BORDER_PX) & (centres < _TILE_PX + _BORDER_PX)).all(axis=1)])
-        return np.vstack(passes)
+            return rows[((centres >= -_BORDER_PX) & (centres < _TILE_PX + _BORDER_PX)).all(axis=1)]
+
+        starts = list(product(range(0, height, _TILE_PX), range(0, width, _TILE_PX)))
+        return np.vstack(list(ordered_map(in_tile, starts, threads=2))) if len(starts) > 1 else in_tile(starts[0])
 
     def is_plausible(self, image: np.ndarray, row: np.ndarray) -> bool:
         """Returns whether to keep a row.

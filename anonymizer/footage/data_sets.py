@@ -19,6 +19,7 @@ from veilwing.core.errors import InputError
 
 _NUMBERED_PERIOD_US = 100_000  # taken for frames that have no times
 _NUMBER = re.compile(r"(.*?)(\d+(?:\.\d+)?)")
+_FEWEST_FRAMES = 3  # two portraits can be as alike as two frames
 _SAMPLED_PAIRS, _THUMBNAIL, _LEAST_CORRELATION = 5, (64, 48), 0.9
 _TEXT_ENDINGS = (".txt", ".csv", ".yaml")
 _RIGHT_OF = {
@@ -140,7 +141,7 @@ def _numbered(paths: Sequence[Path]) -> dict[int, Path]:
     largest: list[tuple[float, Path]] = max([[], *groups.values()], key=len)
     frames = [path for _, path in sorted(largest)]
     pairs = list(zip(frames, frames[1:]))[:: len(frames) // _SAMPLED_PAIRS + 1]
-    if not pairs or np.median([_likeness(*pair) for pair in pairs]) < _LEAST_CORRELATION:
+    if len(frames) < _FEWEST_FRAMES or np.median([_likeness(*pair) for pair in pairs]) < _LEAST_CORRELATION:
         return {}
     return {number * _NUMBERED_PERIOD_US: path for number, path in enumerate(frames)}
 

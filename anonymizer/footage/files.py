@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import metadata
+from itertools import groupby
 from pathlib import Path
 from typing import Callable, Iterator, Sequence, Tuple, Union
 
@@ -38,9 +39,11 @@ from veilwing.anonymizer.footage.streams import Streams
 from veilwing.anonymizer.footage.video_formats import Encoding
 from veilwing.anonymizer.footage.video_reader import VideoReader, top_8_bits
 from veilwing.anonymizer.footage.video_writer import VideoOptions, recording
+from veilwing.anonymizer.pipeline import BuiltinAnonymizer
 from veilwing.core.errors import InputError, RigError, VeilwingError
 from veilwing.core.files import atomic_write
 from veilwing.core.frames import AnonymizedFrame, RawFrame
+from veilwing.core.threads import ordered_map
 
 
 @dataclass(frozen=True)
@@ -120,17 +123,24 @@ class Footage:
         return self._summary
 
     def each(self, source: Path, target: Path, names: Sequence[str]) -> Iterator[tuple[str, Summary | VeilwingError]]:
-        """The default `Worker`: anonymizes the named files in turn, and yields each name with its summary or error."""
-        for name in names:
-            try:
-                if (source / name).is_dir() and (data_set := self._data_sets(source).get(name)):
-                    output = target / data_set.folder.relative_to(source)
-                    write = partial(self._data_set, data_set, output)
-                    yield name, self._counted(name, output, write, self._edits_in(source))
-                else:
-                    yield name, self._file(source / name, target / name, name)
-            except InputError as error:
-                yield name, error
+        """The default `Worker`: anonymizes the named files, and yields each name with its summary or error.
+
+        A video keeps all cores busy by itself, and pictures share them. A review or a plug-in gets them one by one.
+        """
+        is_shared = self._review is None and isinstance(self._anonymizer, BuiltinAnonymizer)
+        outcome = partial(self._outcome, source, target)
+        for is_picture, group in groupby(names, lambda name: kind_of(source / name) == PICTURE):
+            yield from (ordered_map if is_picture and is_shared else map)(outcome, group)
+
+    def _outcome(self, source: Path, target: Path, name: str) -> tuple[str, Summary | VeilwingError]:
+        try:
+            if (source / name).is_dir() and (data_set := self._data_sets(source).get(name)):
+                output = target / data_set.folder.relative_to(source)
+                write = partial(self._data_set, data_set, output)
+                return name, self._counted(name, output, write, self._edits_in(source))
+            return name, self._file(source / name, target / name, name)
+        except InputError as error:
+            return name, error
 
     def _folder(self, source: Path, target: Path, worker: Worker) -> None:
         here, there, summary = source.resolve(), target.resolve(), self._summary

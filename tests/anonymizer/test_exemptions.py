@@ -48,7 +48,7 @@ def test_marks_on_the_page_download_as_edits_that_do_what_the_page_says(run, pag
     assert run(review=tmp_path / "review")[1] == (True, True)
     check_page(tmp_path / "review/review.html", "a.png")
     page.locator(".cards > div", has_text="Covered, and perhaps no face").locator("input").check()
-    assert "Uncovers whatever is under this cover" in page.inner_text("#marks")
+    assert "Uncovers whatever this cover hides" in page.inner_text("#marks")
     summary, covered = run(downloaded())
     assert covered == (True, False) and [track.score for track in summary.spared] == [0.45]
 

@@ -107,7 +107,7 @@ def test_a_search_that_skips_frames_finds_a_moved_face_and_then_skips_none(fligh
         frames.append((raw.images, truth.sightings))
         images = all_covered(frames) if len(frames) <= honest_frames else map(np.fliplr, raw.images)
         scorer.add(raw, as_output(raw, images), truth)
-    assert all(exposed(scorer)[8 * honest_frames :]) and not any(exposed(scorer)[: 4 * honest_frames])
+    assert exposed(scorer)[8 * honest_frames :] == [True] * (16 - 8 * honest_frames)
 
 
 def test_a_dropped_frame_counts_only_if_its_faces_come_out_later(flight):

@@ -65,7 +65,7 @@ def _correction(moment: FlaggedFrame, tracks: dict[tuple[str, str | None, str | 
 
 
 def _sparing(track: Track) -> Mark:
-    what = "whatever is under this cover, even if it is a face"
+    what = "whatever this cover hides, even a face,"
     if track.score >= CONFIRMED_SCORE:
         what = "this person's real face"
     frames = len(set(track.boxes[:, 0].tolist()))
