@@ -46,7 +46,7 @@ class Canvas:
             return
         mask = polygons_mask([polygon - corner for polygon in polygons], under.shape).astype(np.float32)
         if placed is None:
-            over: np.ndarray = np.broadcast_to(paint.astype(np.float32), under.shape)
+            over: np.ndarray = cv2.repeat(paint.astype(np.float32).reshape(1, 1, 3), *mask.shape)
         else:
             matrix = np.column_stack([placed[:, :2], placed[:, 2] - corner])
             over = cv2.warpAffine(paint, matrix, under.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
@@ -59,5 +59,6 @@ class Canvas:
             mask_lit, kept = mask * light, kept * (1 - 2 * _SHADOW * height.clip(max=0.5))
         else:
             mask_lit = mask
-        under[:] = under * cv2.merge([kept] * 3) + over * cv2.merge([mask_lit] * 3)
+        cv2.multiply(under, cv2.merge([kept] * 3), under)
+        cv2.accumulateProduct(over, cv2.merge([mask_lit] * 3), under)
         np.maximum(self.alpha[area], mask, out=self.alpha[area])

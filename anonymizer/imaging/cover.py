@@ -45,9 +45,8 @@ def covered(image: np.ndarray, regions: Sequence[np.ndarray]) -> np.ndarray:
     while masks:
         area, mask = masks.pop()
         # One fill serves the regions that lie within its window, as a face's does within its head's.
-        inner = [each for each in masks if _is_within(each[0], area)]
-        masks = [each for each in masks if not _is_within(each[0], area)]
-        for (rows, columns), other in inner:
+        for index in reversed([index for index, each in enumerate(masks) if _is_within(each[0], area)]):
+            (rows, columns), other = masks.pop(index)
             top, left = rows.start - area[0].start, columns.start - area[1].start
             mask[top : top + other.shape[0], left : left + other.shape[1]] |= other
         cv2.copyTo(_inpainted(image[area], hidden[area]), mask, result[area])
@@ -76,7 +75,11 @@ def _masks(regions: Sequence[np.ndarray], shape: tuple[int, ...]) -> tuple[np.nd
 
 
 def _is_within(inner: _Area, outer: _Area) -> bool:
-    return all(b.start <= a.start and a.stop <= b.stop for a, b in zip(inner, outer))
+    (rows, columns), (all_rows, all_columns) = inner, outer
+    return bool(
+        all_columns.start <= columns.start <= columns.stop <= all_columns.stop
+        and all_rows.start <= rows.start <= rows.stop <= all_rows.stop
+    )
 
 
 def _inpainted(patch: np.ndarray, hidden: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ from veilwing.core.frames import megapixels
 _FILES = ("generator.onnx", "detail.onnx", "face_space.npz")
 _MARGIN, _MARGIN_PX = 0.045, 6  # around a mask, whose rim and exact outline name people; the first in its longer side
 _HEAD_COVER = 1.7  # of a face's box
-_CANVAS_STATURES_PX = (110, 420)  # a small figure is supersampled, and a large one is enlarged
+_CANVAS_STATURES_PX = (110, 320)  # a small figure is supersampled, and a large one is enlarged
 _FACE_FROM_PX, _MOST_FACE_YAW, _FACE_WIDTH = 26, math.radians(50), 0.66  # the first and last by the head's height
 _USUAL_LEVEL = 165  # of the brighter parts of a scene in ordinary light
 _GRAIN = 2.5
@@ -82,14 +82,10 @@ class WholePerson:
             return
         canvas = Canvas(*(max(round(zoom * side), 1) for side in patch.shape[1::-1]))
         draw_figure(canvas, skeleton.scaled(zoom, corner), outfit)
-        colour, alpha = (_as_seen(layer, patch.shape) for layer in (canvas.colour, canvas.alpha))
         # Where the person's mask ends, as at a desk in front of them, the figure ends too.
-        inside = polygon_mask(region - corner, patch.shape).astype(np.float32)
-        grain = _GRAIN * np.random.default_rng([person.surrogate.seed, abs(person.time_us)]).standard_normal(
-            alpha.shape
-        )
-        lit = cv2.transform(colour, light) + (alpha * grain.astype(np.float32))[..., None]
-        patch[:] = (patch * (1 - inside * alpha)[..., None] + lit * inside[..., None]).round().clip(0, 255)
+        inside = polygon_mask(region - corner, patch.shape)
+        rng = np.random.default_rng([person.surrogate.seed, abs(person.time_us)])
+        _composite(patch, canvas, light, inside, rng)
         if cv2.pointPolygonTest(region, skeleton.head.tolist(), False) > 0:
             self._paint_face(image, person, skeleton, outfit, light)
 
@@ -129,7 +125,14 @@ def _light(covered_image: np.ndarray) -> np.ndarray:
     return gains[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3)
 
 
-def _as_seen(layer: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A canvas's layer at the image's size, and as soft as a camera's picture."""
-    interpolation = cv2.INTER_AREA if len(layer) > shape[0] else cv2.INTER_LINEAR
-    return cv2.resize(cv2.GaussianBlur(layer, (3, 3), 0.6), shape[1::-1], interpolation=interpolation)
+def _composite(
+    patch: np.ndarray, canvas: Canvas, light: np.ndarray, inside: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Lays the lit canvas over a patch in place, where the mask `inside` is 1, with a camera's softness and grain."""
+    grain = _GRAIN * canvas.alpha * rng.standard_normal(canvas.alpha.shape, np.float32)
+    colour, alpha = (cv2.GaussianBlur(each, (3, 3), 0.6) for each in (canvas.colour, canvas.alpha))
+    lit = cv2.add(cv2.transform(colour, light), cv2.merge([grain] * 3), dtype=cv2.CV_8U)
+    kept = cv2.convertScaleAbs(alpha, alpha=-255, beta=255)
+    interpolation = cv2.INTER_AREA if len(lit) > len(patch) else cv2.INTER_LINEAR
+    lit, kept = (cv2.resize(each, patch.shape[1::-1], interpolation=interpolation) for each in (lit, kept))
+    cv2.copyTo(cv2.add(cv2.multiply(patch, cv2.merge([kept] * 3), scale=1 / 255), lit), inside, patch)

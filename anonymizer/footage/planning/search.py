@@ -37,7 +37,7 @@ _SIZES_PX, _LEAST_SCORES = (10, 20, 90, 170), (0.28, 0.12, 0.17, 0.45)
 _LEAST_IN_ONE_PASS, _LEAST_ON_A_HEAD = 0.22, 0.35
 _MIN_REVIEW_SCORE = 0.12
 _SURE_AT_HALF = 0.7  # a small face with this score at half resolution needs no window
-_SAME_BOX_IOU, _SCORE_SLACK, _NONE_KNOWN = 0.3, 0.25, np.zeros((0, 5))
+_SAME_BOX_IOU, _SCORE_SLACK = 0.3, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +83,9 @@ def search_between_keyframes(
 ) -> SearchResult:
     """Searches a frame between keyframes: at half resolution, and at full resolution only near their small faces.
 
-    A box that both keyframes have scored is not scored again.
+    A box that a keyframe has scored is not scored again, and a faint one that neither has is dropped.
     """
-    known, small = _in_both(before, after), _small_centres(before.faces + after.faces)
+    known, small = _scored_boxes(before, after), _small_centres(before.faces + after.faces)
     is_uncertain = _has_strayed(before.faces, after.faces) or _has_strayed(after.faces, before.faces)
     is_crowded = len(_window_centres(small)) * _WINDOW_PX**2 > 0.6 * image[..., 0].size
     if is_uncertain or is_crowded or min(image.shape[:2]) < _HALVED_FROM_PX:
@@ -109,15 +109,9 @@ def _preferring(first: list[Detection], others: list[Detection]) -> list[Detecti
     return first + [face for face in others if not (overlaps(face.box, boxes) > 0.3).any()]
 
 
-def _in_both(before: SearchResult, after: SearchResult) -> np.ndarray:
-    """Rows of score and box for what two keyframes both have at about one place. The score is the higher one."""
-    earlier, later = ([*each.faces, *each.passed_over] for each in (before, after))
-    boxes, rows = np.reshape([face.box for face in later], (-1, 4)), []
-    for face in earlier:
-        if (shares := overlaps(face.box, boxes)).max(initial=0) > _SAME_BOX_IOU:
-            match = later[int(shares.argmax())]
-            rows.append([max(face.score, match.score), *(face.box + match.box) / 2])
-    return np.reshape(rows, (-1, 5))
+def _scored_boxes(*results: SearchResult) -> np.ndarray:
+    """Rows of score and box for all that these searches have accepted or passed over."""
+    return np.reshape([(face.score, *face.box) for each in results for face in each.faces + each.passed_over], (-1, 5))
 
 
 def _small_centres(faces: Sequence[Detection], least_score: float = 0) -> np.ndarray:
@@ -142,7 +136,7 @@ def _has_strayed(faces: Sequence[Detection], others: Sequence[Detection]) -> boo
 
 
 def _in_one_pass(
-    detector: Detector, image: np.ndarray, rows: np.ndarray, known: np.ndarray = _NONE_KNOWN
+    detector: Detector, image: np.ndarray, rows: np.ndarray, known: np.ndarray | None = None
 ) -> SearchResult:
     return _thresholded(detector, image, _rescored(detector, image, rows, known), _LEAST_IN_ONE_PASS)
 
@@ -169,18 +163,22 @@ def _on_the_head(box: np.ndarray, face: Detection) -> bool:
     return bool(np.hypot(*(box - face.box).reshape(2, 2).mean(axis=0)) < 0.65 * height)
 
 
-def _rescored(detector: Detector, image: np.ndarray, rows: np.ndarray, known: np.ndarray = _NONE_KNOWN) -> np.ndarray:
+def _rescored(detector: Detector, image: np.ndarray, rows: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
     """The rows after non-maximum suppression, best first, each uncertain one with a surer score.
 
-    A row on one of the `known` boxes takes that one's score, unless its own is much higher.
+    Given the keyframes' `known` rows, a row on one of them takes its score, unless its own is much higher.
     """
     rows = non_maximum_suppression(rows)
     for number, row in enumerate(rows):
-        if row[0] < CERTAIN_SCORE:
-            scores = known[overlaps(row[1:5], known[:, 1:]) > _SAME_BOX_IOU, 0]
-            is_known = row[0] < scores.max(initial=-1) + _SCORE_SLACK
-            row[0] = scores.max() if is_known else _rescore(detector, image, row, _confident_boxes(rows[:number]))
-    return non_maximum_suppression(rows)
+        if row[0] >= CERTAIN_SCORE:
+            continue
+        if known is not None:
+            score = known[overlaps(row[1:5], known[:, 1:]) > _SAME_BOX_IOU, 0].max(initial=0)
+            if row[0] < max(score + _SCORE_SLACK, THRESHOLD):
+                row[0] = score
+                continue
+        row[0] = _rescore(detector, image, row, _confident_boxes(rows[:number]))
+    return non_maximum_suppression(rows[rows[:, 0] > 0])
 
 
 def _confident_boxes(rows: np.ndarray) -> np.ndarray:
