@@ -50,7 +50,8 @@ def show_sweep(console: Console, sweep: Sweep, folder: Path) -> None:
         passed = f"{sum(bool(run.passed) for run in group.runs)} of {len(group.runs)}"
         table.add_row(Text(group.label), passed, *(number(_mean(group, metric)) for metric in _IN_TERMINAL))
     lines = [
-        f"{label}: {each.metric} {each.expected} is {each.finding}, at {number(each.pooled.value)}."
+        f"{label}: {each.metric} {each.expected} is {each.finding}"
+        + ("." if each.pooled.value is None else f", at {number(each.pooled.value)}.")
         for label, criteria in sweep.pooled.items()
         for each in criteria
     ]
