@@ -24,7 +24,7 @@ from benchmarks.twin_clips import write_twin_clip
 from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.footage.kinds import PICTURE, kind_of
 from veilwing.anonymizer.footage.pictures import files_under, pictures_under, read_picture
-from veilwing.anonymizer.footage.video_reader import VideoReader
+from veilwing.anonymizer.footage.video.reader import VideoReader
 from veilwing.core.errors import InputError
 from veilwing.core.frames import RawFrame
 

@@ -13,7 +13,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from veilwing.anonymizer.footage.pictures import read_picture, write_picture
-from veilwing.anonymizer.footage.video_writer import video_writer
+from veilwing.anonymizer.footage.video.writer import video_writer
 
 RATE_HZ = 30
 _FACES, _FACE_PX = range(8, 13), range(30, 80)
@@ -64,4 +64,4 @@ def _panned(data: Path, size: tuple[int, int], frames: int) -> Iterator[np.ndarr
         centre = picture.shape[1] * (0.5 + 0.04 * np.sin(number / 25)), boxes[:, 3].mean() + 8 * np.sin(number / 17)
         matrix = np.column_stack([zoom * np.eye(2), np.divide(size, 2) - zoom * np.array(centre)])
         image = cv2.warpAffine(picture, matrix, size, borderMode=cv2.BORDER_REPLICATE)
-        yield cv2.add(image, rng.integers(_NOISE_LEVELS, size=image.shape, dtype=np.uint8))
+        yield cv2.add(image, np.asarray(rng.integers(_NOISE_LEVELS, size=image.shape, dtype=np.uint8)))

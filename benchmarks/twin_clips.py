@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from veilwing.anonymizer.footage.video_writer import video_writer
+from veilwing.anonymizer.footage.video.writer import video_writer
 from veilwing.hil.flight.mavlink_client import MavlinkClient
 from veilwing.hil.flight.pilot import Pilot
 from veilwing.hil.flight.plan import FlightPlan

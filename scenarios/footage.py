@@ -16,7 +16,7 @@ from veilwing.anonymizer.factory import LoadedAnonymizer, load_anonymizer
 from veilwing.anonymizer.footage.edits import read_edits
 from veilwing.anonymizer.footage.files import Footage, FootageOptions, Summary
 from veilwing.anonymizer.footage.kinds import PICTURE, kind_of
-from veilwing.anonymizer.footage.video_formats import Encoding
+from veilwing.anonymizer.footage.video.formats import Encoding
 from veilwing.anonymizer.methods.factory import MethodOptions
 from veilwing.core.errors import InputError, RigError, VeilwingError
 from veilwing.core.jobs import Engine

@@ -74,10 +74,12 @@ class PeopleFound:
         own = np.concatenate([np.maximum(own[:2], box[:2]), np.minimum(own[2:], box[2:])])
         return own if (own[2:] > own[:2]).all() else None
 
-    def outlines_within(self, polygon: np.ndarray, least: float, added: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def outlines_within(
+        self, polygon: np.ndarray, least: float, added: Sequence[np.ndarray], margin_px: int = 0
+    ) -> list[np.ndarray]:
         """The outlines of those parts of a polygon in which the probability of a person reaches `least`.
 
-        The polygons in `added`, which lie within it, are merged with them.
+        The polygons in `added`, which lie within it, are merged with them. The mask is first widened by `margin_px`.
         """
         height, width = self.mask.shape
         area, corner = window(polygon, (round(height / self.mask_zoom), round(width / self.mask_zoom)), _PAST_EDGE_PX)
@@ -85,6 +87,8 @@ class PeopleFound:
         matrix = np.column_stack([self.mask_zoom * np.eye(2), self.mask_zoom * (corner + 0.5) - 0.5])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         probability = cv2.warpAffine(self.mask, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        if margin_px:
+            probability = cv2.dilate(probability, np.ones((1, 2 * margin_px + 1), np.uint8))
         inside = polygon_mask(polygon - corner, probability.shape) & (probability >= 255 * least)
         inside |= polygons_mask([each - corner for each in added], inside.shape)
         contours = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]

@@ -19,6 +19,8 @@ _HEAD_HEIGHT_M = 0.25
 _COVER_SHARE = 0.85  # of a head's box. The cover reaches a quarter further, as it does around a face's box.
 _COVER_DROP = 0.06  # of its height, since a chin matters more than the top of the hair
 _SHOWS_FACE, _FACE_MARGIN = -0.3, 0.16  # as `Head.facing`, and in the size of the box
+_TURNED, _PROFILE_MARGIN = 0.3, 0.45  # likewise
+_NOSE_PX = 7  # how far a profile's nose and lips may reach beyond the mask, which is coarse
 _NEAR_HEAD_PX, _CHIN_MARGIN = 56, 0.3
 # A head is inferred in the top of a body's box, down to so many of its widths. A wider box without one is mostly legs.
 _TOP_WIDTHS, _WIDEST_HEADLESS_PX, _SURE_TOP, _EDGE_PX = 1.3, 80, 0.85, 8
@@ -87,7 +89,7 @@ def kept_to_people(face: Face, found: PeopleFound, core: np.ndarray | None = Non
     if face.confirmed and most < _SURELY_SOMEONE:
         return face
     polygons = found.outlines_within(
-        box_region(face.box), _COVERED_FROM * most, [] if core is None else [box_region(core)]
+        box_region(face.box), _COVERED_FROM * most, [] if core is None else [box_region(core)], _NOSE_PX
     )
     return replace(face, cover=tuple(polygon - face.box[:2] for polygon in polygons))
 
@@ -105,11 +107,13 @@ def _core_of(head: Face) -> np.ndarray | None:
 def _cover_of(box: np.ndarray, head: Head) -> np.ndarray:
     """A head that probably shows its face gets a margin. The others are many, and it would cost keypoints.
 
-    From above, the network's box ends at a cap's brim, and a near face shows below it.
+    From above, the network's box ends at a cap's brim, and a near face shows below it. In profile the box can end
+    at the hair.
     """
     size = longer_side(box)
     box = grown_box(box, _FACE_MARGIN * size) if head.facing[1] > _SHOWS_FACE else box
-    return box + (0, 0, 0, _CHIN_MARGIN * size * (size >= _NEAR_HEAD_PX))
+    ahead = _PROFILE_MARGIN * size * head.facing[0] * (abs(head.facing[0]) > _TURNED)
+    return box + (min(ahead, 0), 0, max(ahead, 0), _CHIN_MARGIN * size * (size >= _NEAR_HEAD_PX))
 
 
 def _inferred_heads(found: PeopleFound, faces: Sequence[Face]) -> list[Head]:

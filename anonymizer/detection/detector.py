@@ -72,7 +72,8 @@ class Detector:
         plain_rows, lit_rows = self._plain_and_lit_rows(image, lit, PROPOSAL_THRESHOLD, PROPOSAL_THRESHOLD)
         upright = self._likely(image, np.vstack([plain_rows, lit_rows[lit_rows[:, 0] >= THRESHOLD]]))
         weak = plain_rows if lit is image else lit_rows
-        rolled = self.rolled(image, lit, upright, weak)
+        proposals = np.vstack([weak[:, :5], sideways_proposals(self.one_pass, lit)])
+        rolled = self._rolled(image, lit, upright, proposals)
         kept = [face for face in upright if not overlaps_any(face.box, [each.box for each in rolled])]
         return sorted(kept + rolled + self._cut(image, lit, kept + rolled, weak), key=lambda face: -face.score)
 
@@ -116,14 +117,10 @@ class Detector:
         )
         return [detection(image, row) for row in likely if self.is_plausible(image, row)]
 
-    def rolled(
-        self, image: np.ndarray, lit: np.ndarray, upright: Sequence[Detection], weak: np.ndarray
+    def _rolled(
+        self, image: np.ndarray, lit: np.ndarray, upright: Sequence[Detection], proposals: np.ndarray
     ) -> list[Detection]:
-        """Rolled faces among the `weak` rows, the sideways proposals and the `upright` detections.
-
-        `lit` is the image after `correct_exposure`.
-        """
-        proposals = np.vstack([weak[:, :5], sideways_proposals(self.one_pass, lit)])
+        """Faces among the proposals, and those of the `upright` detections that are really rolled."""
         boxes = [face.box for face in upright if face.score < _CLEARLY_UPRIGHT]
         boxes = [box for box in boxes if longer_side(box) >= SMALLEST_PROPOSAL_PX]
         boxes += best_proposals(proposals, [face.box for face in upright], lit.shape)

@@ -90,7 +90,8 @@ def _edit(kind: str, entry: Any) -> Edit:
     if not _numbers(times, 2, _MOST_S) or times[0] > times[1]:
         raise InputError(f"In {json.dumps(entry)}, from and to must be seconds, and in that order.")
     place = tuple(box) if "box" in entry else None
-    return Edit(kind == "add", entry.get("file"), entry.get("topic"), entry.get("track"), place, *map(float, times))
+    start_s, end_s = map(float, times)
+    return Edit(kind == "add", entry.get("file"), entry.get("topic"), entry.get("track"), place, start_s, end_s)
 
 
 def _numbers(values: Any, count: int, limit: float) -> bool:

@@ -19,8 +19,8 @@ from av import FFmpegError
 from rich.progress import Progress, TaskID
 
 from veilwing.anonymizer.factory import LoadedAnonymizer
-from veilwing.anonymizer.footage.data_set_writer import DataSetWriter
-from veilwing.anonymizer.footage.data_sets import DataSet, data_sets_among
+from veilwing.anonymizer.footage.data_sets.layouts import DataSet, data_sets_among
+from veilwing.anonymizer.footage.data_sets.writer import DataSetWriter
 from veilwing.anonymizer.footage.edits import Edit, SparedTrack
 from veilwing.anonymizer.footage.kinds import (
     BAG,
@@ -36,9 +36,9 @@ from veilwing.anonymizer.footage.resume_manifest import ResumeManifest
 from veilwing.anonymizer.footage.review import Review
 from veilwing.anonymizer.footage.stills import Still, changed_mask
 from veilwing.anonymizer.footage.streams import Streams
-from veilwing.anonymizer.footage.video_formats import Encoding
-from veilwing.anonymizer.footage.video_reader import VideoReader, top_8_bits
-from veilwing.anonymizer.footage.video_writer import VideoOptions, recording
+from veilwing.anonymizer.footage.video.formats import Encoding
+from veilwing.anonymizer.footage.video.reader import VideoReader, top_8_bits
+from veilwing.anonymizer.footage.video.writer import VideoOptions, recording
 from veilwing.anonymizer.pipeline import BuiltinAnonymizer
 from veilwing.core.errors import InputError, RigError, VeilwingError
 from veilwing.core.files import atomic_write

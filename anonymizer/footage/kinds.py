@@ -14,8 +14,8 @@ from veilwing.anonymizer.footage.pictures import (
     picture_format,
     raw_file_error,
 )
-from veilwing.anonymizer.footage.video_formats import VIDEO_ENDINGS
-from veilwing.anonymizer.footage.video_reader import is_video
+from veilwing.anonymizer.footage.video.formats import VIDEO_ENDINGS
+from veilwing.anonymizer.footage.video.reader import is_video
 from veilwing.core.errors import InputError
 
 PICTURE, VIDEO, BAG = "picture", "video", "bag"

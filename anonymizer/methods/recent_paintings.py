@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Callable, Sequence
 
 import cv2
@@ -78,7 +79,7 @@ class RecentPaintings:
             return None
         # By whole pixels, since resampling would blur every other frame.
         shift, sprite = (crop.centre + warp[:, 2] / crop.zoom - entry.crop.centre).round().astype(int), entry.sprite
-        return [region + shift for region in entry.regions], sprite and (lambda target: sprite.paste(target, shift))
+        return [region + shift for region in entry.regions], partial(sprite.paste, shift=shift) if sprite else None
 
     def add(self, image: np.ndarray, face: Face, regions: Sequence[np.ndarray], paint: Paint | None) -> Paint | None:
         """Remembers how a face of the raw image is concealed. Returns the `paint` to call, which keeps its result."""

@@ -11,7 +11,7 @@ import av
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.footage.video_reader import VideoReader, open_container
+from veilwing.anonymizer.footage.video.reader import VideoReader, open_container
 from veilwing.core.errors import InputError, RigError
 from veilwing.hil.cameras.gstreamer import gstreamer_frames
 from veilwing.hil.config import CameraConfig

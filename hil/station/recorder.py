@@ -10,7 +10,7 @@ from pathlib import Path
 
 import av
 
-from veilwing.anonymizer.footage.video_writer import live_recording
+from veilwing.anonymizer.footage.video.writer import live_recording
 from veilwing.core.clock import now_us
 from veilwing.core.frames import AnonymizedFrame
 from veilwing.core.mailbox import Mailbox

@@ -10,8 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.footage.video_formats import Encoding
-from veilwing.anonymizer.footage.video_writer import VideoOptions, video_writer
+from veilwing.anonymizer.footage.video.formats import Encoding
+from veilwing.anonymizer.footage.video.writer import VideoOptions, video_writer
 from veilwing.core.frames import AnonymizedFrame, RawFrame
 from veilwing.slam_eval.metrics.keypoints import Retention
 

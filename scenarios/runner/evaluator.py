@@ -229,9 +229,8 @@ class RunEvaluator:
         return metrics, face_scores, body_scores
 
     def _gallery_cache(self) -> GalleryCache:
-        recognisers = [
-            (each.name, each.version) for each in (*self.attacker.recognisers, *self._body_attacker.recognisers)
-        ]
+        recognisers = [(each.name, each.version) for each in self.attacker.recognisers]
+        recognisers += [(each.name, each.version) for each in self._body_attacker.recognisers]
         anonymizer = repr((self.anonymizer.name, self.anonymizer.detector_name, self.config.anonymizer))
         is_ours = self._is_built_in and not is_plugin(self.config.anonymizer.detector)
         return GalleryCache(repr((self.attacker.aligner.name, recognisers)), anonymizer if is_ours else None)

@@ -64,7 +64,8 @@ def _reaching(
     along, outward, _ = _axes(reach, chest.rotation @ (mirror * _ELBOW)).T
     # The law of cosines gives the angle between the upper arm and the line from shoulder to wrist.
     a, b, c = np.linalg.norm([upper, lower, reach], axis=1)
-    angle = np.arccos(np.clip((a**2 + c**2 - b**2) / (2 * a * c), -1, 1))
+    cosine = (a**2 + c**2 - b**2) / (2 * a * c)
+    angle = np.arccos(np.clip(cosine, -0.999, 0.999))  # out of reach it stays a little bent, or the elbow has no axis
     elbow = a * (np.cos(angle) * along + np.sin(angle) * outward)
     fingers, palm = (head.rotation @ (mirror * each) for each in (target.fingers, target.palm))
     hinged = _axes(reach - elbow, elbow) @ _axes(lower, upper).T

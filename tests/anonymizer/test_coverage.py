@@ -13,8 +13,8 @@ from veilwing.anonymizer.footage.planning.keyframe_detection import detect_in_st
 from veilwing.anonymizer.footage.planning.plan import BOX, FRAME, TRACK
 from veilwing.anonymizer.footage.planning.planner import Planner
 from veilwing.anonymizer.footage.planning.search import SearchResult, search
-from veilwing.anonymizer.footage.video_reader import VideoReader
-from veilwing.anonymizer.footage.video_writer import video_writer
+from veilwing.anonymizer.footage.video.reader import VideoReader
+from veilwing.anonymizer.footage.video.writer import video_writer
 from veilwing.core.errors import InputError
 from veilwing.core.frames import RawFrame
 from veilwing.scenarios.footage import AnonymizeOptions, anonymize

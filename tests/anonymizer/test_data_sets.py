@@ -7,7 +7,7 @@ from PIL import Image
 from test_bags import showing
 
 from veilwing import AnonymizeOptions, anonymize
-from veilwing.anonymizer.footage.data_sets import data_sets_among
+from veilwing.anonymizer.footage.data_sets.layouts import data_sets_among
 from veilwing.slam_eval.datasets.layouts import read_sequence
 
 FACE = np.s_[75:130, 70:122]

@@ -10,8 +10,8 @@ from test_bags import showing
 
 from veilwing import AnonymizeOptions, InputError, anonymize
 from veilwing.anonymizer.footage.pictures import read_picture
-from veilwing.anonymizer.footage.spherical import tag_as_equirectangular
-from veilwing.anonymizer.footage.video_reader import VideoReader
+from veilwing.anonymizer.footage.video.reader import VideoReader
+from veilwing.anonymizer.footage.video.spherical import tag_as_equirectangular
 
 XMP = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'

@@ -12,8 +12,8 @@ from rich.progress import Progress
 
 from veilwing.anonymizer.footage.files import Footage, FootageOptions
 from veilwing.anonymizer.footage.pictures import read_picture
-from veilwing.anonymizer.footage.video_reader import VideoReader
-from veilwing.anonymizer.footage.video_writer import video_writer
+from veilwing.anonymizer.footage.video.reader import VideoReader
+from veilwing.anonymizer.footage.video.writer import video_writer
 from veilwing.anonymizer.pipeline import BuiltinAnonymizer
 from veilwing.anonymizer.privacy.exposure.raw_detail import raw_detail_share
 from veilwing.core.errors import InputError, RigError
@@ -293,7 +293,7 @@ def test_a_full_disk_stops_a_folder_at_once_and_leaves_no_half(anonymize, photo,
 # Once half a file lies there, it signals itself in a place that drops the exception, as PyAV can.
 STOPPING = """
 import contextlib, pathlib, signal, threading
-from veilwing.anonymizer.footage.video_writer import _Pictures
+from veilwing.anonymizer.footage.video.writer import _Pictures
 from veilwing.cli import main
 def flush(pictures, flush=_Pictures.flush):
     flush(pictures)

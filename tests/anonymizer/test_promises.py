@@ -12,7 +12,7 @@ from veilwing.anonymizer.face.face_space import IDENTITY_SIZE
 from veilwing.anonymizer.face.skin_tone import Tone
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.face.synthesis import Synthesizer
-from veilwing.anonymizer.footage.video_writer import recording
+from veilwing.anonymizer.footage.video.writer import recording
 from veilwing.anonymizer.imaging.cover import box_region, covered
 from veilwing.anonymizer.imaging.raster import polygon_mask, polygons_mask
 from veilwing.anonymizer.methods.factory import MethodOptions, load_method

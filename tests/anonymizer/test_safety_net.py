@@ -11,6 +11,7 @@ from support.staged_people import staging
 
 from veilwing.anonymizer.body.interpolation import interpolated
 from veilwing.anonymizer.body.person import Head, PeopleFound
+from veilwing.anonymizer.body.safety_net import SafetyNet
 from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.detection.detector import Detection, Detector
 from veilwing.anonymizer.factory import load_anonymizer
@@ -18,8 +19,8 @@ from veilwing.anonymizer.footage.edits import Edit, apply_edits
 from veilwing.anonymizer.footage.files import Footage, FootageOptions
 from veilwing.anonymizer.footage.planning.planner import Planner
 from veilwing.anonymizer.footage.planning.search import SearchResult
-from veilwing.anonymizer.footage.video_reader import VideoReader
-from veilwing.anonymizer.footage.video_writer import video_writer
+from veilwing.anonymizer.footage.video.reader import VideoReader
+from veilwing.anonymizer.footage.video.writer import video_writer
 from veilwing.anonymizer.frame_tracker import FrameTracker
 from veilwing.anonymizer.imaging.raster import polygons_mask
 from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS
@@ -192,3 +193,13 @@ def test_a_lost_face_is_covered_where_people_are_or_all_over_if_nobody_surely_is
     cover = polygons_mask(lost.regions, (240, 240))
     assert cover[105:135, 100:112].all()
     assert cover[110:130, 118:132].any() != is_trimmed
+
+
+@pytest.mark.parametrize("way", [-1, 1])
+def test_a_profiles_nose_is_covered_beyond_the_heads_box_and_the_mask(way):
+    mask = np.zeros((200, 200), np.uint8)
+    mask[80:, 80:120] = 255
+    found = PeopleFound([], [Head(np.array([88.0, 80, 112, 108]), 0.9, np.array([0.95 * way, 0.1]))], mask, 1)
+    [[head]] = SafetyNet(np.random.default_rng(0), 0.12).update(0, [found], [[]])
+    covered = polygons_mask(head.regions, mask.shape)
+    assert covered[96, 100 + 24 * way] and not covered[96, 100 - 24 * way]

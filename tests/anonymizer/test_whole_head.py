@@ -16,7 +16,7 @@ from veilwing.anonymizer.face.landmarks import OUTLINE, five_points, mesh_indice
 from veilwing.anonymizer.face.skin_tone import Tone
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.face.synthesis import new_face
-from veilwing.anonymizer.footage.video_reader import VideoReader
+from veilwing.anonymizer.footage.video.reader import VideoReader
 from veilwing.anonymizer.imaging.raster import polygon_mask
 from veilwing.anonymizer.methods.factory import MethodOptions, load_method
 from veilwing.anonymizer.methods.proxy.method import portrait

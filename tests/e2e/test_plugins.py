@@ -8,9 +8,9 @@ import pytest
 from support.sequences import write_dotted_kitti
 
 from veilwing import AnonymizeOptions, EvaluateOptions, InputError, SlamOptions, anonymize, evaluate, study_slam
-from veilwing.anonymizer.footage.video_formats import Encoding
-from veilwing.anonymizer.footage.video_reader import VideoReader
-from veilwing.anonymizer.footage.video_writer import VideoOptions, video_writer
+from veilwing.anonymizer.footage.video.formats import Encoding
+from veilwing.anonymizer.footage.video.reader import VideoReader
+from veilwing.anonymizer.footage.video.writer import VideoOptions, video_writer
 
 PLUGINS = """
 def negative(seed):

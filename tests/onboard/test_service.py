@@ -18,8 +18,8 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
 from veilwing import AnonymizerConfig, load_anonymizer
-from veilwing.anonymizer.footage.video_formats import Encoding
-from veilwing.anonymizer.footage.video_writer import VideoOptions, video_writer
+from veilwing.anonymizer.footage.video.formats import Encoding
+from veilwing.anonymizer.footage.video.writer import VideoOptions, video_writer
 from veilwing.anonymizer.privacy.exposure.raw_detail import raw_detail_share
 from veilwing.core.camera import CAMERAS
 from veilwing.core.clock import WallClock, Workload, now_us

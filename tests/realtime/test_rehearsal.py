@@ -19,8 +19,8 @@ import pytest
 from support.hil_bench import Line, wait_for
 
 from veilwing import RunOptions, load_scenario, run
-from veilwing.anonymizer.footage.video_reader import VideoReader
-from veilwing.anonymizer.footage.video_writer import live_recording
+from veilwing.anonymizer.footage.video.reader import VideoReader
+from veilwing.anonymizer.footage.video.writer import live_recording
 from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed
 from veilwing.core.clock import now_us
 from veilwing.core.frames import AnonymizedFrame

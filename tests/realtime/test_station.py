@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from veilwing.anonymizer.footage.video_reader import VideoReader
+from veilwing.anonymizer.footage.video.reader import VideoReader
 
 expect.set_options(timeout=60_000)
 

@@ -16,7 +16,7 @@ from veilwing.anonymizer.footage.bags.depth_messages import depth_decoder, is_de
 from veilwing.anonymizer.footage.bags.errors import Damaged, undecodable
 from veilwing.anonymizer.footage.bags.image_messages import picture_decoder
 from veilwing.anonymizer.footage.bags.video_messages import codec_of, video_frames
-from veilwing.anonymizer.footage.data_sets import right_of
+from veilwing.anonymizer.footage.data_sets.layouts import right_of
 from veilwing.anonymizer.footage.depth import boxes_at, without_faces
 from veilwing.anonymizer.footage.planning.plan import Plan
 from veilwing.anonymizer.footage.streams import SecondPass, Streams

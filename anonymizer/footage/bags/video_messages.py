@@ -12,8 +12,8 @@ import av
 import numpy as np
 
 from veilwing.anonymizer.footage.pictures import refuse_if_huge
-from veilwing.anonymizer.footage.video_formats import Encoding, pixel_format
-from veilwing.anonymizer.footage.video_reader import reformatter
+from veilwing.anonymizer.footage.video.formats import Encoding, pixel_format
+from veilwing.anonymizer.footage.video.reader import reformatter
 from veilwing.core.errors import InputError
 from veilwing.core.frames import AnonymizedFrame
 

@@ -22,7 +22,6 @@ from veilwing.anonymizer.detection.detector import (
     overlaps,
     to_full_resolution,
 )
-from veilwing.anonymizer.detection.roll_proposals import PROPOSAL_THRESHOLD
 from veilwing.anonymizer.imaging.crop import Crop
 
 LIKELY = 0.45  # from this score up, a face is followed
@@ -57,9 +56,7 @@ def search(detector: Detector, image: np.ndarray, thorough: bool) -> SearchResul
     if not thorough:
         return _in_one_pass(detector, image, detector.rows(image, _FAINT_IN_ONE_PASS))
     rows = np.vstack([detector.rows(image, _FAINT), *_mirrored_passes(detector, image, _ENLARGED_UP_TO_PIXELS)])
-    rows = _rescored(detector, image, rows)
-    rolled = [_rolled_pass(detector, image, np.radians(roll), _confident_boxes(rows)) for roll in _ROLLS_DEG]
-    return _thresholded(detector, image, non_maximum_suppression(np.vstack([rows, *rolled])), 0)
+    return _at_any_roll(detector, image, rows)
 
 
 def search_video_keyframe(detector: Detector, image: np.ndarray) -> SearchResult:
@@ -67,15 +64,12 @@ def search_video_keyframe(detector: Detector, image: np.ndarray) -> SearchResult
 
     Weak boxes that only the extra passes find are dropped, or they would flash up once a second.
     """
-    weak = detector.rows(image, PROPOSAL_THRESHOLD)
-    rows = weak[weak[:, 0] >= _FAINT_IN_ONE_PASS]
+    rows = detector.rows(image, _FAINT_IN_ONE_PASS)
     quick = _in_one_pass(detector, image, rows)
     rows = np.vstack([rows, *_mirrored_passes(detector, image, _IN_VIDEO_UP_TO_PIXELS)])
-    thorough = _thresholded(detector, image, _rescored(detector, image, rows), 0)
-    likely = [face for face in thorough.faces if face.score >= LIKELY]
-    rolled = detector.rolled(image, correct_exposure(image), likely, weak)
-    likely = _preferring([face for face in rolled if face.score >= CONFIRMED_SCORE], likely)
-    return replace(quick, faces=_preferring(likely, quick.faces))
+    likely = [face for face in _at_any_roll(detector, image, rows).faces if face.score >= LIKELY]
+    boxes = [face.box for face in likely]
+    return replace(quick, faces=likely + [face for face in quick.faces if not (overlaps(face.box, boxes) > 0.3).any()])
 
 
 def search_between_keyframes(
@@ -93,20 +87,14 @@ def search_between_keyframes(
     large = to_full_resolution(detector.rows(half_resolution(image), _FAINT_IN_ONE_PASS))
     passes = [large[(large[:, 0] >= THRESHOLD) | (large[:, 4] - large[:, 2] > _SMALL_PX / 2)]]
     sure = large[large[:, 0] >= _SURE_AT_HALF, 1:5]
-    is_found = ((sure[:, :2] < small[:, None]) & (small[:, None] < sure[:, 2:])).all(axis=2).any(axis=1)
-    for place in _window_centres(small[~is_found]):
+    missed = [each for each in small if not ((sure[:, :2] < each) & (each < sure[:, 2:])).all(axis=1).any()]
+    for place in _window_centres(np.reshape(missed, (-1, 2))):
         window = Crop(place, _WINDOW_PX, _WINDOW_PX).cut(image, cv2.BORDER_CONSTANT)
         rows = detector.network(correct_exposure(window, image), _FAINT_IN_ONE_PASS)
         rows = rows[((rows[:, 1:5] > 4) & (rows[:, 1:5] < _WINDOW_PX - 4)).all(axis=1)]  # not those that it cuts
         rows[:, 1:] += np.tile(place - (_WINDOW_PX - 1) / 2, 7)
         passes.append(rows)
     return _in_one_pass(detector, image, np.vstack(passes), known)
-
-
-def _preferring(first: list[Detection], others: list[Detection]) -> list[Detection]:
-    """All of `first`, and those of the others that overlap none of them."""
-    boxes = [face.box for face in first]
-    return first + [face for face in others if not (overlaps(face.box, boxes) > 0.3).any()]
 
 
 def _scored_boxes(*results: SearchResult) -> np.ndarray:
@@ -133,6 +121,12 @@ def _has_strayed(faces: Sequence[Detection], others: Sequence[Detection]) -> boo
     return any(
         np.abs(ends - centre).max(axis=1).min(initial=np.inf) > _SMALL_PX for centre in _small_centres(faces, LIKELY)
     )
+
+
+def _at_any_roll(detector: Detector, image: np.ndarray, rows: np.ndarray) -> SearchResult:
+    rows = _rescored(detector, image, rows)
+    rolled = [_rolled_pass(detector, image, np.radians(roll), _confident_boxes(rows)) for roll in _ROLLS_DEG]
+    return _thresholded(detector, image, non_maximum_suppression(np.vstack([rows, *rolled])), 0)
 
 
 def _in_one_pass(

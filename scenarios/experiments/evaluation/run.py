@@ -12,7 +12,7 @@ from rich.progress import Progress
 from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.factory import load_anonymizer
-from veilwing.anonymizer.footage.video_reader import VideoReader
+from veilwing.anonymizer.footage.video.reader import VideoReader
 from veilwing.anonymizer.methods.factory import MethodOptions
 from veilwing.anonymizer.models.hub import models_folder
 from veilwing.anonymizer.privacy.face_observation import FaceObserver

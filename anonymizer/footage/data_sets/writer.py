@@ -9,7 +9,7 @@ from typing import Iterator
 import numpy as np
 from PIL import Image
 
-from veilwing.anonymizer.footage.data_sets import DataSet, FrameSequence
+from veilwing.anonymizer.footage.data_sets.layouts import DataSet, FrameSequence
 from veilwing.anonymizer.footage.depth import boxes_at, without_faces
 from veilwing.anonymizer.footage.location import COORDINATE_WORDS, TOPIC_WORDS, is_global, names_location, words_of
 from veilwing.anonymizer.footage.pictures import open_picture, picture_format

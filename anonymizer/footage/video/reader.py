@@ -17,7 +17,7 @@ from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from veilwing.anonymizer.footage.pictures import refuse_if_huge
-from veilwing.anonymizer.footage.spherical import projection_of
+from veilwing.anonymizer.footage.video.spherical import projection_of
 from veilwing.core.errors import InputError
 from veilwing.core.frames import RawFrame
 

@@ -15,10 +15,10 @@ from av.video.reformatter import Colorspace
 from av.video.stream import VideoStream
 from PIL import Image
 
-from veilwing.anonymizer.footage.side_tracks import SideTracks
-from veilwing.anonymizer.footage.spherical import tag_as_equirectangular
-from veilwing.anonymizer.footage.video_formats import Container, Encoding, container_for, pixel_format
-from veilwing.anonymizer.footage.video_reader import VideoReader, open_container, reformatter, top_8_bits
+from veilwing.anonymizer.footage.video.formats import Container, Encoding, container_for, pixel_format
+from veilwing.anonymizer.footage.video.reader import VideoReader, open_container, reformatter, top_8_bits
+from veilwing.anonymizer.footage.video.side_tracks import SideTracks
+from veilwing.anonymizer.footage.video.spherical import tag_as_equirectangular
 from veilwing.core.errors import InputError
 from veilwing.core.files import atomic_write
 from veilwing.core.frames import AnonymizedFrame, side_by_side

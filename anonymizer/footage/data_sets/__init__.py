@@ -1,0 +1,1 @@
+"""Folders of frames, as SLAM data sets are stored."""
