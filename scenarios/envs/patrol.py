@@ -16,6 +16,8 @@ from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.models.hub import models_folder
+from veilwing.anonymizer.pipeline import BuiltinAnonymizer
+from veilwing.anonymizer.privacy.exposure.copy_search import BUILT_IN_PERIOD_US, CopySearch
 from veilwing.core.errors import InputError
 from veilwing.hil.control.commands import Velocity
 from veilwing.hil.control.observation import (
@@ -89,7 +91,8 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
         self.close()
         seeds = self.np_random.integers(2**63, size=2).tolist()
         self._episode = episode = Episode(self._scenario, seeds, self._portraits, self._anonymizer, self._slam)
-        self._scorer = PrivacyScorer(self._detector, self.np_random, probe_px=sys.maxsize)  # only exposure is wanted
+        search = CopySearch(BUILT_IN_PERIOD_US if isinstance(self._anonymizer, BuiltinAnonymizer) else 0)
+        self._scorer = PrivacyScorer(self._detector, self.np_random, probe_px=sys.maxsize, search=search)  # no probes
         self._build, self._started_us = ObservationBuilder(episode.rig.camera), 0
         observation, info = self._fly(episode, Velocity())
         self._visited = {_cell(info["position"])}

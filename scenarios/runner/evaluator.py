@@ -21,7 +21,7 @@ from veilwing.anonymizer.privacy.bodies.attack import BodyAttacker
 from veilwing.anonymizer.privacy.bodies.gait import gait_attack
 from veilwing.anonymizer.privacy.bodies.recognisers import load_person_recognisers
 from veilwing.anonymizer.privacy.bodies.silhouette import SilhouetteRecogniser
-from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch
+from veilwing.anonymizer.privacy.exposure.copy_search import BUILT_IN_PERIOD_US, CopySearch
 from veilwing.anonymizer.privacy.gallery_cache import NO_CACHE, GalleryCache
 from veilwing.anonymizer.privacy.recognisers import load_recognisers
 from veilwing.anonymizer.privacy.reidentification import Attack, Attacker
@@ -68,7 +68,6 @@ from veilwing.scenarios.scoring.visibility import REQUIRED_WIDTH_PX
 from veilwing.slam_eval.backends.feeder import SlamFeeder
 
 _FACES_SHARE = 0.8  # of the attacks' time, for the progress bar
-_SEARCH_OURS_EVERY_US = 1_000_000  # our methods move no pixels, so a copy would be a fault in them
 _ONLY_FACES = "this rig or recording labels only faces"
 
 
@@ -96,7 +95,7 @@ class RunEvaluator:
             closing(SlamFeeder(self._slam.start(slam_camera(spec, self.config), folder / "slam-raw.log"))) as raw_slam,
             recording_video(folder, spec.camera_hz, self._options.save_frames) as video,
         ):
-            period_us = _SEARCH_OURS_EVERY_US if self._is_built_in else 0
+            period_us = BUILT_IN_PERIOD_US if self._is_built_in else 0
             rng = np.random.default_rng([spec.seed, 1])
             privacy = PrivacyScorer(self.attacker.aligner, rng, search=CopySearch(period_us))
             bodies = BodyMetric(np.random.default_rng([spec.seed, 5]), CopySearch(period_us))

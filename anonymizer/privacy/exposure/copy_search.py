@@ -14,6 +14,7 @@ from veilwing.anonymizer.privacy.exposure.matching import Candidate, candidates
 from veilwing.anonymizer.privacy.exposure.registration import Registration
 from veilwing.anonymizer.privacy.exposure.template import Template
 
+BUILT_IN_PERIOD_US = 1_000_000  # for the built-in methods, which move no pixels unless they have a fault
 _ALL_FOR_US, _SOME_FOR_US = 3_000_000, 10_000_000  # after the first, one patch a person and second is kept
 _SECOND_US = 1_000_000
 _MIN_SUBJECT_SUPPORT, _MIN_SURROUNDINGS_SUPPORT = 0.1, 1.5
