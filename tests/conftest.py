@@ -40,7 +40,10 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.fixture(scope="session", autouse=True)
 def _as_on_a_new_machine(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("VEILWING_CACHE", str(tmp_path_factory.mktemp("cache")))
+        folder = tmp_path_factory.getbasetemp()  # under xdist each worker's lies in the session's
+        patch.setenv(
+            "VEILWING_CACHE", str((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "cache")
+        )
         patch.delenv("GITHUB_STEP_SUMMARY", raising=False)
         patch.delenv("VEILWING_MODELS", raising=False)
         patch.delenv("ORT_DISABLE_TELEMETRY")

@@ -13,6 +13,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from veilwing import AnonymizeOptions, InputError, anonymize
 from veilwing.anonymizer.footage import resume_manifest
+from veilwing.core import files
 
 XYZ = np.random.default_rng(0).uniform(1, 5, (12, 3)).astype("<f4")
 SECRET = b"\xa7"  # each byte of colour in a cloud
@@ -289,8 +290,9 @@ def test_a_folder_is_done_again_after_other_settings_or_other_code(tmp_path, mon
         return summary.already_done, len(contents(tmp_path / "out/a.bag"))
 
     assert [run(), run(), run(keep_location=True), run(), run()] == [(0, 1), (1, 1), (0, 2), (0, 1), (1, 1)]
-    (tmp_path / "code/footage").mkdir(parents=True)
-    monkeypatch.setattr(resume_manifest, "__file__", str(tmp_path / "code/footage/resume_manifest.py"))
+    (tmp_path / "code/anonymizer").mkdir(parents=True)
+    monkeypatch.setattr(files, "__file__", str(tmp_path / "code/core/files.py"))
+    monkeypatch.setattr(resume_manifest, "source_digest", files.source_digest.__wrapped__)
     for source in ("leaking", "fixed"):
-        (tmp_path / "code/footage/bags.py").write_text(source)
+        (tmp_path / "code/anonymizer/bags.py").write_text(source)
         assert [run(), run()] == [(0, 1), (1, 1)]

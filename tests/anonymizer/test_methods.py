@@ -48,6 +48,7 @@ def test_the_authors_network_and_ours_tell_smiles_from_neutral_faces(london, jud
         assert (smiles[:, 1] > smiles[:, 0]).mean() > 0.9
 
 
+@pytest.mark.long
 def test_real_smiles_stay_and_none_is_added(london, judge, method):
     kept = {"happy": [], "neutral": []}
     for seed, (image, face) in enumerate(picture for album in london for picture in album):

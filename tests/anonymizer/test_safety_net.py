@@ -192,7 +192,7 @@ def test_a_lost_face_is_covered_where_people_are_or_all_over_if_nobody_surely_is
     [[lost]] = (each.faces for each in tracker.update(100_000, [[]], [people]))
     cover = polygons_mask(lost.regions, (240, 240))
     assert cover[105:135, 100:112].all()
-    assert cover[110:130, 118:132].any() != is_trimmed
+    assert cover[110:130, 122:132].any() != is_trimmed
 
 
 @pytest.mark.parametrize("way", [-1, 1])

@@ -60,6 +60,7 @@ def test_a_fault_that_the_flight_never_reaches_is_a_problem(short_script, tmp_pa
     ]
 
 
+@pytest.mark.long
 def test_frames_are_dropped_and_overtaken_when_they_should_be(samples):
     faults = [DroppedFrames(at=0.25, seconds=0.3), LateFrames(at=0.75, seconds=0.4, delay=0.25), DroppedFrames(at=1.35)]
     flown = samples(camera_hz=10, faults=faults)

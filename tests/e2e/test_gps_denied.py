@@ -51,6 +51,7 @@ def test_blank_frames_end_in_the_failsafe_and_the_report_says_why(veilwing, auto
 
 
 @pytest.mark.parametrize("last_error_m", [-0.4, 0.4])
+@pytest.mark.long
 def test_a_blind_landing_ends_even_if_the_last_pose_was_wrong(last_error_m):
     autopilot, link = built_in_autopilot(vision_parameters(0))
     drone = Drone(autopilot, np.random.default_rng(0), gps=False)

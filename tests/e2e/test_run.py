@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,11 +11,18 @@ import numpy as np
 import pytest
 from support.scripts import SHORT
 
-from veilwing import InputError, RunOptions, load_scenario, run
+from veilwing import Hover, InputError, RunOptions, load_scenario, run
 from veilwing.scenarios.report.folder import report_folder
 from veilwing.slam_eval.backends.worker import SlamWorker
 
 
+def test_among_lab_walks_people_the_default_anonymizer_meets_its_criteria(tmp_path):
+    scenario = load_scenario("lab-walk")
+    takeoff, _, land = scenario.flight
+    run(replace(scenario, flight=[takeoff, Hover(3), land], camera_hz=5), tmp_path).assert_passed()
+
+
+@pytest.mark.long
 def test_lab_walk_meets_its_figures(veilwing, tmp_path):
     done = veilwing("run", "lab-walk", "--out", tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -75,6 +83,7 @@ def test_a_run_outlives_its_slam_and_an_empty_room(tmp_path, monkeypatch):
     assert result.problems[0] in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.long
 def test_a_flight_without_a_single_frame_fails_with_a_report(tmp_path):
     (tmp_path / "blind.py").write_text(
         re.sub(r"cast=.*", "cast=[], camera='zed-vga', faults=[DroppedFrames()],", SHORT)

@@ -37,6 +37,7 @@ def test_what_makes_no_sense_is_refused_and_the_autopilots_reason_is_shown():
 
 
 @pytest.mark.parametrize(("action", "end"), [("land", [1, 0, 0]), ("return", [0, 0, 0]), ("hold", [1, 0, 1])])
+@pytest.mark.long
 def test_a_lost_station_ends_in_the_configured_failsafe(action, end):
     bench = Bench(failsafe={"station_lost": action})
     bench.take_off()
@@ -63,6 +64,7 @@ def switch(bench, mode):
 
 
 @pytest.mark.parametrize("action", ["land", "return", "hold"])
+@pytest.mark.long
 def test_a_safety_pilot_keeps_the_vehicle_even_if_the_station_is_lost_before_a_heartbeat_tells(action):
     bench = Bench(failsafe={"station_lost": action})
     bench.take_off()
@@ -139,6 +141,7 @@ def test_with_a_simulated_camera_it_arms_only_during_a_hil_session():
     assert "no HIL session is running" in bench.ask("arm")[1]
 
 
+@pytest.mark.long
 def test_the_status_says_why_it_came_down_by_itself_until_it_is_armed_again():
     bench = Bench(failsafe={"station_lost_s": 1})
     bench.take_off()

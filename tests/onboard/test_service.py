@@ -99,8 +99,12 @@ def fail_then_hang(_, image, calls=[]):
     time.sleep(600)
 Detector.__call__ = fail_then_hang"""
     toml = f'[camera]\nsource = "{clip("a.mp4")}"\n[autopilot]\nlink = "{os.ttyname(port)}"'
+
+    def has_dropped_both(status):
+        return len(status.problems) == 2 and "2 frames" in status.problems[0]
+
     with onboard(toml, stuck) as (address, process), connect_to_companion(address, "station", token) as (connection, _):
-        problems = next_of(connection, Status, lambda status: len(status.problems) == 2).problems
+        problems = next_of(connection, Status, has_dropped_both).problems
         assert problems == ["The anonymizer dropped 2 frames on ValueError.", "No frames come from the camera."]
         os.read(board, 9999)
         assert mavlink.MAVLink(None).parse_buffer(os.read(board, 9999))[0].get_type() == "HEARTBEAT"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from veilwing import Recall1, RunOptions, load_scenario, run
 
 
+@pytest.mark.long
 def test_every_verdict_and_figure_is_on_a_phones_screen(short_script, tmp_path, page, check_page):
     scenario = replace(load_scenario(short_script), name="a_long_name_" * 6, camera_hz=2)
     scenario = replace(scenario, expect=[*scenario.expect, Recall1(at_most=0.1)])

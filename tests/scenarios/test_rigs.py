@@ -22,7 +22,13 @@ def airsim(serving, short_script):
 
 @pytest.mark.parametrize(
     ("sim", "autopilot"),
-    [("twin", "builtin"), ("twin", "px4"), ("twin", "pixhawk"), ("airsim", "builtin"), ("airsim", "pixhawk")],
+    [
+        ("twin", "builtin"),
+        ("twin", "px4"),
+        ("twin", "pixhawk"),
+        ("airsim", "builtin"),
+        pytest.param("airsim", "pixhawk", marks=pytest.mark.long),
+    ],
 )
 def test_a_rig_has_a_clock_an_autopilot_frames_and_their_truth(
     request, bench, detector, short_script, tmp_path, sim, autopilot

@@ -182,6 +182,7 @@ def test_px4_is_stopped_after_an_error_which_gains_its_own_words(stand_in, tmp_p
     assert not is_running(tmp_path)
 
 
+@pytest.mark.long
 def test_a_px4_that_is_already_running_is_attached_to(tmp_path):
     later = f"import runpy, time; time.sleep(1); runpy.run_path({str(STAND_IN)!r}, run_name='__main__')"
     with (

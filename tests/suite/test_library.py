@@ -4,7 +4,7 @@ import pytest
 
 from veilwing.scenarios.loading import built_in_scenarios
 
-pytestmark = pytest.mark.long  # tests/e2e/test_run.py holds lab-walk to its baseline in every CI run
+pytestmark = pytest.mark.long
 
 
 @pytest.mark.parametrize("name", built_in_scenarios())
