@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from veilwing import Recall1, RunOptions, load_scenario, run
 
 

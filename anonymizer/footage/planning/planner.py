@@ -186,6 +186,9 @@ class Planner:
             if any(each.found and each.paintable for each in own):
                 return
             moved = None if lost else template.follow_to(buffered.greys[face.eye])
+            followed = [each.box for each in faces if each.found and each.found.score == FOLLOWED and each not in own]
+            if moved and not face.paintable and _among(moved.box, followed, 0.6):
+                return  # a doubtful face that flickers would otherwise be followed once for each of its tracks
             others = [each.box for each in faces if each.found and each.paintable]
             if moved and not _among(moved.box, others):
                 shift = (moved.box - template.box).reshape(2, 2).mean(axis=0) / max(seen_us - buffered.time_us, 1)
