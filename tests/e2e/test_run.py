@@ -19,7 +19,8 @@ from veilwing.slam_eval.backends.worker import SlamWorker
 def test_among_lab_walks_people_the_default_anonymizer_meets_its_criteria(tmp_path):
     scenario = load_scenario("lab-walk")
     takeoff, _, land = scenario.flight
-    run(replace(scenario, flight=[takeoff, Hover(3), land], camera_hz=5), tmp_path).assert_passed()
+    result = run(replace(scenario, flight=[takeoff, Hover(3), land], camera_hz=5), tmp_path)
+    assert [each.metric for each in result.criteria if not each.passed] == [] and result.passed
 
 
 @pytest.mark.long

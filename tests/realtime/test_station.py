@@ -63,6 +63,7 @@ def test_the_page_flies_the_twin_and_a_lost_station_ends_in_the_failsafe(bench, 
     assert "the station flew" in json.loads((tmp_path / "run/report.json").read_text())["caveats"]["flight_error_m"]
 
 
+@pytest.mark.long
 def test_a_page_and_a_station_that_restart_in_flight_show_the_flight_so_far(bench, page, short_script, tmp_path):
     usb, telem2 = bench.board()
     onboard = bench.onboard(telem2, '[failsafe]\nstation_lost = "hold"\nstation_lost_s = 2')
