@@ -19,6 +19,7 @@ _LONGEST_US = 85_000  # so a face is read at least 8 times a second, and in ever
 _TEMPLATE_PX, _LEAST_CORRELATION = 32, 0.93
 _MOST_OFFSET_PX = 5  # in the template, between where the detector and the alignment put the face
 _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
+_TAPS = np.arange(-3, 4)
 _REACH = 1.3  # of a new head beyond the real face's box, in that box's size
 
 Paint = Callable[[np.ndarray], None]  # draws a new face into the covered image
@@ -33,12 +34,15 @@ class _Sprite:
     mask: np.ndarray
 
     def paste(self, target: np.ndarray, shift: np.ndarray) -> None:
-        corner = self.corner + shift
+        """Draws it `shift` pixels from where it was. Rounding would make it shake, and bilinear sampling blur it."""
+        corner, offsets = self.corner + shift.round().astype(int), _TAPS + (shift - shift.round())[:, None]
+        lanczos = np.sinc(offsets) * np.sinc(offsets / _TAPS.max())
+        image = cv2.sepFilter2D(self.image, -1, *(lanczos / lanczos.sum(axis=1, keepdims=True)))
         area, start = window(corner + [(0, 0), np.subtract(self.mask.shape[::-1], 1)], target.shape, 0)
         if (patch := target[area]).size:
             x, y = start - corner
             own = np.s_[y : y + patch.shape[0], x : x + patch.shape[1]]
-            cv2.copyTo(self.image[own], self.mask[own], patch)
+            cv2.copyTo(image[own], self.mask[own], patch)
 
 
 @dataclass(eq=False)
@@ -77,8 +81,7 @@ class RecentPaintings:
             return None
         if not (correlation >= _LEAST_CORRELATION and np.abs(warp[:, 2]).max() <= _MOST_OFFSET_PX):
             return None
-        # By whole pixels, since resampling would blur every other frame.
-        shift, sprite = (crop.centre + warp[:, 2] / crop.zoom - entry.crop.centre).round().astype(int), entry.sprite
+        shift, sprite = crop.centre + warp[:, 2] / crop.zoom - entry.crop.centre, entry.sprite
         return [region + shift for region in entry.regions], partial(sprite.paste, shift=shift) if sprite else None
 
     def add(self, image: np.ndarray, face: Face, regions: Sequence[np.ndarray], paint: Paint | None) -> Paint | None:

@@ -30,7 +30,7 @@ def test_a_face_that_only_moves_is_read_in_every_third_frame_and_its_new_face_ke
     assert times == [0, 33_333, 133_332]
     faces = [image[40:, 40 + 7 * number :][:, : photo.shape[1]] for number, image in enumerate(outputs)]
     assert not any(showing(photo, face) for face in faces)
-    assert np.array_equal(faces[1][85:125, 80:112], faces[3][85:125, 80:112])
+    assert np.abs(faces[1].astype(int) - faces[3])[85:125, 80:112].mean() < 1.5
 
 
 def test_a_slow_cameras_faces_are_read_in_every_frame(photo, play):
