@@ -127,10 +127,10 @@ class Footage:
 
         A video keeps all cores busy by itself, and pictures share them. A review or a plug-in gets them one by one.
         """
-        is_shared = self._review is None and isinstance(self._anonymizer, BuiltinAnonymizer)
+        may_use_threads = self._review is None and isinstance(self._anonymizer, BuiltinAnonymizer)
         outcome = partial(self._outcome, source, target)
         for is_picture, group in groupby(names, lambda name: kind_of(source / name) == PICTURE):
-            yield from (ordered_map if is_picture and is_shared else map)(outcome, group)
+            yield from (ordered_map if is_picture and may_use_threads else map)(outcome, group)
 
     def _outcome(self, source: Path, target: Path, name: str) -> tuple[str, Summary | VeilwingError]:
         try:

@@ -19,7 +19,7 @@ _LONGEST_US = 85_000  # so a face is read at least 8 times a second, and in ever
 _TEMPLATE_PX, _LEAST_CORRELATION = 32, 0.93
 _MOST_OFFSET_PX = 5  # in the template, between where the detector and the alignment put the face
 _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
-_TAPS = np.arange(-3, 4)
+_TAPS = np.arange(-3, 4)  # of the Lanczos filter that shifts a sprite by a fraction of a pixel
 _REACH = 1.3  # of a new head beyond the real face's box, in that box's size
 
 Paint = Callable[[np.ndarray], None]  # draws a new face into the covered image
@@ -87,9 +87,9 @@ class RecentPaintings:
     def add(self, image: np.ndarray, face: Face, regions: Sequence[np.ndarray], paint: Paint | None) -> Paint | None:
         """Remembers how a face of the raw image is concealed. Returns the `paint` to call, which keeps its result."""
         self._entries.pop(face.surrogate, None)
-        area, corner = window(face.box.reshape(2, 2), image.shape, _REACH * longer_side(face.box))
-        if not (self._is_fast and _is_inside(regions, image.shape)):
+        if not (self._is_fast and _is_inside(regions[0], image.shape)):
             return paint
+        area, corner = window(face.box.reshape(2, 2), image.shape, _REACH * longer_side(face.box))
         crop = Crop(centre_of(face.box), longer_side(face.box), _TEMPLATE_PX)
         entry = self._entries[face.surrogate] = _Entry(face.time_us, crop, _grey(crop, image), regions)
 
@@ -100,14 +100,15 @@ class RecentPaintings:
             changes = cv2.cvtColor(cv2.compare(before, target[area], cv2.CMP_NE), cv2.COLOR_BGR2GRAY)
             x, y, width, height = cv2.boundingRect(changes)
             own = np.s_[y : y + height, x : x + width]
-            entry.sprite = _Sprite(corner + (x, y), target[area][own].copy(), changes[own].copy())
+            if width:  # in a black image a new face can equal its cover, and an empty sprite cannot be filtered
+                entry.sprite = _Sprite(corner + (x, y), target[area][own].copy(), changes[own].copy())
 
         return paint and paint_and_keep
 
 
-def _is_inside(regions: Sequence[np.ndarray], shape: tuple[int, ...]) -> bool:
-    """Whether the first region, which holds the face, is whole. The rest of a cut face would come in unpainted."""
-    return bool((regions[0] >= 0).all() and (regions[0] < shape[1::-1]).all())
+def _is_inside(region: np.ndarray, shape: tuple[int, ...]) -> bool:
+    """Whether a face's region lies wholly in the image. The rest of a cut face would come in unpainted."""
+    return bool((region >= 0).all() and (region < shape[1::-1]).all())
 
 
 def _grey(crop: Crop, image: np.ndarray) -> np.ndarray:

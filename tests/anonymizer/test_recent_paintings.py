@@ -5,7 +5,10 @@ import pytest
 from test_bags import showing
 
 from veilwing import AnonymizerConfig, RawFrame, load_anonymizer
+from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.methods.recent_paintings import RecentPaintings
 from veilwing.anonymizer.methods.whole_head import WholeHead
+from veilwing.anonymizer.tracking import Face
 
 
 @pytest.fixture
@@ -41,3 +44,13 @@ def test_a_face_that_changes_is_read_at_once(photo, play):
     images = moving(photo, 3)
     images[2][155:175, 125:175] //= 4  # as if the mouth had opened wide
     assert play(images, 33_333)[1] == [0, 33_333, 66_666]
+
+
+def test_a_painting_that_changed_no_pixel_is_moved_as_a_plain_cover(photo):
+    recent, face = RecentPaintings(), Face(np.array([60.0, 60, 130, 145]), True, SurrogateIdentity(0), 0, 1)
+    for time_us in (0, 1):
+        recent.advance(time_us)
+    recent.add(photo, face, face.regions, lambda image: None)(photo.copy())
+    recent.advance(2)
+    [region], paint = recent.moved(photo, face)
+    assert paint is None and region == pytest.approx(face.regions[0], abs=0.1)
