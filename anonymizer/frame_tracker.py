@@ -33,6 +33,11 @@ class FrameTracker:
         others = np.random.Generator(rng.bit_generator.jumped())  # type: ignore[attr-defined]
         self._safety_net, self._people = SafetyNet(others, baseline_m), PersonTracker(others, baseline_m)
 
+    @property
+    def is_detector_failing(self) -> bool:
+        """Whether the face detector has been missing faces that the person network plainly sees."""
+        return self._safety_net.watchdog.is_failing
+
     def forget(self) -> None:
         """Drops all tracks, as after a shot cut."""
         for tracker in (self.faces, self._safety_net, self._people):

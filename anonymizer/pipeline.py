@@ -16,6 +16,7 @@ from veilwing.anonymizer.concealing import StreamConcealer
 from veilwing.anonymizer.detection.detector import Detection, Detector
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.frame_tracker import FrameTracker, Tracked
+from veilwing.anonymizer.guided_search import GuidedSearch
 from veilwing.anonymizer.methods.factory import Method
 from veilwing.anonymizer.time_budget import TimeBudget
 from veilwing.anonymizer.tracking import Face
@@ -64,9 +65,10 @@ class Anonymizer:
         budget: TimeBudget | None = None,
         people: PersonDetector | None = None,
     ) -> None:
-        self._detector, self._people, self._budget = detector, people, budget or TimeBudget()
+        self._people, self._budget = people, budget or TimeBudget()
         self._conceal = StreamConcealer(method)
         self._tracker = FrameTracker(np.random.default_rng(seed), baseline_m)
+        self._search = GuidedSearch(detector, self._tracker.faces)
         self._other_eye = ThreadPoolExecutor(1)  # its thread starts with the first stereo pair
 
     def __call__(self, raw: RawFrame) -> Anonymized:
@@ -91,14 +93,8 @@ class Anonymizer:
         return Anonymized(frame, faces, *seconds, people, replaced, tracked[0].people)
 
     def _detect(self, raw: RawFrame, eye: int) -> tuple[list[Detection], PeopleFound | None]:
-        return self._detect_faces(raw, eye), self._people(raw.images[eye]) if self._people else None
-
-    def _detect_faces(self, raw: RawFrame, eye: int) -> list[Detection]:
-        """A rolled face is easy to miss in the whole image, and easy to find again at its known position and roll."""
-        found = self._detector(raw.images[eye])
-        if missing := self._tracker.faces.missing_rolled(eye, raw.time_us, found):
-            return found + self._detector.near(raw.images[eye], missing)
-        return found
+        people = self._people(raw.images[eye], thorough=self._tracker.is_detector_failing) if self._people else None
+        return self._search(raw, eye, people), people
 
 
 def _slam_masks(tracked: Tracked, found: PeopleFound) -> list[np.ndarray]:

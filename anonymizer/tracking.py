@@ -133,6 +133,10 @@ class Tracker:
         """Drops all tracks, as after a shot cut."""
         self._tracks = []
 
+    def predicted(self, eye: int, time_us: int) -> list[np.ndarray]:
+        """The box of each track in a new frame. Call it before `update`."""
+        return [track.predicted(eye, time_us) for track in self._tracks]
+
     def missing_rolled(self, eye: int, time_us: int, found: Sequence[Detection]) -> list[Candidate]:
         """Where rolled faces are expected in a new frame, and are not among its detections. Call it before `update`."""
         rolled = (track for track in self._tracks if track.confirmed and abs(track.roll) > UPRIGHT_ROLL)

@@ -15,7 +15,8 @@ from veilwing.anonymizer.body.person import Body, Head, PeopleFound, Pose2D
 from veilwing.anonymizer.detection.boxes import box_corners, centre_of, grown_box, longer_side
 from veilwing.anonymizer.imaging.raster import hull
 
-_LEAST_PERSON, _LEAST_HEAD = 0.42, 0.52
+_LEAST_PERSON, _LEAST_HEAD, _LEAST_FAINT_HEAD = 0.42, 0.52, 0.33
+_UNDER_A_HEAD = 0.3  # the least probability of a person in a head's box
 _SURE_HEAD, _LEAST_MEAN_HEAD = 0.7, 0.48  # a head under the first must reach the second on average over the passes
 _JUDGED_HEADS_PX, _HEAD_REACH = (11, 110), 0.2  # the second is how far its peak may stray, in its size
 # Someone weaker is hidden, and gets no figure. The second holds for a person whose head was not found.
@@ -53,11 +54,11 @@ class Maps:
         mask = cv2.convertScaleAbs(_sigmoid(logits - _COARSE_LOGITS * math.log2(up)), alpha=255)
         return cv2.warpAffine(mask, matrix, size, borderMode=cv2.BORDER_REPLICATE)
 
-    def heads(self) -> list[Head]:
-        """A head for each peak of their score."""
+    def heads(self, least: float = _LEAST_HEAD) -> list[Head]:
+        """A head for each peak of their score from `least` up."""
         return [
             Head(box, score, self.values[maps.FACING, row, column])
-            for score, box, row, column in self._peaks(maps.HEAD_SCORE, maps.HEAD_BOX, _LEAST_HEAD)
+            for score, box, row, column in self._peaks(maps.HEAD_SCORE, maps.HEAD_BOX, least)
         ]
 
     def head_score(self, box: np.ndarray) -> float | None:
@@ -106,9 +107,12 @@ def decode(passes: Sequence[Maps], size: tuple[int, int]) -> PeopleFound:
     """Merges passes at different zooms over an image of this width and height. The first has the largest zoom."""
     zoom = passes[0].zoom / maps.MASK_STRIDE
     mask = np.max([each.mask(zoom, [max(round(zoom * side), 1) for side in size]) for each in passes], axis=0)
-    heads = [head for each in passes for head in each.heads()]
-    heads = [heads[index] for index in _strongest(heads, _SAME_HEAD_IOU, [head.score for head in heads])]
-    heads = [head for head in heads if head.score >= _SURE_HEAD or _passes_agree(head, passes)]
+    peaks = [head for each in passes for head in each.heads(_LEAST_FAINT_HEAD)]
+    peaks = [peaks[index] for index in _strongest(peaks, _SAME_HEAD_IOU, [head.score for head in peaks])]
+    only_mask = PeopleFound([], [], mask, zoom)
+    peaks = [head for head in peaks if only_mask.person_probability(head.box) >= _UNDER_A_HEAD]
+    heads = [head for head in peaks if head.score >= _SURE_HEAD or _passes_agree(head, passes)]
+    faint_heads = [head for head in peaks if head not in heads]
     bodies = [body for each in passes for body in each.bodies()]
     # Of two boxes on one person, that of the coarser pass is the better if the other is too large for its own.
     trust = [
@@ -117,7 +121,7 @@ def decode(passes: Sequence[Maps], size: tuple[int, int]) -> PeopleFound:
         for body in each.bodies()
     ]
     bodies = [bodies[index] for index in _strongest(bodies, _SAME_PERSON_IOU, trust)]
-    return PeopleFound(_with_outlines(_with_heads(bodies, heads), mask, zoom), heads, mask, zoom)
+    return PeopleFound(_with_outlines(_with_heads(bodies, heads), mask, zoom), heads, mask, zoom, faint_heads)
 
 
 def with_edge_patches(found: PeopleFound) -> PeopleFound:
@@ -135,6 +139,8 @@ def with_edge_patches(found: PeopleFound) -> PeopleFound:
 
 def _passes_agree(head: Head, passes: Sequence[Maps]) -> bool:
     """A true head shows at every zoom that suits its size. Hands, lamps and folds of cloth seldom do."""
+    if head.score < _LEAST_HEAD:
+        return False
     scores = [score for each in passes if (score := each.head_score(head.box)) is not None]
     return len(scores) < 2 or bool(np.mean(scores) >= _LEAST_MEAN_HEAD)
 

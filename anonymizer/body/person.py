@@ -61,10 +61,17 @@ class PeopleFound:
     heads: list[Head]
     mask: np.ndarray  # the probability, from 0 to 255, that a pixel shows a person, at a lower resolution
     mask_zoom: float  # its pixels for each pixel of the image
+    faint_heads: Sequence[Head] = ()  # most are false
 
     def person_probability(self, box: np.ndarray) -> float:
         """The highest probability of a person within a box, from 0 to 1."""
         return cv2.minMaxLoc(self._within(box)[0])[1] / 255
+
+    def probability_at_centres(self, boxes: np.ndarray) -> np.ndarray:
+        """The probability of a person at the centre of each of (n, 4) boxes, from 0 to 1."""
+        cells = self.mask_zoom * (boxes[:, :2] + boxes[:, 2:]) / 2
+        x, y = cells.clip(0, np.subtract(self.mask.shape[::-1], 1)).astype(int).T
+        return self.mask[y, x] / 255
 
     def trimmed(self, box: np.ndarray, least: float) -> np.ndarray | None:
         """The part of a box in which the probability of a person reaches `least`, or None if it does nowhere."""

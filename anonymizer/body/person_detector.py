@@ -11,7 +11,7 @@ import numpy as np
 from veilwing.anonymizer.body import maps
 from veilwing.anonymizer.body.decoding import Maps, decode, with_edge_patches
 from veilwing.anonymizer.body.person import PeopleFound
-from veilwing.anonymizer.detection.detector import correct_exposure
+from veilwing.anonymizer.imaging.lighting import correct_exposure
 from veilwing.anonymizer.models.providers import ShapeProfile
 from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS, as_tensor, open_network, sha256
 from veilwing.core.errors import InputError

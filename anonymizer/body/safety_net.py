@@ -7,6 +7,7 @@ from typing import Mapping, Sequence
 
 import numpy as np
 
+from veilwing.anonymizer.body.detector_watchdog import DetectorWatchdog
 from veilwing.anonymizer.body.person import Head, PeopleFound
 from veilwing.anonymizer.detection.boxes import centre_of, grown_box, longer_side, overlaps
 from veilwing.anonymizer.detection.detector import Detection
@@ -31,6 +32,7 @@ _FACE_ON_SOMEONE, _HEAD_ON_SOMEONE = 0.05, 0.1
 _SURELY_SOMEONE = 0.6  # the probability from which a lost face's cover may be trimmed
 _COVERED_FROM = 0.25  # of the highest probability in a cover, where that is trimmed to the people in it
 _DOUBTFUL_BELOW = 0.5
+_FOLLOWED_FROM = 0.66  # a weaker head is false as often as not, and is covered only where it is found
 _MOST_HEAD_FACES = 2.4  # a head's size, in the size of its face
 
 
@@ -39,7 +41,9 @@ class SafetyNet:
 
     def __init__(self, rng: np.random.Generator, baseline_m: float) -> None:
         self._tracker = Tracker(rng, baseline_m, _HEAD_HEIGHT_M)
+        self.watchdog = DetectorWatchdog()
         self._turned_away: set[int] = set()  # by the track's seed, when it was last seen
+        self._sure: set[int] = set()  # likewise, at any time
 
     def forget(self) -> None:
         """Drops all tracks, as after a shot cut."""
@@ -47,18 +51,25 @@ class SafetyNet:
 
     def update(self, time_us: int, found: Sequence[PeopleFound], faces: Sequence[Sequence[Face]]) -> list[list[Face]]:
         """Advances by one frame. Returns for each eye the heads to cover, given the faces that are being concealed."""
-        heads = [
-            {_as_detection(head): head for head in each.heads + _inferred_heads(each, of_eye)}
-            for each, of_eye in zip(found, faces)
-        ]
+        self.watchdog.update(time_us, found, faces)
+        heads = [{_as_detection(head): head for head in self._heads(*of_eye)} for of_eye in zip(found, faces)]
         tracked = self._tracker.update(time_us, [list(each) for each in heads])
         seen = [
             (head.surrogate.seed, each[head.found]) for eye, each in zip(tracked, heads) for head in eye if head.found
         ]
         away = self._turned_away | {seed for seed, _ in seen}
         self._turned_away = away - {seed for seed, head in seen if not head.is_turned_away}
-        self._turned_away &= {head.surrogate.seed for head in tracked[0]}
+        self._sure |= {seed for seed, head in seen if head.score >= _FOLLOWED_FROM}
+        for seeds in (self._turned_away, self._sure):
+            seeds &= {head.surrogate.seed for head in tracked[0]}
         return list(map(self._to_cover, tracked, heads, found, faces))
+
+    def _heads(self, found: PeopleFound, faces: Sequence[Face]) -> list[Head]:
+        """While the face detector is failing, nothing else would hide a face beside or behind another head."""
+        heads = found.heads + _inferred_heads(found, faces)
+        if not self.watchdog.is_failing:
+            return heads
+        return heads + [replace(head, facing=np.zeros(2)) for head in found.faint_heads]
 
     def _to_cover(
         self, heads: Sequence[Face], seen: Mapping[Detection, Head], found: PeopleFound, faces: Sequence[Face]
@@ -66,7 +77,8 @@ class SafetyNet:
         """A head that is only expected has a wide box, of which only the part that shows a person needs a cover."""
         covers, with_faces = [], {head for face in faces if face.paintable for head in _heads_of(face, heads)}
         for head in (each for each in heads if each not in with_faces):
-            if head.surrogate.seed not in self._turned_away:
+            is_followed = head.surrogate.seed in self._sure or self.watchdog.is_failing
+            if head.surrogate.seed not in self._turned_away and (head.found or is_followed):
                 box = _cover_of(head.box, seen[head.found]) if head.found else found.trimmed(head.box, _HEAD_ON_SOMEONE)
                 if box is not None:
                     covers.append(kept_to_people(replace(head, box=box), found, _core_of(head)))
@@ -125,7 +137,7 @@ def _inferred_heads(found: PeopleFound, faces: Sequence[Face]) -> list[Head]:
         is_sliver = x1 - x0 < min(y1 - y0, _WIDEST_HEADLESS_PX) and y0 > _EDGE_PX
         has_head = is_sliver and overlaps(grown_box(body.box, 0.1 * (y1 - y0)), known).any()
         if is_sliver and not has_head and found.person_probability(top) >= _SURE_TOP:
-            heads.append(Head(top, body.score, np.zeros(2)))
+            heads.append(Head(top, 0, np.zeros(2)))
     return heads
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Sequence
+from typing import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -21,9 +22,10 @@ from veilwing.anonymizer.detection.roll_proposals import (
     sideways_proposals,
 )
 from veilwing.anonymizer.detection.rolled_faces import UPRIGHT_ROLL, Candidate, RolledFace, confirm_rolled, likely_rolls
+from veilwing.anonymizer.detection.windows import is_within, rows_in_windows, windows_around
 from veilwing.anonymizer.detection.yunet import load_yunet
 from veilwing.anonymizer.imaging.crop import Crop
-from veilwing.anonymizer.imaging.raster import median
+from veilwing.anonymizer.imaging.lighting import correct_exposure
 from veilwing.core.errors import unknown_name
 from veilwing.core.plugins import is_plugin
 from veilwing.core.threads import ordered_map
@@ -33,8 +35,6 @@ CERTAIN_SCORE = 0.85  # and from this one up, it needs no re-detection in a crop
 THRESHOLD = 0.3
 _THRESHOLD_AT_EDGE = 0.2
 _CUT_PROPOSALS = 6  # the most weaker boxes at the edge that are scored again, which bounds the time that clutter costs
-_DIM_LEVEL, _LIT_LEVEL, _MAX_GAIN = 64, 110, 22  # of the median
-_OVEREXPOSED_LEVEL, _HIGHLIGHTS = 240, (255 * np.linspace(0, 1, 256) ** 5).astype(np.uint8)
 _BORDER_PX = 16  # lets the network place a box on a face that the edge cuts
 _LARGEST_FACE_PX = 300  # YuNet was trained up to this size
 _LARGE_PX, _LARGE_SHARE = 90, 0.25  # of the picture's shorter side
@@ -44,6 +44,8 @@ _MIDDLE = np.array(
     [0.3, 0.25, 0.7, 0.75]
 )  # where the face is expected in a re-detection crop, as fractions of its side
 _TILE_PX, _TILE_RIM_PX = 1920, 192  # a tile with its rim and border must fit providers.DETECTOR_PROFILE
+HALVED_FROM_PX = 600  # the shorter side from which an image is searched at half resolution between full searches
+_SMALL_PX, _WINDOW_FROM = 48, 0.2  # a smaller box with this score at half resolution is searched at full resolution
 _CLEARLY_UPRIGHT = 0.9  # an inverted face seldom scores as much
 _ROLLED_THRESHOLD, _ROLLED_CONFIDENT = 0.55, 0.75  # higher than for upright faces, as each is the best of many tries
 
@@ -59,6 +61,14 @@ class Detection:
     roll: float = 0.0  # radians, clockwise; 0 for any face that was found upright
 
 
+@dataclass(frozen=True, eq=False)
+class Hints:
+    """What is known of an image before it is searched for faces."""
+
+    regions: np.ndarray  # (n, 4) boxes in which a face is likely
+    is_on_someone: Callable[[np.ndarray], np.ndarray]  # for each of (n, 4) boxes
+
+
 class Detector:
     """A face detection network, with the passes that find faces of any size and roll, and in poor light."""
 
@@ -66,13 +76,21 @@ class Detector:
         self.name = network.name
         self.network = network
 
-    def __call__(self, image: np.ndarray) -> list[Detection]:
-        """Detects faces at any roll in a BGR image, sorted by descending score."""
+    def __call__(self, image: np.ndarray, hints: Hints | None = None) -> list[Detection]:
+        """Detects faces at any roll in a BGR image, sorted by descending score.
+
+        With `hints` it takes a quarter of the time: small and rolled faces are only sought where there is a sign of one.
+        """
         lit = correct_exposure(image)
-        plain_rows, lit_rows = self._plain_and_lit_rows(image, lit, PROPOSAL_THRESHOLD, PROPOSAL_THRESHOLD)
-        upright = self._likely(image, np.vstack([plain_rows, lit_rows[lit_rows[:, 0] >= THRESHOLD]]))
-        weak = plain_rows if lit is image else lit_rows
-        proposals = np.vstack([weak[:, :5], sideways_proposals(self.one_pass, lit)])
+        if hints and min(image.shape[:2]) >= HALVED_FROM_PX:
+            rows, weak = self._rows_at_half_resolution(image, lit, hints.regions)
+        else:
+            rows, weak = self._rows_and_proposals(image, lit)
+        upright = self._likely(image, rows)
+        if hints:
+            proposals = weak[hints.is_on_someone(weak[:, 1:5]), :5]
+        else:
+            proposals = np.vstack([weak[:, :5], sideways_proposals(self.one_pass, lit)])
         rolled = self._rolled(image, lit, upright, proposals)
         kept = [face for face in upright if not overlaps_any(face.box, [each.box for each in rolled])]
         return sorted(kept + rolled + self._cut(image, lit, kept + rolled, weak), key=lambda face: -face.score)
@@ -101,6 +119,26 @@ class Detector:
         change of brightness reveals.
         """
         return np.vstack(self._plain_and_lit_rows(image, correct_exposure(image), threshold, max(threshold, THRESHOLD)))
+
+    def _rows_and_proposals(self, image: np.ndarray, lit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that may be upright faces, and the weak rows that may be rolled or cut ones."""
+        plain_rows, lit_rows = self._plain_and_lit_rows(image, lit, PROPOSAL_THRESHOLD, PROPOSAL_THRESHOLD)
+        return np.vstack([plain_rows, lit_rows[lit_rows[:, 0] >= THRESHOLD]]), plain_rows if lit is image else lit_rows
+
+    def _rows_at_half_resolution(
+        self, image: np.ndarray, lit: np.ndarray, regions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Like `_rows_and_proposals`, with full resolution only in the (n, 4) `regions` and around small faces."""
+        half = half_resolution(lit)
+        coarse = to_full_resolution(self._multi_scale(half, PROPOSAL_THRESHOLD))
+        is_small = (coarse[:, 3:5] - coarse[:, 1:3]).max(axis=1) < _SMALL_PX
+        signs = coarse[is_small & (coarse[:, 0] >= _WINDOW_FROM), 1:5]
+        windows = windows_around(np.vstack([regions, signs]), image.shape)
+        is_needed = ~is_within(coarse[:, 1:5], windows, image.shape) | (coarse[:, 4] - coarse[:, 2] > _LARGEST_FACE_PX / 2)
+        search = partial(self.one_pass, threshold=PROPOSAL_THRESHOLD)
+        fine = [rows_in_windows(search, each, windows) for each in ([image] if lit is image else [image, lit])]
+        rows = np.vstack([coarse[is_needed], *fine])
+        return rows, rows
 
     def _plain_and_lit_rows(
         self, image: np.ndarray, lit: np.ndarray, threshold: float, lit_threshold: float
@@ -210,28 +248,6 @@ def to_full_resolution(rows: np.ndarray) -> np.ndarray:
 def _large_px(image: np.ndarray) -> float:
     """The size from which a false box would hide much of the image."""
     return max(_LARGE_PX, _LARGE_SHARE * min(image.shape[:2]))
-
-
-def _level(image: np.ndarray) -> float:
-    step = 1 + max(image.shape) // 48
-    return float(median(image[::step, ::step].ravel()))
-
-
-def correct_exposure(image: np.ndarray, whole: np.ndarray | None = None, zoom: float = 1) -> np.ndarray:
-    """Brightens a dark image or expands the highlights of an overexposed one. Returns any other image itself.
-
-    A crop is corrected only if the `whole` image it came from has the same fault. `zoom` scales the denoising blur.
-    """
-    levels = [_level(image)]
-    if whole is not None and not _DIM_LEVEL <= levels[0] < _OVEREXPOSED_LEVEL:
-        levels.append(_level(whole))
-    if min(levels) >= _OVEREXPOSED_LEVEL:
-        return cv2.LUT(image, _HIGHLIGHTS)
-    if (level := max(levels)) >= _DIM_LEVEL:
-        return image
-    gain = _LIT_LEVEL / max(level, _LIT_LEVEL / _MAX_GAIN)
-    # The blur suppresses the noise that the gain amplifies.
-    return cv2.GaussianBlur(cv2.convertScaleAbs(image, alpha=gain), (0, 0), zoom * min(gain / 9, 1.3))
 
 
 def _is_credible(face: RolledFace) -> bool:

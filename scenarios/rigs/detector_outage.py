@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilwing.anonymizer.detection.detector import Detection, Detector
+from veilwing.anonymizer.detection.detector import Detection, Detector, Hints
 from veilwing.anonymizer.detection.rolled_faces import Candidate
 from veilwing.anonymizer.factory import LoadedAnonymizer
 from veilwing.anonymizer.pipeline import Anonymized, AnonymizerStream, BuiltinAnonymizer
@@ -19,10 +19,10 @@ from veilwing.scenarios.faults import DetectorOutage
 class _FaultyDetector(Detector):
     outage: DetectorOutage | None = None
 
-    def __call__(self, image: np.ndarray) -> list[Detection]:
+    def __call__(self, image: np.ndarray, hints: Hints | None = None) -> list[Detection]:
         if self.outage and not self.outage.silent:
             raise RuntimeError("a scheduled outage")
-        return [] if self.outage else super().__call__(image)
+        return [] if self.outage else super().__call__(image, hints)
 
     def near(self, image: np.ndarray, expected: Sequence[Candidate]) -> list[Detection]:
         return [] if self.outage else super().near(image, expected)

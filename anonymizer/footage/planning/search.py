@@ -15,7 +15,6 @@ from veilwing.anonymizer.detection.detector import (
     THRESHOLD,
     Detection,
     Detector,
-    correct_exposure,
     detection,
     half_resolution,
     non_maximum_suppression,
@@ -23,6 +22,7 @@ from veilwing.anonymizer.detection.detector import (
     to_full_resolution,
 )
 from veilwing.anonymizer.imaging.crop import Crop
+from veilwing.anonymizer.imaging.lighting import correct_exposure
 
 LIKELY = 0.45  # from this score up, a face is followed
 _HALVED_FROM_PX, _SMALL_PX, _WINDOW_PX, _SAME_WINDOW_PX = 600, 48, 128, 16

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from veilwing.anonymizer.detection.detector import correct_exposure
+from veilwing.anonymizer.imaging.lighting import correct_exposure
 from veilwing.anonymizer.imaging.cover import window
 from veilwing.anonymizer.pipeline import BuiltinAnonymizer
 from veilwing.anonymizer.privacy.attacks import nearest_neighbour_attack

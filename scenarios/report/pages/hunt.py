@@ -8,7 +8,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from veilwing.anonymizer.detection.detector import correct_exposure
+from veilwing.anonymizer.imaging.lighting import correct_exposure
 from veilwing.scenarios.experiments.hunt.result import Hunt, Trial
 from veilwing.scenarios.experiments.hunt.trials import Pictures
 from veilwing.scenarios.report.data import write_json
