@@ -9,6 +9,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+_MOST_SAMPLES = 4  # across one pixel of a crop; more would cost much and remove little aliasing
+
 
 @dataclass(frozen=True, eq=False)
 class Crop:
@@ -34,7 +36,7 @@ class Crop:
     def cut(self, image: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
         """Resamples the crop from `image`. `border` is OpenCV's border mode."""
         # warpAffine cannot average, so a large face is cut at a multiple of the size and shrunk.
-        factor = max(1, round(1 / self.zoom))
+        factor = min(max(1, round(1 / self.zoom)), _MOST_SAMPLES)
         if factor == 1:
             return cv2.warpAffine(image, self.matrix, (self.size,) * 2, borderMode=border)
         patch = Crop(self.centre, self.side, self.size * factor, self.roll).cut(image, border)

@@ -1,4 +1,4 @@
-"""Moving a new face along with the real one for a frame or two, which costs far less than reading and painting it."""
+"""Moving a new face along with the real one for a few frames, which costs far less than reading and painting it."""
 
 from __future__ import annotations
 
@@ -15,8 +15,9 @@ from veilwing.anonymizer.imaging.cover import window
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.tracking import Face
 
-_LONGEST_US = 85_000  # so a face is read at least 8 times a second, and in every frame of a slower camera
-_TEMPLATE_PX, _LEAST_CORRELATION = 32, 0.93
+# A face that changes is read at least 8 times a second, and in every frame of a slower camera.
+_BRIEFLY_US, _LONGEST_US = 85_000, 400_000
+_TEMPLATE_PX, _ALIKE, _UNCHANGED = 32, 0.93, 0.98  # the correlations that those two times need
 _MOST_OFFSET_PX = 5  # in the template, between where the detector and the alignment put the face
 _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
 _TAPS = np.arange(-3, 4)  # of the Lanczos filter that shifts a sprite by a fraction of a pixel
@@ -64,7 +65,7 @@ class RecentPaintings:
 
     def advance(self, time_us: int) -> None:
         """Starts a frame, and forgets what is too old for it."""
-        self._is_fast = self._time_us is not None and 0 < time_us - self._time_us <= _LONGEST_US
+        self._is_fast = self._time_us is not None and 0 < time_us - self._time_us <= _BRIEFLY_US
         self._entries = {key: each for key, each in self._entries.items() if 0 < time_us - each.time_us <= _LONGEST_US}
         self._time_us = time_us
 
@@ -79,9 +80,12 @@ class RecentPaintings:
             )
         except cv2.error:  # it does not converge
             return None
-        if not (correlation >= _LEAST_CORRELATION and np.abs(warp[:, 2]).max() <= _MOST_OFFSET_PX):
+        least = _ALIKE if face.time_us - entry.time_us <= _BRIEFLY_US else _UNCHANGED
+        if not (correlation >= least and np.abs(warp[:, 2]).max() <= _MOST_OFFSET_PX):
             return None
         shift, sprite = crop.centre + warp[:, 2] / crop.zoom - entry.crop.centre, entry.sprite
+        if not _is_inside(entry.regions[0] + shift, image.shape):
+            return None
         return [region + shift for region in entry.regions], partial(sprite.paste, shift=shift) if sprite else None
 
     def add(self, image: np.ndarray, face: Face, regions: Sequence[np.ndarray], paint: Paint | None) -> Paint | None:

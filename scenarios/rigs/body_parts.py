@@ -25,7 +25,7 @@ _BONES = [
         )
     ),
 ]
-_PARTS, _RADII_M = np.array([bone[0] for bone in _BONES], np.uint8), np.array([bone[3] for bone in _BONES])
+_PARTS, _RADII_M = np.array([bone[0] for bone in _BONES], np.uint8), np.float32([bone[3] for bone in _BONES])
 _STARTS, _ENDS = np.array([[KEYPOINTS.index(joint) for joint in bone[1:3]] for bone in _BONES]).T
 
 
@@ -35,11 +35,14 @@ def body_picture(image: np.ndarray, person: PersonAnnotation) -> BodyPicture:
     is_head, below_head = picture.parts == 2, picture.parts == 1
     zoom = np.divide(picture.parts.shape, person.mask.shape)[::-1]
     joints = (person.joints - person.box[:2] + 0.5) * zoom - 0.5
-    offsets = np.argwhere(below_head)[:, None, ::-1] - joints[_STARTS]
-    bones = joints[_ENDS] - joints[_STARTS]
-    along = ((offsets * bones).sum(axis=2) / (bones**2).sum(axis=1).clip(1e-6)).clip(0, 1)
-    distances = np.linalg.norm(offsets - along[..., None] * bones, axis=2) / _RADII_M
-    picture.parts[below_head] = _PARTS[np.nan_to_num(distances, nan=np.inf).argmin(axis=1)]  # NaN behind the camera
+    (start_x, start_y), (bone_x, bone_y) = (
+        each.T[..., None].astype(np.float32) for each in (joints[_STARTS], joints[_ENDS] - joints[_STARTS])
+    )
+    rows, columns = np.array(np.nonzero(below_head), np.float32)
+    x, y = columns - start_x, rows - start_y  # bones by pixels, which is the fast way round
+    along = ((x * bone_x + y * bone_y) / (bone_x**2 + bone_y**2).clip(1e-6)).clip(0, 1)
+    squared = ((x - along * bone_x) ** 2 + (y - along * bone_y) ** 2) / _RADII_M[:, None] ** 2
+    picture.parts[below_head] = _PARTS[np.fmin(squared, np.inf).argmin(axis=0)]  # NaN behind the camera
     picture.parts[is_head] = BodyPart.HEAD
     return picture
 

@@ -71,5 +71,6 @@ class TwinCamera:
 def _indices_in(labels: np.ndarray) -> list[int]:
     """The indices of the people who have a pixel in a map of `View.person`."""
     x, y, width, height = cv2.boundingRect(labels)
-    counts = cv2.calcHist([labels[y : y + height, x : x + width]], [0], None, [256], [0, 256]) if width else np.zeros(1)
-    return np.flatnonzero(counts.ravel()[1:]).tolist()
+    within = labels[y : y + height, x : x + width]
+    starts = within[:, 1:][within[:, 1:] != within[:, :-1]]  # of each run along a row, which are few
+    return (np.setdiff1d(np.append(within[:, :1], starts), 0).astype(int) - 1).tolist()

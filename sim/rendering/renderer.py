@@ -15,7 +15,7 @@ import numpy as np
 from veilwing.core.camera import StereoCamera
 from veilwing.core.errors import RigError
 from veilwing.core.pose import Pose
-from veilwing.sim.rendering.mesh import Mesh
+from veilwing.sim.rendering.mesh import Mesh, Part
 from veilwing.sim.rendering.scenery import solid_triangles, surfaces_of
 from veilwing.sim.rendering.shadows import SUN_GLSL, ShadowMap, defining
 from veilwing.sim.rendering.surfaces import SurfacePass
@@ -82,14 +82,14 @@ _PERSON = """
 #version 330
 uniform sampler2D colours;
 uniform float person;
+uniform vec4 plain;  // the texture's first pixel
+uniform ivec2 size;
 in vec4 mapping_and_light;
 layout(location = 0) out vec4 colour;
 layout(location = 1) out vec4 label;
 void main() {
     vec2 uv = mapping_and_light.xy;
     float shown = mapping_and_light.z;
-    vec4 plain = texelFetch(colours, ivec2(0), 0);
-    ivec2 size = textureSize(colours, 0);
     float part = shown > 0.5 ? texelFetch(colours, clamp(ivec2(uv * size), ivec2(0), size - 1), 0).a : plain.a;
     colour = vec4(mix(plain.rgb, texture(colours, uv).rgb, shown) * mapping_and_light.w, 1);
     label = vec4(person / 255.0, part, 0, 0);
@@ -171,7 +171,7 @@ class Renderer:
             program["ambient"], program["daylight"] = lighting.ambient, lighting.daylight
             if sun:
                 sun.attach(program)
-        self._scenery = scenery and _GpuMesh(gl, self._programs[0], scenery, moderngl.LINEAR_MIPMAP_NEAREST)
+        self._scenery = scenery and _GpuMesh(gl, self._programs[0], scenery)
         surfaces = surfaces_of(scenery) if scenery else ()
         self._surfaces = SurfacePass(gl, surfaces, lighting, sun, _draw_range) if surfaces else None
         self._far_m = max(_FAR_M, math.hypot(*np.ptp(scenery.points, axis=0))) if scenery else _FAR_M
@@ -192,12 +192,13 @@ class Renderer:
                 program["brightness"] = brightness
             self._draw(eye, to_clip, people, brightness)
             _libgl().glFinish()
-            shape = (camera.height, camera.width, -1)
-            colour, labels = (
-                np.frombuffer(self._labelled_target.read(components=count, attachment=index), np.uint8).reshape(shape)
-                for index, count in enumerate((4, 2))
-            )
-            depth = np.frombuffer(self._depth.read(), np.float32).reshape(shape[:2]) if with_depth else None
+            shape = camera.height, camera.width
+            depth = np.empty(shape, np.float32) if with_depth else None
+            colour, labels = np.empty((*shape, 4), np.uint8), np.empty((*shape, 2), np.uint8)
+            for index, target in enumerate((colour, labels)):
+                self._labelled_target.read_into(target, components=target.shape[2], attachment=index)
+            if depth is not None:
+                self._labelled_target.read_into(depth, components=1, attachment=-1, dtype="f4")
         person, part = cv2.split(labels)
         return View(colour, person, part, depth, far)
 
@@ -231,7 +232,9 @@ class Renderer:
             far = person.feet is not None and self._is_far(eye, person.feet)
             for mesh, vertices in zip(person.meshes, person.vertices):
                 if mesh not in self._uploaded:
-                    self._uploaded[mesh] = _GpuMesh(gl, self._programs[1], mesh)
+                    self._uploaded[mesh] = _GpuMesh(gl, self._programs[1], mesh, trilinear=_has_face(mesh))
+                self._programs[1]["plain"] = (mesh.texture[0, 0] / 255).tolist()
+                self._programs[1]["size"] = mesh.texture.shape[1::-1]
                 self._uploaded[mesh].draw(vertices, far)
 
     def _is_far(self, eye: Pose, feet: np.ndarray) -> bool:
@@ -249,14 +252,8 @@ class Renderer:
 class _GpuMesh:
     """A mesh's buffers and texture on the GPU."""
 
-    def __init__(
-        self,
-        gl: moderngl.Context,
-        program: moderngl.Program,
-        mesh: Mesh,
-        min_filter: int = moderngl.LINEAR_MIPMAP_LINEAR,
-    ) -> None:
-        """`min_filter` is the minification filter. Trilinear takes 50% longer, so only people use it."""
+    def __init__(self, gl: moderngl.Context, program: moderngl.Program, mesh: Mesh, trilinear: bool = False) -> None:
+        """A `trilinear` texture takes 50% longer to draw, so only faces have one."""
         self._vertices = gl.buffer(np.hstack([mesh.points, mesh.normals]).astype(np.float32).tobytes(), dynamic=True)
         mapping = gl.buffer(mesh.mapping.astype(np.float32).tobytes())
 
@@ -273,6 +270,7 @@ class _GpuMesh:
         self._texture = gl.texture(mesh.texture.shape[1::-1], 4, mesh.texture.tobytes())
         self._texture.repeat_x = self._texture.repeat_y = False
         self._texture.build_mipmaps(max_level=4)
+        min_filter = moderngl.LINEAR_MIPMAP_LINEAR if trilinear else moderngl.LINEAR_MIPMAP_NEAREST
         self._texture.filter = min_filter, moderngl.LINEAR
 
     def draw(self, vertices: np.ndarray | None = None, far: bool = False) -> None:
@@ -282,6 +280,10 @@ class _GpuMesh:
         array = self._far if far else self._near
         array.render(vertices=0)  # only binds it
         _draw_range(0, array.vertices)
+
+
+def _has_face(mesh: Mesh) -> bool:
+    return bool((mesh.texture[..., 3] >= Part.FACE).any())
 
 
 def _draw_range(first: int, count: int) -> None:

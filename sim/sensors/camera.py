@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -42,36 +43,42 @@ class StereoRig:
         self._camera, self._eyes, self._sensor = camera, camera.eyes, sensor
         self._lenses = [Lens(camera, calibration, eye, sensor.readout_s) for eye in (0, 1)]
         self._read_out = ImageSensor(camera, sensor, world.lighting, rng)
+        self._noise_rngs, self._right_eye = rng.spawn(2), ThreadPoolExecutor(1)
         self._has_settled = not sensor.longest_exposure_s
 
     def capture(
         self, body: Pose, people: Sequence[PosedMeshes], motion: Motion | None = None, time_us: int = 0
     ) -> list[EyeCapture]:
-        """Takes the left image and then the right. Both eyes share the exposure, which the left one meters."""
+        """Takes the left image and the right. Both eyes share the exposure, which the left one meters."""
         if not self._has_settled:
             self._settle_exposure(body @ self._eyes[0], people, time_us)
         self.exposure.advance(time_us)
-        exposure_s, captures = self.exposure.exposure_s, list[EyeCapture]()
-        motion = motion if exposure_s or self._sensor.readout_s else None
-        for mount, lens in zip(self._eyes, self._lenses):
-            view = self._renderer.view(eye := body @ mount, people, bool(motion), self.exposure.brightness)
-            if not captures:
-                self.exposure.meter(view.bgra[..., :3])
-            flow = optical_flow(self._camera, view, body, eye, motion) if motion else None
-            image = self._read_out(lens(view, flow, exposure_s), self.exposure.gain)
-            skew = None if flow is None else lens.skew(flow)
-            captures.append(EyeCapture(self._camera, eye, image, view.person, view.part, skew))
+        motion = motion if self.exposure.exposure_s or self._sensor.readout_s else None
+        left, right = (
+            self._renderer.view(body @ mount, people, bool(motion), self.exposure.brightness) for mount in self._eyes
+        )
+        other = self._right_eye.submit(self._captured, 1, right, body, motion)
+        captures = [self._captured(0, left, body, motion), other.result()]
+        self.exposure.meter(left.bgra[..., :3])
         return captures
 
     def view(self, eye: Pose, people: Sequence[PosedMeshes], with_depth: bool = False) -> View:
         """Takes one still image through the left lens, from a camera-to-world pose, at the present exposure."""
         view = self._renderer.view(eye, people, with_depth, self.exposure.brightness)
-        image = self._read_out(self._lenses[0](view, None, 0), self.exposure.gain)
+        image = self._read_out(self._lenses[0](view, None, 0), self._noise_rngs[0], self.exposure.gain)
         return replace(view, bgra=cv2.cvtColor(image, cv2.COLOR_BGR2BGRA))
 
     def close(self) -> None:
         """Releases the renderer."""
+        self._right_eye.shutdown()
         self._renderer.close()
+
+    def _captured(self, eye: int, view: View, body: Pose, motion: Motion | None) -> EyeCapture:
+        """Takes a rendered view through one eye's lens and sensor."""
+        pose, lens = body @ self._eyes[eye], self._lenses[eye]
+        flow = optical_flow(self._camera, view, body, pose, motion) if motion else None
+        image = self._read_out(lens(view, flow, self.exposure.exposure_s), self._noise_rngs[eye], self.exposure.gain)
+        return EyeCapture(self._camera, pose, image, view.person, view.part, None if flow is None else lens.skew(flow))
 
     def _settle_exposure(self, eye: Pose, people: Sequence[PosedMeshes], time_us: int) -> None:
         """A real camera has been running for a while before a flight's first frame."""

@@ -67,7 +67,7 @@ class ImageSensor:
     """Turns the light that reaches the sensor, as a BGR image, into the image that is read out."""
 
     def __init__(self, camera: StereoCamera, sensor: Sensor, lighting: Lighting, rng: np.random.Generator) -> None:
-        self._camera, self._sigma, self._glare, self._rng = camera, sensor.noise, lighting.glare, rng
+        self._camera, self._sigma, self._glare = camera, sensor.noise, lighting.glare
         x, y = np.arange(camera.width) - camera.centre[0], np.arange(camera.height)[:, None] - camera.centre[1]
         falloff = 1 - sensor.vignetting * (x**2 + y**2) / math.hypot(*camera.centre) ** 2
         self._transmission = (255 * falloff[..., None] * lighting.tint).round().astype(np.uint8)
@@ -75,12 +75,12 @@ class ImageSensor:
         noise = 128 + _NOISE_UNIT * rng.standard_normal(2 * self._transmission.size, np.float32)
         self._noise = noise.round().clip(0, 255).astype(np.uint8)
 
-    def __call__(self, image: np.ndarray, gain: float = 1.0) -> np.ndarray:
+    def __call__(self, image: np.ndarray, rng: np.random.Generator, gain: float = 1.0) -> np.ndarray:
         """Returns the image that is read out. Shot noise dominates, so its sigma goes with the root of `gain`."""
         image = cv2.multiply(image, self._transmission, scale=1 / 255)
         if self._glare:
             image = self._with_glare(image)
-        start, weight = self._rng.integers(image.size), self._sigma * math.sqrt(gain) / _NOISE_UNIT
+        start, weight = rng.integers(image.size), self._sigma * math.sqrt(gain) / _NOISE_UNIT
         noise = self._noise[start : start + image.size].reshape(image.shape)
         return cv2.addWeighted(image, 1, noise, weight, -128 * weight)
 

@@ -75,7 +75,7 @@ def test_a_track_finds_its_rolled_face_where_the_search_misses_it(gallery, detec
     class Blinded(Detector):
         calls = 0
 
-        def __call__(self, image):
+        def __call__(self, image, hints=None):
             self.calls += 1
             return super().__call__(image) if self.calls == 1 else []
 

@@ -36,6 +36,7 @@ class RawPatch:
     surroundings: Template  # the whole crop around it
     points: np.ndarray  # (n, 2) in the raw image, which move with it, such as a face's landmarks
     found_us: int | None = None  # when its raw detail last appeared in the output
+    is_sought: bool = False  # whether its frame was one of those that are searched
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,10 @@ class CopySearch:
     """The recent raw patches of one stream of frames. Memory is bounded by the frame rate and the number of people."""
 
     def __init__(self, period_us: int = 0) -> None:
-        """With `period_us`, keypoints are matched in only one frame of each period, until that finds a copy."""
+        """With `period_us`, only one frame of each period is searched, until that finds a copy.
+
+        It is searched for its own patches, and for those of the frame before it and of the earlier searched frames.
+        """
         self._period_us, self._matched_us = period_us, -period_us
         self.patches: list[RawPatch] = []
         self._time_us = 0
@@ -79,12 +83,16 @@ class CopySearch:
         for patch in self.patches:
             age_us = time_us - max(patch.time_us, patch.found_us or 0)
             second = (patch.person, patch.time_us // _SECOND_US)
+            if self._period_us and not patch.is_sought and patch.time_us != self._time_us:
+                continue
             if age_us <= _ALL_FOR_US or (age_us <= _SOME_FOR_US and second not in seconds_kept):
                 kept.append(patch)
                 seconds_kept.add(second)
         self.patches, self._time_us = [*kept, *new_patches], time_us
         if time_us - self._matched_us >= self._period_us:
             self._matched_us = time_us
+            for patch in new_patches:
+                patch.is_sought = True
 
     def find(self, output: EditedImage, eye: int, in_place: Collection[RawPatch]) -> Findings:
         """Searches the edited pixels of one eye's output.
@@ -93,11 +101,14 @@ class CopySearch:
         """
         current = [patch for patch in self.patches if (patch.time_us, patch.eye) == (self._time_us, eye)]
         pending = [patch for patch in current if patch not in in_place]
-        copies = [match for patch in pending if (match := self._guess(patch, output))]
+        is_searched = self._matched_us == self._time_us or not self._period_us
+        copies = [match for patch in pending if is_searched and (match := self._guess(patch, output))]
         for patch in (*in_place, *(match.source for match in copies)):
             patch.found_us = self._time_us
-        if self._period_us and self._matched_us != self._time_us:
-            return Findings(copies, [])
+        if not is_searched:
+            return Findings([], [])
+        if copies:
+            self._period_us = 0
         # Keypoints cost the most, and can tell nothing new of someone whose every patch is exposed and located.
         wanted = {patch.person for patch in self.patches if patch.found_us is None}
         wanted |= {patch.person for patch in _without_copy(pending, copies)}

@@ -12,6 +12,7 @@ EXPOSED_SHARE = 0.1
 _FINE, _COARSE = (0.3, 1.0, 1.5, 0.96), (1.2, 2.5, 4.0)
 # In a small face the coarse band holds little more than where eyes, nose and mouth are, which a new face shares.
 _WIDTHS_PX, _LEAST_COARSE = (32, 48), (0.98, 0.965)
+_BLACK = np.zeros(3, np.uint8)
 _UNCLIPPED = (np.arange(256) % 255).astype(np.uint8)
 
 
@@ -46,7 +47,7 @@ def raw_detail_share(raw: np.ndarray, anonymized: np.ndarray, mask: np.ndarray) 
 
 
 def _is_zero(image: np.ndarray) -> np.ndarray:
-    return np.asarray(np.bitwise_or.reduce(cv2.split(image)) == 0)
+    return cv2.inRange(image, _BLACK, _BLACK) > 0
 
 
 def _blur(image: np.ndarray, sigma: float) -> np.ndarray:
