@@ -8,6 +8,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
@@ -121,7 +122,7 @@ def write_picture(path: Path, image: np.ndarray) -> None:
 
 def as_bgr(picture: Image.Image) -> np.ndarray:
     """Converts a Pillow image to (height, width, 3) uint8 BGR on a white background."""
-    return np.ascontiguousarray(np.asarray(flatten_alpha(picture).convert("RGB"))[..., ::-1])
+    return cv2.cvtColor(np.asarray(picture if picture.mode == "RGB" else flatten_alpha(picture).convert("RGB")), cv2.COLOR_RGB2BGR)
 
 
 def flatten_alpha(picture: Image.Image) -> Image.Image:

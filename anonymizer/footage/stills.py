@@ -11,6 +11,7 @@ from PIL import Image
 
 from veilwing.anonymizer.footage.picture_tags import PictureTags
 from veilwing.anonymizer.footage.pictures import as_bgr, flatten_alpha
+from veilwing.anonymizer.imaging.raster import differing
 from veilwing.core.frames import AnonymizedFrame
 
 _UNSEEN_ALPHA = 16
@@ -27,7 +28,7 @@ def changed_mask(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
     A new pixel can equal the old one by chance, and would keep its low-order bits.
     """
-    return cv2.dilate((before != after).any(axis=2).view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    return cv2.dilate(differing(before, after), np.ones((5, 5), np.uint8)) > 0
 
 
 class Levels:
@@ -72,14 +73,14 @@ class Still:
         It keeps the colour profile and the `PictureTags`, and no other metadata.
         """
         [new], pixels = frame.images, self._pixels.copy()
-        where = changed_mask(self.image, new)
+        where = np.unravel_index(np.flatnonzero(changed_mask(self.image, new)), new.shape[:2])
         colour = new[..., ::-1] if self._mode.startswith("RGB") else cv2.cvtColor(new, cv2.COLOR_BGR2GRAY)[..., None]
-        pixels[where, : colour.shape[2]] = self._levels.stored(colour[where])
+        pixels[..., : colour.shape[2]][where] = self._levels.stored(colour[where])
         if self._mode.endswith("A"):  # a face can be drawn in transparency alone, so only its silhouette stays
             silhouette = cv2.morphologyEx(
                 pixels[..., -1], cv2.MORPH_CLOSE, np.ones((1 + min(new.shape[:2]) // 16,) * 2)
             )
-            pixels[where, -1] = 255 * (silhouette[where] > 0)
+            pixels[..., -1][where] = 255 * (silhouette[where] > 0)
             pixels[pixels[..., -1] == 0] = 0
         picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
         if picture.mode not in _MODES.get(kind, [picture.mode]):

@@ -8,7 +8,7 @@ from typing import Sequence, Tuple
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.imaging.raster import polygon_mask
+from veilwing.anonymizer.imaging.raster import polygons_mask
 
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -41,14 +41,7 @@ def covered(image: np.ndarray, regions: Sequence[np.ndarray]) -> np.ndarray:
     if image.dtype != np.uint8 or image.shape[2:] != (3,):  # OpenCV would fill a copy, and leave the face
         raise TypeError("Only BGR pictures of 8 bits can be covered.")
     result, (hidden, masks) = image.copy(), _masks(regions, image.shape)
-    masks.sort(key=lambda each: each[1].size)
-    while masks:
-        area, mask = masks.pop()
-        # One fill serves the regions that lie within its window, as a face's does within its head's.
-        for index in reversed([index for index, each in enumerate(masks) if _is_within(each[0], area)]):
-            (rows, columns), other = masks.pop(index)
-            top, left = rows.start - area[0].start, columns.start - area[1].start
-            mask[top : top + other.shape[0], left : left + other.shape[1]] |= other
+    for area, mask in masks:
         cv2.copyTo(_inpainted(image[area], hidden[area]), mask, result[area])
     return result
 
@@ -64,27 +57,22 @@ def filled_from(image: np.ndarray, regions: Sequence[np.ndarray], source: np.nda
 
 
 def _masks(regions: Sequence[np.ndarray], shape: tuple[int, ...]) -> tuple[np.ndarray, list[tuple[_Area, np.ndarray]]]:
-    """The mask of all the regions, and for each one in the image a window around it with its own mask."""
-    hidden, masks = np.zeros(shape[:2], np.uint8), []
-    for region in regions:
-        area, corner = window(region, shape, 4 + 0.1 * np.ptp(region, axis=0).max())
-        if hidden[area].size:
-            masks.append((area, polygon_mask(region - corner, hidden[area].shape)))
-            hidden[area] |= masks[-1][1]
+    """The mask of all the regions, and for each connected part of it a window with that part's own mask.
+
+    Regions that overlap share a fill. One inside another would have no surroundings, and show as a flat patch.
+    """
+    hidden, masks = polygons_mask(regions, shape), []
+    for outline in cv2.findContours(hidden, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0] if len(regions) else ():
+        x, y, width, height = cv2.boundingRect(outline)
+        area, corner = window(np.array([(x, y), (x + width, y + height)]), shape, 3 + 0.1 * min(width, height))
+        within = cv2.drawContours(np.zeros_like(hidden[area]), [outline - corner], 0, 1, cv2.FILLED)
+        masks.append((area, within & hidden[area]))
     return hidden, masks
-
-
-def _is_within(inner: _Area, outer: _Area) -> bool:
-    (rows, columns), (all_rows, all_columns) = inner, outer
-    return bool(
-        all_columns.start <= columns.start <= columns.stop <= all_columns.stop
-        and all_rows.start <= rows.start <= rows.stop <= all_rows.stop
-    )
 
 
 def _inpainted(patch: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     seen = cv2.copyTo(cv2.cvtColor(patch, cv2.COLOR_BGR2BGRA), 1 - hidden)
-    spread = _spread(cv2.pyrDown(seen.astype(np.float32)))
+    spread = _spread(cv2.pyrDown(seen).astype(np.float32))
     fill = cv2.divide(spread, cv2.merge([cv2.extractChannel(spread, 3)] * 4), scale=255, dtype=cv2.CV_8U)
     return cv2.pyrUp(cv2.cvtColor(fill, cv2.COLOR_BGRA2BGR), dstsize=hidden.shape[::-1])
 

@@ -28,6 +28,11 @@ def median(values: np.ndarray) -> np.ndarray:
     return np.sort(values.T.astype(np.float32, order="C"))[..., len(values) // 2]
 
 
+def differing(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Returns a uint8 mask that is not 0 wherever two BGR images differ."""
+    return cv2.cvtColor(cv2.compare(before, after, cv2.CMP_NE), cv2.COLOR_BGR2GRAY)
+
+
 def hull(points: np.ndarray) -> np.ndarray:
     """Returns the (n, 2) convex hull of the points' x and y."""
     return cv2.convexHull(np.ascontiguousarray(points[:, :2], np.float32))[:, 0]

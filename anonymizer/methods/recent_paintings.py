@@ -13,6 +13,7 @@ from veilwing.anonymizer.detection.boxes import centre_of, longer_side
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.imaging.cover import window
 from veilwing.anonymizer.imaging.crop import Crop
+from veilwing.anonymizer.imaging.raster import differing
 from veilwing.anonymizer.tracking import Face
 
 # A face that changes is read at least 8 times a second, and in every frame of a slower camera.
@@ -101,7 +102,7 @@ class RecentPaintings:
             assert paint
             before = target[area].copy()
             paint(target)
-            changes = cv2.cvtColor(cv2.compare(before, target[area], cv2.CMP_NE), cv2.COLOR_BGR2GRAY)
+            changes = differing(before, target[area])
             x, y, width, height = cv2.boundingRect(changes)
             own = np.s_[y : y + height, x : x + width]
             if width:  # in a black image a new face can equal its cover, and an empty sprite cannot be filtered

@@ -21,7 +21,7 @@ from veilwing.anonymizer.face.face_space import HeadPose
 from veilwing.anonymizer.face.skin_tone import Tone
 from veilwing.anonymizer.face.synthesis import Synthesizer, new_face
 from veilwing.anonymizer.imaging.cover import box_region, covered, filled_from, window
-from veilwing.anonymizer.imaging.raster import grown_polygon, polygon_mask, polygons_mask
+from veilwing.anonymizer.imaging.raster import grown_polygon, polygon_mask
 from veilwing.anonymizer.methods.face_replacer import name_with_hashes
 from veilwing.anonymizer.time_budget import TimeBudget
 from veilwing.anonymizer.tracking import Face
@@ -57,7 +57,7 @@ class WholePerson:
         budget = budget or TimeBudget()
         regions = [_region(person) for person in people]
         heads = [box_region(face.box, _HEAD_COVER) if face.paintable else box_region(face.box) for face in faces]
-        hidden = _merged([*heads, *missed_bodies(faces, regions), *regions], image.shape)
+        hidden = [*heads, *missed_bodies(faces, regions), *regions]
         with budget.clock.running(Workload("cover", megapixels(image), len(people))):
             result = covered(image, hidden)
             if background:
@@ -107,12 +107,6 @@ class WholePerson:
 
 def _region(person: Person) -> np.ndarray:
     return grown_polygon(person.outline, _MARGIN * longer_side(person.box) + _MARGIN_PX)
-
-
-def _merged(regions: Sequence[np.ndarray], shape: tuple[int, ...]) -> list[np.ndarray]:
-    """The outlines of the regions' union. One inside another would have no surroundings to be filled from."""
-    contours = cv2.findContours(polygons_mask(regions, shape), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return [contour[:, 0].astype(float) for contour in contours]
 
 
 def _light(covered_image: np.ndarray) -> np.ndarray:

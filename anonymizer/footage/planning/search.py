@@ -9,9 +9,11 @@ import cv2
 import numpy as np
 
 from veilwing.anonymizer.body.person import PeopleFound
+from veilwing.anonymizer.detection.boxes import overlaps_any
 from veilwing.anonymizer.detection.detector import (
     CERTAIN_SCORE,
     CONFIRMED_SCORE,
+    HALVED_FROM_PX,
     THRESHOLD,
     Detection,
     Detector,
@@ -21,11 +23,12 @@ from veilwing.anonymizer.detection.detector import (
     overlaps,
     to_full_resolution,
 )
+from veilwing.anonymizer.detection.windows import rows_in_windows, windows_around
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.imaging.lighting import correct_exposure
 
 LIKELY = 0.45  # from this score up, a face is followed
-_HALVED_FROM_PX, _SMALL_PX, _WINDOW_PX, _SAME_WINDOW_PX = 600, 48, 128, 16
+_SMALL_PX, _REACH_PX = 48, 12  # the second is how far around its place in a keyframe a small face is sought
 _FAINT, _FAINT_IN_ONE_PASS = 0.12, 0.2
 _ENLARGED_UP_TO_PIXELS, _IN_VIDEO_UP_TO_PIXELS = 3_000_000, 600_000
 _ROLLS_DEG = (60, 120, 180, 240, 300)
@@ -79,21 +82,20 @@ def search_between_keyframes(
 
     A box that a keyframe has scored is not scored again, and a faint one that neither has is dropped.
     """
-    known, small = _scored_boxes(before, after), _small_centres(before.faces + after.faces)
+    known, small = _scored_boxes(before, after), _small_boxes(before.faces + after.faces)
+    reaches = small + np.repeat((-_REACH_PX, _REACH_PX), 2)
     is_uncertain = _has_strayed(before.faces, after.faces) or _has_strayed(after.faces, before.faces)
-    is_crowded = len(_window_centres(small)) * _WINDOW_PX**2 > 0.6 * image[..., 0].size
-    if is_uncertain or is_crowded or min(image.shape[:2]) < _HALVED_FROM_PX:
+    if is_uncertain or min(image.shape[:2]) < HALVED_FROM_PX:
         return _in_one_pass(detector, image, detector.rows(image, _FAINT_IN_ONE_PASS), known)
     large = to_full_resolution(detector.rows(half_resolution(image), _FAINT_IN_ONE_PASS))
     passes = [large[(large[:, 0] >= THRESHOLD) | (large[:, 4] - large[:, 2] > _SMALL_PX / 2)]]
     sure = large[large[:, 0] >= _SURE_AT_HALF, 1:5]
-    missed = [each for each in small if not ((sure[:, :2] < each) & (each < sure[:, 2:])).all(axis=1).any()]
-    for place in _window_centres(np.reshape(missed, (-1, 2))):
-        window = Crop(place, _WINDOW_PX, _WINDOW_PX).cut(image, cv2.BORDER_CONSTANT)
-        rows = detector.network(correct_exposure(window, image), _FAINT_IN_ONE_PASS)
-        rows = rows[((rows[:, 1:5] > 4) & (rows[:, 1:5] < _WINDOW_PX - 4)).all(axis=1)]  # not those that it cuts
-        rows[:, 1:] += np.tile(place - (_WINDOW_PX - 1) / 2, 7)
-        passes.append(rows)
+    is_missed = [not overlaps_any(box, list(sure)) for box in small]
+
+    def in_window(window: np.ndarray) -> np.ndarray:
+        return detector.one_pass(correct_exposure(window, image), _FAINT_IN_ONE_PASS)
+
+    passes.append(rows_in_windows(in_window, image, windows_around(reaches[is_missed], image.shape)))
     return _in_one_pass(detector, image, np.vstack(passes), known)
 
 
@@ -102,30 +104,24 @@ def _scored_boxes(*results: SearchResult) -> np.ndarray:
     return np.reshape([(face.score, *face.box) for each in results for face in each.faces + each.passed_over], (-1, 5))
 
 
-def _small_centres(faces: Sequence[Detection], least_score: float = 0) -> np.ndarray:
-    boxes = np.reshape([face.box for face in faces if face.score >= least_score], (-1, 2, 2))
-    return boxes[boxes[:, 1, 1] - boxes[:, 0, 1] < _SMALL_PX].mean(axis=1)
-
-
-def _window_centres(centres: np.ndarray) -> list[np.ndarray]:
-    places: list[np.ndarray] = []
-    for place in centres.round() - 0.5:
-        if not places or np.abs(places - place).max(axis=1).min() > _SAME_WINDOW_PX:
-            places.append(place)
-    return places
+def _small_boxes(faces: Sequence[Detection], least_score: float = 0) -> np.ndarray:
+    boxes = np.reshape([face.box for face in faces if face.score >= least_score], (-1, 4))
+    return boxes[boxes[:, 3] - boxes[:, 1] < _SMALL_PX]
 
 
 def _has_strayed(faces: Sequence[Detection], others: Sequence[Detection]) -> bool:
     """Whether a small face has come, gone, or moved further than a window reaches."""
     ends = np.reshape([face.box for face in others], (-1, 2, 2)).mean(axis=1)
-    return any(
-        np.abs(ends - centre).max(axis=1).min(initial=np.inf) > _SMALL_PX for centre in _small_centres(faces, LIKELY)
-    )
+    centres = _small_boxes(faces, LIKELY).reshape(-1, 2, 2).mean(axis=1)
+    return any(np.abs(ends - centre).max(axis=1).min(initial=np.inf) > _SMALL_PX for centre in centres)
 
 
 def _at_any_roll(detector: Detector, image: np.ndarray, rows: np.ndarray) -> SearchResult:
     rows = _rescored(detector, image, rows)
-    rolled = [_rolled_pass(detector, image, np.radians(roll), _confident_boxes(rows)) for roll in _ROLLS_DEG]
+    small = image
+    while np.hypot(*small.shape[:2]) > 1.9 * _ROLLED_PX:  # once for all the rolls
+        small = half_resolution(small)
+    rolled = [_rolled_pass(detector, image, small, np.radians(roll), _confident_boxes(rows)) for roll in _ROLLS_DEG]
     return _thresholded(detector, image, non_maximum_suppression(np.vstack([rows, *rolled])), 0)
 
 
@@ -193,15 +189,20 @@ def _mirrored_pass(detector: Detector, image: np.ndarray, zoom: float) -> np.nda
     return rows[:, [0, 3, 2, 1, 4, 7, 8, 5, 6, 9, 10, 13, 14, 11, 12]]
 
 
-def _rolled_pass(detector: Detector, image: np.ndarray, roll: float, upright: np.ndarray) -> np.ndarray:
-    """Detects faces at about `roll`, as square boxes, away from the confident `upright` boxes."""
+def _rolled_pass(detector: Detector, image: np.ndarray, small: np.ndarray, roll: float, upright: np.ndarray) -> np.ndarray:
+    """Detects faces at about `roll`, as square boxes, away from the confident `upright` boxes.
+
+    It searches `small`, which is the image at a lower resolution.
+    """
     height, width = image.shape[:2]
     side = float(np.hypot(width, height))
     crop = Crop(np.array([width, height]) / 2, side, min(_ROLLED_PX, 32 * int(1 + side // 32)), roll)
     # Only as much of the square as the turned picture fills.
     corner = 16 * (crop.to_crop(np.array([(0.0, 0), (width, 0), (0, height), (width, height)])).min(axis=0) // 16 - 1)
     left, top = corner.clip(0).astype(int)
-    filled = crop.cut(image, cv2.BORDER_CONSTANT)[top : crop.size - top, left : crop.size - left]
+    zoom = small.shape[1] / width
+    in_small = Crop(zoom * (crop.centre + 0.5) - 0.5, zoom * side, crop.size, roll)
+    filled = in_small.cut(small, cv2.BORDER_CONSTANT)[top : crop.size - top, left : crop.size - left]
     rows = non_maximum_suppression(detector.network(filled, _ROLLED_THRESHOLD))
     rows[:, 1:] += np.tile((left, top), 7)
     kept = []

@@ -7,6 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from veilwing.anonymizer.imaging.raster import differing
 from veilwing.anonymizer.privacy.exposure.sift import Features, sift_features
 
 _CELL_PX = 8  # edits are grouped into regions on this grid
@@ -33,7 +34,7 @@ class EditedImage:
     @cached_property
     def edited(self) -> np.ndarray:
         """uint8: 255 where the output differs from the raw image. Pixels that are equal by chance are filled in."""
-        differences = cv2.cvtColor(cv2.compare(self._raw, self._anonymized, cv2.CMP_NE), cv2.COLOR_BGR2GRAY)
+        differences = differing(self._raw, self._anonymized)
         edited = cv2.threshold(differences, 0, 255, cv2.THRESH_BINARY)[1]
         return cv2.morphologyEx(edited, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
 
