@@ -8,6 +8,7 @@ import msgspec
 from typing_extensions import Annotated
 
 from veilwing.anonymizer.methods.factory import METHOD_OF_OPTION, MethodOptions, check_options, default_region
+from veilwing.anonymizer.models.runtime import desktop_provider
 from veilwing.core.errors import InputError
 from veilwing.core.plugins import is_plugin
 
@@ -27,7 +28,7 @@ class AnonymizerConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     plugin_folder: Optional[Path] = None  # searched after Python's path; by default the working folder
 
     @staticmethod
-    def on_cpu(
+    def on_desktop(
         method: str, detector: str, options: Optional[MethodOptions], models: "Optional[os.PathLike[str]]"
     ) -> "AnonymizerConfig":
         """The configuration that a desktop command's options describe."""
@@ -35,7 +36,7 @@ class AnonymizerConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return AnonymizerConfig(
             method=method,
             region=options.region,
-            provider="cpu",
+            provider=desktop_provider(),
             models=Path(models) if models else None,
             weights=options.weights,
             detector=detector,

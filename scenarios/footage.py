@@ -48,7 +48,7 @@ class AnonymizeOptions:
     @property
     def anonymizer_config(self) -> AnonymizerConfig:
         """The anonymizer that these options describe."""
-        return AnonymizerConfig.on_cpu(self.method, self.detector, self.method_options, self.models)
+        return AnonymizerConfig.on_desktop(self.method, self.detector, self.method_options, self.models)
 
 
 def anonymize(

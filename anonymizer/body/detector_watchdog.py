@@ -13,7 +13,7 @@ _HOLD_US = 3_000_000  # without a plain head, nothing tells whether it has recov
 
 
 class DetectorWatchdog:
-    """Compares one stream's faces with its heads. The detector fails if it finds no face while a head plainly has one."""
+    """Takes the face detector to be failing if it finds no face at all while a head plainly shows one."""
 
     def __init__(self) -> None:
         self.is_failing = False

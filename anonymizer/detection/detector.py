@@ -79,7 +79,7 @@ class Detector:
     def __call__(self, image: np.ndarray, hints: Hints | None = None) -> list[Detection]:
         """Detects faces at any roll in a BGR image, sorted by descending score.
 
-        With `hints` it takes a quarter of the time: small and rolled faces are only sought where there is a sign of one.
+        With `hints` it is quicker, and seeks small and rolled faces only where there is a sign of one.
         """
         lit = correct_exposure(image)
         if hints and min(image.shape[:2]) >= HALVED_FROM_PX:
@@ -134,7 +134,9 @@ class Detector:
         is_small = (coarse[:, 3:5] - coarse[:, 1:3]).max(axis=1) < _SMALL_PX
         signs = coarse[is_small & (coarse[:, 0] >= _WINDOW_FROM), 1:5]
         windows = windows_around(np.vstack([regions, signs]), image.shape)
-        is_needed = ~is_within(coarse[:, 1:5], windows, image.shape) | (coarse[:, 4] - coarse[:, 2] > _LARGEST_FACE_PX / 2)
+        is_needed = ~is_within(coarse[:, 1:5], windows, image.shape) | (
+            coarse[:, 4] - coarse[:, 2] > _LARGEST_FACE_PX / 2
+        )
         search = partial(self.one_pass, threshold=PROPOSAL_THRESHOLD)
         fine = [rows_in_windows(search, each, windows) for each in ([image] if lit is image else [image, lit])]
         rows = np.vstack([coarse[is_needed], *fine])

@@ -36,4 +36,5 @@ def is_within(boxes: np.ndarray, windows: np.ndarray, shape: tuple[int, ...]) ->
     """Whether each box lies wholly in one of the windows. At the image's edge it may reach beyond."""
     low = np.where(windows[:, :2] > 0, windows[:, :2] + _RIM_PX, -np.inf)
     high = np.where(windows[:, 2:] < shape[1::-1], windows[:, 2:] - _RIM_PX, np.inf)
-    return np.asarray(((boxes[:, None, :2] > low) & (boxes[:, None, 2:] < high)).all(axis=2).any(axis=1))
+    inside = np.asarray(((boxes[:, None, :2] > low) & (boxes[:, None, 2:] < high)).all(axis=2))
+    return np.asarray(inside.any(axis=1))

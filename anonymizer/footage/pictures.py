@@ -122,7 +122,8 @@ def write_picture(path: Path, image: np.ndarray) -> None:
 
 def as_bgr(picture: Image.Image) -> np.ndarray:
     """Converts a Pillow image to (height, width, 3) uint8 BGR on a white background."""
-    return cv2.cvtColor(np.asarray(picture if picture.mode == "RGB" else flatten_alpha(picture).convert("RGB")), cv2.COLOR_RGB2BGR)
+    opaque = picture if picture.mode == "RGB" else flatten_alpha(picture).convert("RGB")
+    return cv2.cvtColor(np.asarray(opaque), cv2.COLOR_RGB2BGR)
 
 
 def flatten_alpha(picture: Image.Image) -> Image.Image:

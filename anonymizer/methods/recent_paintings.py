@@ -18,9 +18,11 @@ from veilwing.anonymizer.tracking import Face
 
 # A face that changes is read at least 8 times a second, and in every frame of a slower camera.
 _BRIEFLY_US, _LONGEST_US = 85_000, 400_000
-_TEMPLATE_PX, _ALIKE, _UNCHANGED = 32, 0.93, 0.98  # the correlations that those two times need
+_TEMPLATE_PX, _ALIKE, _UNCHANGED = 32, 0.95, 0.98  # the correlations that those two times need
 _MOST_OFFSET_PX = 5  # in the template, between where the detector and the alignment put the face
+_CROP_PX = _TEMPLATE_PX + 2 * _MOST_OFFSET_PX  # so that all of the template is compared at any offset
 _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
+_NO_MASK = np.ones((_CROP_PX, _CROP_PX), np.uint8)
 _TAPS = np.arange(-3, 4)  # of the Lanczos filter that shifts a sprite by a fraction of a pixel
 _REACH = 1.3  # of a new head beyond the real face's box, in that box's size
 
@@ -75,16 +77,18 @@ class RecentPaintings:
         if (entry := self._entries.get(face.surrogate)) is None:
             return None
         crop = replace(entry.crop, centre=centre_of(face.box))
+        centred = np.array([[1, 0, _MOST_OFFSET_PX], [0, 1, _MOST_OFFSET_PX]], np.float32)
         try:
             correlation, warp = cv2.findTransformECC(
-                entry.template, _grey(crop, image), np.eye(2, 3, dtype=np.float32), cv2.MOTION_TRANSLATION, _ITERATIONS
+                entry.template, _grey(crop, image), centred, cv2.MOTION_TRANSLATION, _ITERATIONS, _NO_MASK, 1
             )
         except cv2.error:  # it does not converge
             return None
+        offset = warp[:, 2] - _MOST_OFFSET_PX
         least = _ALIKE if face.time_us - entry.time_us <= _BRIEFLY_US else _UNCHANGED
-        if not (correlation >= least and np.abs(warp[:, 2]).max() <= _MOST_OFFSET_PX):
+        if not (correlation >= least and np.abs(offset).max() <= _MOST_OFFSET_PX):
             return None
-        shift, sprite = crop.centre + warp[:, 2] / crop.zoom - entry.crop.centre, entry.sprite
+        shift, sprite = crop.centre + offset / crop.zoom - entry.crop.centre, entry.sprite
         if not _is_inside(entry.regions[0] + shift, image.shape):
             return None
         return [region + shift for region in entry.regions], partial(sprite.paste, shift=shift) if sprite else None
@@ -95,8 +99,9 @@ class RecentPaintings:
         if not (self._is_fast and _is_inside(regions[0], image.shape)):
             return paint
         area, corner = window(face.box.reshape(2, 2), image.shape, _REACH * longer_side(face.box))
-        crop = Crop(centre_of(face.box), longer_side(face.box), _TEMPLATE_PX)
-        entry = self._entries[face.surrogate] = _Entry(face.time_us, crop, _grey(crop, image), regions)
+        crop = Crop(centre_of(face.box), longer_side(face.box) * _CROP_PX / _TEMPLATE_PX, _CROP_PX)
+        template = _grey(crop, image)[_MOST_OFFSET_PX:-_MOST_OFFSET_PX, _MOST_OFFSET_PX:-_MOST_OFFSET_PX]
+        entry = self._entries[face.surrogate] = _Entry(face.time_us, crop, template, regions)
 
         def paint_and_keep(target: np.ndarray) -> None:
             assert paint
@@ -117,4 +122,5 @@ def _is_inside(region: np.ndarray, shape: tuple[int, ...]) -> bool:
 
 
 def _grey(crop: Crop, image: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(crop.cut(image), cv2.COLOR_BGR2GRAY)
+    """It is blurred here, since the alignment's own blur would mirror the template's rim and bias the shift."""
+    return cv2.GaussianBlur(cv2.cvtColor(crop.cut(image), cv2.COLOR_BGR2GRAY).astype(np.float32), (5, 5), 0)

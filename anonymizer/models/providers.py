@@ -77,8 +77,10 @@ def session_providers(engines: Path | None, profile: ShapeProfile | None) -> lis
     tensorrt = {"trt_fp16_enable": True, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(engines)}
     if profile:
         tensorrt.update(profile.options())
+    # By default cuDNN times every algorithm for each new shape, and the detector's windows have many shapes.
+    options: dict[str, Any] = {"tensorrt": tensorrt, "cuda": {"cudnn_conv_algo_search": "HEURISTIC"}, "cpu": {}}
     names = list(_PROVIDERS)
-    return [(_PROVIDERS[name], tensorrt if name == "tensorrt" else {}) for name in names[names.index(_chosen.get()) :]]
+    return [(_PROVIDERS[name], options[name]) for name in names[names.index(_chosen.get()) :]]
 
 
 def require_provider(session: onnxruntime.InferenceSession) -> None:

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import hashlib
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 import onnxruntime
 
-from veilwing.anonymizer.models.providers import ShapeProfile, engine_folder, require_provider, session_providers
+from veilwing.anonymizer.models.providers import (
+    ShapeProfile,
+    engine_folder,
+    require_provider,
+    session_providers,
+    use_provider,
+)
 from veilwing.core.errors import InputError, VeilwingError
 
 SHIPPED_WEIGHTS = Path(__file__).parents[1] / "weights"
@@ -51,6 +58,18 @@ def _session(path: Path, providers: list[tuple[str, dict[str, Any]]]) -> onnxrun
         ) from error
     require_provider(session)
     return session
+
+
+@lru_cache(maxsize=None)
+def desktop_provider() -> Literal["cuda", "cpu"]:
+    """CUDA if a network runs on it, and else the CPU. TensorRT would take minutes to build its engines."""
+    try:
+        with use_provider("cuda"):
+            net = PictureNet(SHIPPED_WEIGHTS / "detail.onnx")
+        net(np.zeros(net.shapes[0]))
+    except Exception:  # onnxruntime's errors share no base class
+        return "cpu"
+    return "cuda"
 
 
 def as_tensor(image: np.ndarray) -> np.ndarray:

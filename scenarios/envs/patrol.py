@@ -16,8 +16,8 @@ from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.models.hub import models_folder
-from veilwing.anonymizer.pipeline import BuiltinAnonymizer
-from veilwing.anonymizer.privacy.exposure.copy_search import BUILT_IN_PERIOD_US, CopySearch
+from veilwing.anonymizer.models.runtime import desktop_provider
+from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch
 from veilwing.core.errors import InputError
 from veilwing.hil.control.commands import Velocity
 from veilwing.hil.control.observation import (
@@ -69,7 +69,7 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
             raise InputError(f'{loaded.name} has no GPS, so the environment needs a SLAM: slam="orbslam3".')
         self.render_mode, self.metadata = render_mode, {**self.metadata, "render_fps": loaded.camera_hz}
         self._detector, self._slam = load_detector("yunet", models_folder(None)), load_slam(slam) if slam else None
-        self._anonymizer = load_anonymizer(AnonymizerConfig(anonymizer, provider="cpu"))
+        self._anonymizer = load_anonymizer(AnonymizerConfig(anonymizer, provider=desktop_provider()))
         self._portraits, self._seconds = own_portraits(loaded, None), FlightPlan(loaded.flight).seconds
         shape = loaded.stereo.height, loaded.stereo.width, 3
         self._parts: dict[str, spaces.Box] = {
@@ -91,7 +91,7 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
         self.close()
         seeds = self.np_random.integers(2**63, size=2).tolist()
         self._episode = episode = Episode(self._scenario, seeds, self._portraits, self._anonymizer, self._slam)
-        search = CopySearch(BUILT_IN_PERIOD_US if isinstance(self._anonymizer, BuiltinAnonymizer) else 0)
+        search = CopySearch.of(self._anonymizer)
         self._scorer = PrivacyScorer(self._detector, self.np_random, probe_px=sys.maxsize, search=search)  # no probes
         self._build, self._started_us = ObservationBuilder(episode.rig.camera), 0
         observation, info = self._fly(episode, Velocity())

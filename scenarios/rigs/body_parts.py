@@ -25,7 +25,8 @@ _BONES = [
         )
     ),
 ]
-_PARTS, _RADII_M = np.array([bone[0] for bone in _BONES], np.uint8), np.float32([bone[3] for bone in _BONES])
+_PARTS = np.array([bone[0] for bone in _BONES], np.uint8)
+_RADII_M = np.array([bone[3] for bone in _BONES], np.float32)
 _STARTS, _ENDS = np.array([[KEYPOINTS.index(joint) for joint in bone[1:3]] for bone in _BONES]).T
 
 

@@ -21,7 +21,7 @@ from veilwing.anonymizer.privacy.bodies.attack import BodyAttacker
 from veilwing.anonymizer.privacy.bodies.gait import gait_attack
 from veilwing.anonymizer.privacy.bodies.recognisers import load_person_recognisers
 from veilwing.anonymizer.privacy.bodies.silhouette import SilhouetteRecogniser
-from veilwing.anonymizer.privacy.exposure.copy_search import BUILT_IN_PERIOD_US, CopySearch
+from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch
 from veilwing.anonymizer.privacy.gallery_cache import NO_CACHE, GalleryCache
 from veilwing.anonymizer.privacy.recognisers import load_recognisers
 from veilwing.anonymizer.privacy.reidentification import Attack, Attacker
@@ -95,10 +95,9 @@ class RunEvaluator:
             closing(SlamFeeder(self._slam.start(slam_camera(spec, self.config), folder / "slam-raw.log"))) as raw_slam,
             recording_video(folder, spec.camera_hz, self._options.save_frames) as video,
         ):
-            period_us = BUILT_IN_PERIOD_US if self._is_built_in else 0
             rng = np.random.default_rng([spec.seed, 1])
-            privacy = PrivacyScorer(self.attacker.aligner, rng, search=CopySearch(period_us))
-            bodies = BodyMetric(np.random.default_rng([spec.seed, 5]), CopySearch(period_us))
+            privacy = PrivacyScorer(self.attacker.aligner, rng, search=CopySearch.of(self.anonymizer))
+            bodies = BodyMetric(np.random.default_rng([spec.seed, 5]), CopySearch.of(self.anonymizer))
             has_timing = self._profile or self._options.device
             watches_bodies = self.config.anonymizer.region == "person" or any(
                 isinstance(each, (BodyRecall1, ExposedPeople)) for each in spec.expect
@@ -176,6 +175,7 @@ class RunEvaluator:
         """The report's `rig` entries for what ran. `elsewhere` has those of a companion computer."""
         slam, names = self._slam.described("stereo"), ("veilwing", "numpy", "onnxruntime", "pymavlink")
         libraries = ", ".join(f"{name} {metadata.version(name)}" for name in names)
+        libraries += ", CUDA" if self.config.anonymizer.provider == "cuda" else ""
         return {
             "detector": self.anonymizer.detector_name,
             "anonymizer": self.anonymizer.name,

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.methods.factory import BASELINES
+from veilwing.anonymizer.models.runtime import desktop_provider
 from veilwing.core.camera import CAMERAS
 from veilwing.core.errors import InputError, decided_by_config
 from veilwing.hil.cameras.calibration_files import is_camchain
@@ -35,7 +36,8 @@ def onboard_config(options: RunOptions) -> OnboardConfig:
         if getattr(options, name) != getattr(RunOptions, name):
             raise decided_by_config(name)
     config = load_config(Path(options.config))
-    anonymizer = config.anonymizer.with_changes(provider="cpu", models=options.models or config.anonymizer.models)
+    models = options.models or config.anonymizer.models
+    anonymizer = config.anonymizer.with_changes(provider=desktop_provider(), models=models)
     slam = structs.replace(
         config.slam,
         orbslam2=options.orbslam2 or config.slam.orbslam2,

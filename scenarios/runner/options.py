@@ -47,4 +47,4 @@ class RunOptions(RigOptions):
     def anonymizer_config(self) -> AnonymizerConfig:
         """The anonymizer that these options describe, leaving `config` aside."""
         options = MethodOptions(self.weights, self.region, self.geometry, self.proxies)
-        return AnonymizerConfig.on_cpu(self.anonymizer, self.detector, options, self.models)
+        return AnonymizerConfig.on_desktop(self.anonymizer, self.detector, options, self.models)

@@ -215,3 +215,11 @@ def test_skin_keeps_its_tone_on_real_people_from_dark_to_light(data, detector, s
     assert np.ptp(lightness) >= 9
     assert np.abs(misses).max() <= 4
     assert np.abs(np.mean(misses, axis=0)).max() < 1
+
+
+def test_a_cover_inside_another_leaves_no_flat_patch():
+    image = np.broadcast_to(np.linspace(0, 255, 300).astype(np.uint8)[:, None], (200, 300, 3)).copy()
+    regions = [
+        box_region(np.array(box, float)) for box in ([60, 50, 170, 150], [140, 40, 250, 160], [110, 85, 140, 115])
+    ]
+    assert np.abs(np.diff(covered(image, regions)[100, :, 0].astype(int))).max() < 12

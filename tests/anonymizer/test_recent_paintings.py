@@ -28,9 +28,9 @@ def moving(photo, count):
     return [np.roll(wide, 7 * number, axis=1) for number in range(count)]
 
 
-def test_a_face_that_only_moves_is_read_in_every_third_frame_and_its_new_face_keeps_up(photo, play):
-    outputs, times = play(moving(photo, 5), 33_333)
-    assert times == [0, 33_333, 133_332]
+def test_a_face_that_only_moves_is_read_again_after_some_frames_and_its_new_face_keeps_up(photo, play):
+    outputs, times = play(moving(photo, 8), 75_000)
+    assert times == [0, 75_000, 525_000]
     faces = [image[40:, 40 + 7 * number :][:, : photo.shape[1]] for number, image in enumerate(outputs)]
     assert not any(showing(photo, face) for face in faces)
     assert np.abs(faces[1].astype(int) - faces[3])[85:125, 80:112].mean() < 1.5
@@ -44,6 +44,13 @@ def test_a_face_that_changes_is_read_at_once(photo, play):
     images = moving(photo, 3)
     images[2][155:175, 125:175] //= 4  # as if the mouth had opened wide
     assert play(images, 33_333)[1] == [0, 33_333, 66_666]
+
+
+def test_a_face_that_changes_slightly_is_read_within_a_tenth_of_a_second(photo, play):
+    images = moving(photo, 5)
+    for number, image in enumerate(images[2:], 2):
+        image[122:131, 110 + 7 * number : 162 + 7 * number] = photo[100, 78]  # as if the eyes had closed
+    assert play(images, 33_333)[1] == [0, 33_333, 133_332]
 
 
 def test_a_painting_that_changed_no_pixel_is_moved_as_a_plain_cover(photo):

@@ -139,6 +139,23 @@ def test_a_head_that_either_eye_sees_from_the_front_is_covered_in_both():
         ]
 
 
+@pytest.mark.parametrize(("score", "covers"), [(0.55, [1, 0]), (0.7, [1, 1])])
+def test_only_a_sure_head_is_covered_where_it_is_expected(score, covers):
+    seen, unseen = found(Head(BOX, score, TOWARD), person=255), found(person=255)
+    assert [len(each.heads) for each in tracker().update(0, [[], []], [seen, unseen])] == covers
+
+
+@pytest.mark.parametrize(("faces", "is_failing"), [([], True), ([face(0.9)], False), ([face(0.35)], False)])
+def test_faint_heads_are_covered_while_the_face_detector_misses_a_plain_one(faces, is_failing):
+    faint = Head(BOX - 70, 0.35, AWAY)
+    people, frames = replace(found(Head(BOX, 0.9, TOWARD), person=255), faint_heads=[faint]), tracker()
+    [tracked] = frames.update(0, [faces], [people])
+    assert frames.is_detector_failing == is_failing
+    assert polygons_mask([each for head in tracked.heads for each in head.regions], (240, 240))[50, 46] == is_failing
+    frames.update(100_000, [[face(0.9)]], [people])
+    assert not frames.is_detector_failing
+
+
 @pytest.mark.parametrize(("score", "person", "kept"), [(0.35, 0, 0), (0.35, 60, 1), (0.55, 0, 1), (0.9, 0, 1)])
 def test_only_a_doubtful_face_on_nobody_goes_uncovered(score, person, kept):
     [tracked] = tracker().update(0, [[face(score)]], [found(person=person)])

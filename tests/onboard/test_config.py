@@ -11,6 +11,7 @@ from veilwing.anonymizer.detection.detector import load_detector
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.methods.factory import load_method
+from veilwing.anonymizer.models import runtime
 from veilwing.anonymizer.models.providers import engine_folder, session_providers, use_provider
 from veilwing.anonymizer.models.runtime import SHIPPED_WEIGHTS, open_network
 from veilwing.anonymizer.pipeline import Anonymizer
@@ -97,6 +98,13 @@ def test_a_provider_that_onnxruntime_lacks_is_an_error(monkeypatch):
 def test_a_silent_fall_back_to_the_cpu_is_an_error(broken_gpu, provider):
     with pytest.raises(RigError, match="could not start"), use_provider(provider):
         open_network(SHIPPED_WEIGHTS / "detail.onnx")
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_desktop_takes_cuda_only_if_it_starts(broken_gpu, monkeypatch):
+    assert runtime.desktop_provider.__wrapped__() == "cpu"
+    monkeypatch.setattr(onnxruntime.InferenceSession, "get_providers", lambda _: ["CUDAExecutionProvider"])
+    assert runtime.desktop_provider.__wrapped__() == "cuda"
 
 
 def test_tensorrt_is_asked_for_fp16_and_keeps_its_engines(broken_gpu, tmp_path, monkeypatch):

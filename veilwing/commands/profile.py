@@ -37,7 +37,7 @@ def profile(output: Path, config: Path | None, frames: int, **options: Any) -> N
         anonymizer, slam, rate_hz = onboard.anonymizer, onboard.slam, onboard.camera.rate_hz
     else:
         method_options = common.take_method_options(options)
-        anonymizer = AnonymizerConfig.on_cpu(
+        anonymizer = AnonymizerConfig.on_desktop(
             options["anonymizer"], options["detector"], method_options, options["models"]
         )
         slam, rate_hz = SlamConfig(options["slam"], options["orbslam2"], options["vocabulary"]), options["rate"]

@@ -189,7 +189,9 @@ def _mirrored_pass(detector: Detector, image: np.ndarray, zoom: float) -> np.nda
     return rows[:, [0, 3, 2, 1, 4, 7, 8, 5, 6, 9, 10, 13, 14, 11, 12]]
 
 
-def _rolled_pass(detector: Detector, image: np.ndarray, small: np.ndarray, roll: float, upright: np.ndarray) -> np.ndarray:
+def _rolled_pass(
+    detector: Detector, image: np.ndarray, small: np.ndarray, roll: float, upright: np.ndarray
+) -> np.ndarray:
     """Detects faces at about `roll`, as square boxes, away from the confident `upright` boxes.
 
     It searches `small`, which is the image at a lower resolution.

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from veilwing.anonymizer.detection.boxes import box_corners
+from veilwing.anonymizer.pipeline import BuiltinAnonymizer
 from veilwing.anonymizer.privacy.exposure.edited_image import EditedImage
 from veilwing.anonymizer.privacy.exposure.matching import Candidate, candidates
 from veilwing.anonymizer.privacy.exposure.registration import Registration
 from veilwing.anonymizer.privacy.exposure.template import Template
 
-BUILT_IN_PERIOD_US = 1_000_000  # for the built-in methods, which move no pixels unless they have a fault
 _ALL_FOR_US, _SOME_FOR_US = 3_000_000, 10_000_000  # after the first, one patch a person and second is kept
 _SECOND_US = 1_000_000
 _MIN_SUBJECT_SUPPORT, _MIN_SURROUNDINGS_SUPPORT = 0.1, 1.5
@@ -76,6 +76,11 @@ class CopySearch:
         self.patches: list[RawPatch] = []
         self._time_us = 0
         self._last_copies: dict[tuple[int, int], tuple[Match, int]] = {}  # by person and eye, with the delay
+
+    @staticmethod
+    def of(anonymizer: object) -> CopySearch:
+        """The search for an anonymizer's output. A built-in method moves no pixels unless it has a fault."""
+        return CopySearch(_SECOND_US if isinstance(anonymizer, BuiltinAnonymizer) else 0)
 
     def advance(self, time_us: int, new_patches: Sequence[RawPatch]) -> None:
         """Adds a frame's patches and forgets old ones. A patch that keeps appearing, as in a frozen output, is kept."""

@@ -62,7 +62,7 @@ def evaluate(
     video = options.video and VideoReader(Path(options.video))
     trained_on = options.training_faces and training_pictures(Path(options.training_faces))
     methods = list(dict.fromkeys(options.methods or ([] if options.anonymized else ["semantic"])))
-    configs = AnonymizerConfig.on_cpu("", options.detector, options.method_options, models).for_each(methods)
+    configs = AnonymizerConfig.on_desktop("", options.detector, options.method_options, models).for_each(methods)
     anonymizers = [load_anonymizer(config) for config in configs]
     entered = [methods_under_test.from_config(name, each, options.seeds) for name, each in zip(methods, anonymizers)]
     entered += [

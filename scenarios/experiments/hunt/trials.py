@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from veilwing.anonymizer.imaging.lighting import correct_exposure
 from veilwing.anonymizer.imaging.cover import window
+from veilwing.anonymizer.imaging.lighting import correct_exposure
 from veilwing.anonymizer.pipeline import BuiltinAnonymizer
 from veilwing.anonymizer.privacy.attacks import nearest_neighbour_attack
 from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed

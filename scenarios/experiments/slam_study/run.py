@@ -51,7 +51,7 @@ def study_slam(
         raise InputError(f"runs is 2 or more and seed is 0 or more, not {options.runs} and {options.seed}.")
     recording = read_sequence(folder, options.sensor, options.lens)
     camera, truth = recording.camera, recording.truth
-    config = AnonymizerConfig.on_cpu(options.method, options.detector, options.method_options, options.models)
+    config = AnonymizerConfig.on_desktop(options.method, options.detector, options.method_options, options.models)
     anonymizer = load_anonymizer(config)
     system = load_slam(options.slam, options.orbslam2, options.vocabulary)
     has_truth, is_mono = len(truth) >= FEWEST_POSES, camera.sensor == "mono"
