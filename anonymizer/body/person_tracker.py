@@ -10,6 +10,7 @@ import numpy as np
 
 from veilwing.anonymizer.body import maps
 from veilwing.anonymizer.body.person import Body, Person, Pose2D
+from veilwing.anonymizer.body.surrogate_gait import SurrogateGait
 from veilwing.anonymizer.detection.boxes import centre_of, grown_box, longer_side, overlaps
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.imaging.raster import hull
@@ -24,6 +25,7 @@ _POSE_US, _FACING_US = 70_000, 200_000  # time constants
 @dataclass(eq=False)
 class _Track:
     surrogate: SurrogateIdentity
+    gait: SurrogateGait
     disparity_px: float
     seen_us: int
     last: Body  # in the left eye, when last seen
@@ -53,6 +55,8 @@ class _Track:
                 self.frames, 2
             )
             body = replace(body, pose=_smoothed(self.last, body, elapsed_us))
+        if body.pose:
+            self.gait.update(body.pose, time_us)
         self.last, self.seen_us, self.frames = body, time_us, self.frames + 1
 
     def is_expired(self, time_us: int) -> bool:
@@ -62,11 +66,11 @@ class _Track:
 
     def person(self, eye: int, time_us: int) -> Person:
         body, still = self.expected(eye, time_us), _moved(self.last, np.array([-eye * self.disparity_px, 0]))
-        if not self.matches:  # they may also have stopped
-            return Person(
-                hull(np.vstack([body.outline, still.outline])), body.pose, self.surrogate, 0, False, eye, time_us
-            )
-        return Person(body.outline, still.pose, self.surrogate, body.score, self.frames == 1, eye, time_us)
+        # Someone who is lost may also have stopped.
+        points, pose = ([body.outline], still.pose) if self.matches else ([body.outline, still.outline], body.pose)
+        pose = pose and self.gait.applied(pose, time_us)
+        score, is_new = (body.score, self.frames == 1) if self.matches else (0, False)
+        return Person(hull(np.vstack(points)), pose, self.surrogate, score, is_new, eye, time_us)
 
 
 class PersonTracker:
@@ -101,7 +105,9 @@ class PersonTracker:
         for body in left_over.values():
             surrogate = SurrogateIdentity(int(self._rng.integers(2**63)))
             disparity_px = self._baseline_m / _HEIGHT_M * longer_side(body.box)
-            self._tracks.append(_Track(surrogate, disparity_px, time_us, body, matches={eye: body}))
+            self._tracks.append(
+                _Track(surrogate, SurrogateGait(surrogate.seed), disparity_px, time_us, body, matches={eye: body})
+            )
 
 
 def _reach(body: Body) -> np.ndarray:

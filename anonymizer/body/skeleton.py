@@ -43,7 +43,7 @@ class Skeleton:
 
 
 def standard_skeleton(pose: Pose2D, size: float) -> Skeleton:
-    """Keeps the direction of each bone, and gives it its standard length. `size` scales the whole."""
+    """Keeps the direction of each bone, and gives it its standard length. `size` scales it about the feet."""
     arms, legs = (pose.joints[pair].reshape(2, 3, 2) for pair in (maps.ARMS, maps.LEGS))
     neck, pelvis = arms[:, 0].mean(axis=0), legs[:, 0].mean(axis=0)
     upright = [_length(neck - pelvis) / _TORSO, *(_length(np.diff(legs, axis=1)) / _LEG).ravel()]
@@ -63,11 +63,13 @@ def standard_skeleton(pose: Pose2D, size: float) -> Skeleton:
 
     # The shoulders are placed less well than the head, so a straight spine hangs from the head.
     spine = bone(pelvis - pose.joints[0], _NECK_TO_HEAD + _TORSO)
-    new_neck, new_pelvis = pose.joints[0] + spine * _NECK_TO_HEAD / (_NECK_TO_HEAD + _TORSO), pose.joints[0] + spine
+    feet = legs[:, 2].mean(axis=0)
+    head = feet + size * (pose.joints[0] - feet)  # in the person's own place, it would show their height
+    new_neck, new_pelvis = head + spine * _NECK_TO_HEAD / (_NECK_TO_HEAD + _TORSO), head + spine
     facing = pose.facing + (0, 0.05)
     return Skeleton(
         size * stature,
-        pose.joints[0],
+        head,
         limbs(arms, new_neck, _SHOULDERS, _ARM),
         limbs(legs, new_pelvis, _HIPS, _LEG),
         facing / max(_length(facing), 1e-6),

@@ -13,6 +13,7 @@ from veilwing.anonymizer.body.legs import stretch_to_feet, with_legs_on_mask
 from veilwing.anonymizer.body.person import Body, Person, Pose2D
 from veilwing.anonymizer.body.person_tracker import PersonTracker
 from veilwing.anonymizer.body.skeleton import standard_skeleton
+from veilwing.anonymizer.body.surrogate_gait import SurrogateGait
 from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.detection.boxes import box_corners
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
@@ -117,6 +118,27 @@ def test_two_builds_in_one_pose_get_the_same_proportions():
         bones = [np.diff(limbs, axis=axis) for limbs in (skeleton.arms, skeleton.legs) for axis in (0, 1)]
         shapes.append(np.concatenate([np.linalg.norm(each[:, 0], axis=-1) for each in bones]) / skeleton.stature)
     assert shapes[0] == pytest.approx(shapes[1], abs=0.002)
+
+
+def test_a_figure_stands_on_the_persons_feet_so_that_its_head_does_not_show_their_height():
+    short, same = (standard_skeleton(Pose2D(STANDING, 27, np.array([0, 1.0])), size) for size in (0.9, 1))
+    assert short.legs[:, 2, 1] == pytest.approx(same.legs[:, 2, 1], abs=1)
+    assert short.head[1] - same.head[1] == pytest.approx(0.1 * np.ptp(STANDING[:, 1]), abs=1)
+
+
+@pytest.mark.parametrize("steps_hz", [0, 1.6, 2.0])
+def test_a_figure_steps_at_its_own_cadence_and_only_while_the_person_walks(steps_hz):
+    gait, spreads = SurrogateGait(3), []
+    for frame in range(330):
+        joints, swing = STANDING.astype(float), np.sin(np.pi * steps_hz * frame / 30)
+        joints[[8, 9, 11, 12], 0] = joints[0, 0] + swing * np.array([15, 30, -15, -30])
+        gait.update(pose := Pose2D(joints, 27, np.array([1.0, 0])), frame * 33_333)
+        spreads.append(np.ptp(gait.applied(pose, frame * 33_333).joints[[9, 12], 0]))
+    if not steps_hz:
+        assert np.ptp(spreads) < 1e-6
+        return
+    amplitudes = np.abs(np.fft.rfft(spreads[30:]))  # in steps of 0.1 Hz
+    assert amplitudes[5:].max() > 3 * amplitudes[round(10 * steps_hz)]
 
 
 def test_each_person_keeps_one_figure_in_both_eyes_and_stays_hidden_while_they_are_lost():
