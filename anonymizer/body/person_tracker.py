@@ -66,11 +66,11 @@ class _Track:
 
     def person(self, eye: int, time_us: int) -> Person:
         body, still = self.expected(eye, time_us), _moved(self.last, np.array([-eye * self.disparity_px, 0]))
-        # Someone who is lost may also have stopped.
-        points, pose = ([body.outline], still.pose) if self.matches else ([body.outline, still.outline], body.pose)
+        pose = still.pose if self.matches else body.pose
         pose = pose and self.gait.applied(pose, time_us)
-        score, is_new = (body.score, self.frames == 1) if self.matches else (0, False)
-        return Person(hull(np.vstack(points)), pose, self.surrogate, score, is_new, eye, time_us)
+        if not self.matches:  # they may also have stopped
+            return Person(hull(np.vstack([body.outline, still.outline])), pose, self.surrogate, 0, False, eye, time_us)
+        return Person(body.outline, pose, self.surrogate, body.score, self.frames == 1, eye, time_us)
 
 
 class PersonTracker:

@@ -66,8 +66,7 @@ class FaceReplacer(ABC):
         paintings: list[tuple[Face, Paint]] = []
         for face in sorted(faces, key=lambda face: -longer_side(face.box)):
             if face.paintable and budget.has_time(len(paintings)):
-                with budget.clock.running(Workload("read", _box_megapixels(face))):
-                    regions[:0], paint = recent.moved(image, face) or self._afresh(image, face, recent)
+                regions[:0], paint = recent.moved(image, face) or self._afresh(image, face, recent, budget)
                 if paint:
                     paintings.insert(0, (face, paint))  # a near face hides a far one
                     face.surrogate.paintings += 1
@@ -84,10 +83,11 @@ class FaceReplacer(ABC):
         return result
 
     def _afresh(
-        self, image: np.ndarray, face: Face, recent: RecentPaintings
+        self, image: np.ndarray, face: Face, recent: RecentPaintings, budget: TimeBudget
     ) -> tuple[Sequence[np.ndarray], Paint | None]:
-        painting = self._prepare(image, face)
-        regions = painting.regions if painting else self.cover_regions(image, face, has_time=True)
+        with budget.clock.running(Workload("read", _box_megapixels(face))):
+            painting = self._prepare(image, face)
+            regions = painting.regions if painting else self.cover_regions(image, face, has_time=True)
         return regions, recent.add(image, face, regions, painting.paint if painting else None)
 
     def _prepare(self, image: np.ndarray, face: Face) -> Painting | None:

@@ -35,6 +35,7 @@ from veilwing.slam_eval.backends.settings import SlamCamera
 _CAMERAS = ("zed-vga", "zed-720")
 _PEOPLE = (0, 3, 8)
 _WARM_UP_FRAMES = 3  # in which SLAM makes its first map, and the processor's caches fill
+_SCENE_HZ = 10  # in faster frames the new faces would only be shifted, and never timed
 _POLL_S = 0.2
 
 
@@ -84,7 +85,7 @@ def measure_profile(
             for number, (camera, people) in enumerate(cases):
                 progress(number / len(cases))
                 scene = SyntheticScene(camera, people)
-                stream = (scene.frame(round(1e6 * frame / rate_hz)) for frame in count(1))
+                stream = (scene.frame(round(1e6 * frame / min(rate_hz, _SCENE_HZ))) for frame in count(1))
                 calibration = _without_distortion(camera)
                 stereo = SlamCamera.of(replace(camera, readout_s=zed_readout_s(camera.height)), rate_hz)
                 perception.begin(calibration.size, stereo, 0, calibration)

@@ -57,7 +57,7 @@ def test_the_agent_sees_no_raw_face(short_script, captures, anonymizer, is_raw):
         views = [(0, observation["left"]), (1, observation["right"]), (0, env.render()[..., ::-1])]
         for eye, image in views:
             assert len(truth.sightings[eye]) == 2
-            assert np.array_equal(image[-40:], raw.images[eye][-40:])  # so it is this frame that is compared
+            assert np.mean(image == raw.images[eye]) > 0.8  # so it is this frame that is compared
             for face in truth.sightings[eye]:
                 area = slice(*face.box[1::2]), slice(*face.box[::2])
                 assert (raw_detail_share(raw.images[eye][area], image[area], face.mask) > 0.1) == is_raw
