@@ -156,6 +156,12 @@ def test_faint_heads_are_covered_while_the_face_detector_misses_a_plain_one(face
     assert not frames.is_detector_failing
 
 
+def test_a_face_that_leaves_the_image_is_no_failure_of_the_detector():
+    frames = tracker()
+    [tracked] = frames.update(0, [[]], [found(Head(BOX - (0, 102, 0, 102), 0.9, TOWARD), person=255)])
+    assert len(tracked.heads) == 1 and not frames.is_detector_failing
+
+
 @pytest.mark.parametrize(("score", "person", "kept"), [(0.35, 0, 0), (0.35, 60, 1), (0.55, 0, 1), (0.9, 0, 1)])
 def test_only_a_doubtful_face_on_nobody_goes_uncovered(score, person, kept):
     [tracked] = tracker().update(0, [[face(score)]], [found(person=person)])
