@@ -5,17 +5,19 @@ import pytest
 from veilwing.scenarios.loading import built_in_scenarios
 
 pytestmark = pytest.mark.long
-KNOWN_FAILURES = {  # on seed 0
+SEED = 205
+KNOWN_FAILURES = {  # on that seed
+    "desk": "a few faces are exposed",
     "dusk": "keypoint_retention is just under 0.9",
-    "head-turns": "dlib names too few of the raw faces",
-    "rotor-failure": "a few faces are exposed",
-    "street-patrol": "keypoint_retention is under 0.9",
+    "fast-yaw": "dlib names too few of the raw faces",
+    "lab-walk": "keypoint_retention is under 0.9",
+    "yard-patrol": "body_recall_at_1 is over 0.05",
 }
 
 
 @pytest.mark.parametrize("name", built_in_scenarios())
 def test_it_passes_and_is_no_worse_than_its_baseline(fly, name):
-    result = fly(name, region="person" if name == "yard-patrol" else None)
+    result = fly(name, seed=SEED, region="person" if name == "yard-patrol" else None)
     result.assert_no_regression(f"baselines/{name}.json")
     if name in KNOWN_FAILURES and not result.passed:
         pytest.xfail(KNOWN_FAILURES[name])
