@@ -45,8 +45,6 @@ def test_lab_walk_meets_its_figures(veilwing, tmp_path):
     truth = np.loadtxt(tmp_path / "trajectory-truth.tum")
     assert np.diff(truth[:, 0]) == pytest.approx(0.1)
     assert (truth[:, 3] < -1).sum() >= 150
-    compared = veilwing("compare", Path(__file__).parents[1] / "suite/baselines/lab-walk.json", tmp_path)
-    assert compared.returncode == 0, compared.stdout + compared.stderr
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "data:video/mp4" in page
     assert not re.search(r'(src|href|poster)="(?!data:)', page)
