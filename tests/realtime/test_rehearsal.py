@@ -33,17 +33,18 @@ from veilwing.hil.transport.websocket import connect_to_companion
 # From when it has seen faces for a while, the detector throws, stalls and misses, each in frames of their own.
 FAULTY_DETECTOR = """
 import time
-from veilwing.anonymizer.detection.detector import Detector
+from veilwing.anonymizer.detection.detector import Detector, load_detector
 from veilwing.anonymizer.pipeline import Anonymizer
 detect, anonymize, frames = Detector.__call__, Anonymizer.__call__, []
+detector = load_detector("yunet", None)
 def counting(self, raw):
-    frames.append(1) if frames or len(detect(self._detector, raw.images[0])) >= 2 else None
+    frames.append(1) if frames or len(detect(detector, raw.images[0])) >= 2 else None
     return anonymize(self, raw)
-def faulty(self, image):
+def faulty(self, image, hints=None):
     if len(frames) in (4, 5):
         raise RuntimeError(image)
     time.sleep(0.6 * (len(frames) == 8))
-    return [] if len(frames) in (11, 12, 15) else detect(self, image)
+    return [] if len(frames) in (11, 12, 15) else detect(self, image, hints)
 Anonymizer.__call__, Detector.__call__ = counting, faulty
 """
 
