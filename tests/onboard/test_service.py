@@ -92,7 +92,7 @@ def test_heartbeats_go_on_while_vision_is_stuck_and_its_errors_are_not_quoted(on
     stuck = """
 import time
 from veilwing.anonymizer.detection.detector import Detector
-def fail_then_hang(_, image, calls=[]):
+def fail_then_hang(_, image, hints=None, calls=[]):
     calls.append(1)
     if len(calls) < 3:
         raise ValueError(f"pixels {image}")
