@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -48,6 +49,12 @@ def _as_on_a_new_machine(tmp_path_factory):
         patch.delenv("VEILWING_MODELS", raising=False)
         patch.delenv("ORT_DISABLE_TELEMETRY")
         yield
+
+
+@pytest.fixture(autouse=True)
+def _repeatable_entropy(monkeypatch):
+    """Without a seed, new faces come from the system's entropy, and a test of them would fail now and then."""
+    monkeypatch.setattr("numpy.random.bit_generator.randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture(scope="session")

@@ -27,8 +27,9 @@ def face_shaped_depth(photo):
 
 
 def assert_one_new_face(photo, images):
+    """Two frames of one new face differ by 2 to 4 levels on average, and two new faces by 11 or more."""
     assert not any(showing(photo, image) for image in images)
-    assert max(np.abs(image[FACE].astype(int) - images[0][FACE]).mean() for image in images) < 4
+    assert max(np.abs(image[FACE].astype(int) - images[0][FACE]).mean() for image in images) < 7
 
 
 def test_a_tum_sequence_keeps_its_times_and_its_depth_but_no_face(photo, tmp_path):

@@ -76,11 +76,11 @@ def test_a_baseline_is_small_and_replaces_only_its_own_kind(veilwing, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("metric", "value", "seed"), [("recall_at_1", 0.4, 1), ("exposed_face_rate", 0.1, 1), ("ate_m", None, 0)]
+    ("metric", "value", "seeds_on"), [("recall_at_1", 0.4, 1), ("exposed_face_rate", 0.1, 1), ("ate_m", None, 0)]
 )
-def test_the_wide_intervals_of_one_person_hide_no_leak(metric, value, seed):
+def test_the_wide_intervals_of_one_person_hide_no_leak(metric, value, seeds_on):
     desk = load_result(BASELINES / "desk.json")
-    worse = replace(desk, seed=seed, metrics=desk.metrics | {metric: Estimate(value, 0, 1, 50)})
+    worse = replace(desk, seed=desk.seed + seeds_on, metrics=desk.metrics | {metric: Estimate(value, 0, 1, 50)})
     assert [each.metric for each in regressions(desk, worse)] == [metric]
 
 
