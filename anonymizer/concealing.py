@@ -7,8 +7,9 @@ from typing import Sequence
 
 import numpy as np
 
-from veilwing.anonymizer.body.background import BackgroundMemory
 from veilwing.anonymizer.body.person import Person
+from veilwing.anonymizer.figures.background import BackgroundMemory
+from veilwing.anonymizer.figures.recent_figures import RecentFigures
 from veilwing.anonymizer.methods.face_replacer import FaceReplacer
 from veilwing.anonymizer.methods.factory import Method
 from veilwing.anonymizer.methods.recent_paintings import RecentPaintings
@@ -18,12 +19,13 @@ from veilwing.anonymizer.tracking import Face
 
 
 class StreamConcealer:
-    """A method, with what it remembers of each eye: the background behind whole people, and recent new faces."""
+    """A method, with what it remembers of each eye: the background behind people, and recent faces and figures."""
 
     def __init__(self, method: Method) -> None:
         self._method, self.replaces_people = method, isinstance(method, WholePerson)
         self._backgrounds: dict[int, BackgroundMemory] = defaultdict(BackgroundMemory)
         self._recent: dict[int, RecentPaintings] = defaultdict(RecentPaintings)
+        self._figures: dict[int, RecentFigures] = defaultdict(RecentFigures)
 
     def forget(self) -> None:
         """Drops the backgrounds, as after a shot cut."""
@@ -39,7 +41,7 @@ class StreamConcealer:
     ) -> np.ndarray:
         """Returns a copy of one eye's next image, with these faces or people concealed."""
         if isinstance(self._method, WholePerson):
-            return self._method.conceal(image, faces, budget, people, self._backgrounds[eye])
+            return self._method.conceal(image, faces, budget, people, self._backgrounds[eye], self._figures[eye])
         if isinstance(self._method, FaceReplacer):
             return self._method.conceal(image, faces, budget, self._recent[eye])
         return self._method.conceal(image, faces, budget)

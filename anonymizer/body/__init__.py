@@ -1,1 +1,1 @@
-"""Whole people: finding, tracking and redrawing them."""
+"""Whole people: finding and tracking them, and the safety net for missed faces."""

@@ -12,7 +12,7 @@ import numpy as np
 from veilwing.anonymizer.body import maps
 from veilwing.anonymizer.body.legs import stretch_to_feet, with_legs_on_mask
 from veilwing.anonymizer.body.person import Body, Head, PeopleFound, Pose2D
-from veilwing.anonymizer.detection.boxes import box_corners, centre_of, grown_box, longer_side
+from veilwing.anonymizer.detection.boxes import box_corners, centre_of, grown_box, longer_side, share_within
 from veilwing.anonymizer.imaging.raster import hull
 
 _LEAST_PERSON, _LEAST_HEAD, _LEAST_FAINT_HEAD = 0.42, 0.52, 0.33
@@ -109,19 +109,11 @@ def decode(passes: Sequence[Maps], size: tuple[int, int]) -> PeopleFound:
     mask = np.max([each.mask(zoom, [max(round(zoom * side), 1) for side in size]) for each in passes], axis=0)
     peaks = [head for each in passes for head in each.heads(_LEAST_FAINT_HEAD)]
     peaks = [peaks[index] for index in _strongest(peaks, _SAME_HEAD_IOU, [head.score for head in peaks])]
-    only_mask = PeopleFound([], [], mask, zoom)
-    peaks = [head for head in peaks if only_mask.person_probability(head.box) >= _UNDER_A_HEAD]
-    heads = [head for head in peaks if head.score >= _SURE_HEAD or _passes_agree(head, passes)]
-    faint_heads = [head for head in peaks if head not in heads]
-    bodies = [body for each in passes for body in each.bodies()]
-    # Of two boxes on one person, that of the coarser pass is the better if the other is too large for its own.
-    trust = [
-        body.score * min(1, _LARGEST_PERSON_PX / (each.zoom * longer_side(body.box))) ** 0.5
-        for each in passes
-        for body in each.bodies()
-    ]
-    bodies = [bodies[index] for index in _strongest(bodies, _SAME_PERSON_IOU, trust)]
-    return PeopleFound(_with_outlines(_with_heads(bodies, heads), mask, zoom), heads, mask, zoom, faint_heads)
+    found = PeopleFound([], [], mask, zoom)
+    peaks = [head for head in peaks if found.person_probability(head.box) >= _UNDER_A_HEAD]
+    heads = [head for head in peaks if _is_likely(head, passes)]
+    bodies = _with_outlines(_with_heads(_merged_bodies(passes), heads), mask, zoom)
+    return replace(found, bodies=bodies, heads=heads, faint_heads=[head for head in peaks if head not in heads])
 
 
 def with_edge_patches(found: PeopleFound) -> PeopleFound:
@@ -137,10 +129,18 @@ def with_edge_patches(found: PeopleFound) -> PeopleFound:
     return replace(found, bodies=bodies)
 
 
-def _passes_agree(head: Head, passes: Sequence[Maps]) -> bool:
+def _merged_bodies(passes: Sequence[Maps]) -> list[Body]:
+    """Of two boxes on one person, that of the coarser pass is the better if the other is too large for its own."""
+    zooms = {body: each.zoom for each in passes for body in each.bodies()}
+    bodies = list(zooms)
+    trust = [body.score * min(1, _LARGEST_PERSON_PX / (zooms[body] * longer_side(body.box))) ** 0.5 for body in bodies]
+    return [bodies[index] for index in _strongest(bodies, _SAME_PERSON_IOU, trust)]
+
+
+def _is_likely(head: Head, passes: Sequence[Maps]) -> bool:
     """A true head shows at every zoom that suits its size. Hands, lamps and folds of cloth seldom do."""
-    if head.score < _LEAST_HEAD:
-        return False
+    if not _LEAST_HEAD <= head.score < _SURE_HEAD:
+        return head.score >= _SURE_HEAD
     scores = [score for each in passes if (score := each.head_score(head.box)) is not None]
     return len(scores) < 2 or bool(np.mean(scores) >= _LEAST_MEAN_HEAD)
 
@@ -162,7 +162,7 @@ def _with_heads(bodies: Sequence[Body], heads: Sequence[Head]) -> list[Body]:
             free.remove(head)
             joints = np.vstack([centre_of(head.box), body.pose.joints[1:]])
             body = replace(body, pose=Pose2D(joints, longer_side(head.box), head.facing))
-        elif body.score < _POSED_HEADLESS_FROM or any(_share_within(body.box, each.box) > _PART_OF for each in result):
+        elif body.score < _POSED_HEADLESS_FROM or any(share_within(body.box, each.box) > _PART_OF for each in result):
             body = replace(body, pose=None)
         result.append(body)
     return result
@@ -175,11 +175,6 @@ def _head_of(pose: Pose2D, heads: Sequence[Head]) -> Head | None:
         for head in fitting
     ]
     return fitting[int(np.argmin(apart))] if min(apart, default=np.inf) < _OWN_HEAD else None
-
-
-def _share_within(box: np.ndarray, other: np.ndarray) -> float:
-    shared = np.minimum(box[2:], other[2:]) - np.maximum(box[:2], other[:2])
-    return float(shared.clip(0).prod() / (box[2:] - box[:2]).prod())
 
 
 def _with_outlines(bodies: Sequence[Body], mask: np.ndarray, zoom: float) -> list[Body]:

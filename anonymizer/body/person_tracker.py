@@ -10,15 +10,18 @@ import numpy as np
 
 from veilwing.anonymizer.body import maps
 from veilwing.anonymizer.body.person import Body, Person, Pose2D
-from veilwing.anonymizer.body.surrogate_gait import SurrogateGait
-from veilwing.anonymizer.detection.boxes import centre_of, grown_box, longer_side, overlaps
+from veilwing.anonymizer.detection.boxes import centre_of, grown_box, longer_side, overlaps, share_within
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.figures.surrogate_gait import SurrogateGait
 from veilwing.anonymizer.imaging.raster import hull
 
 _HEIGHT_M = 1.7  # sets the disparity to expect
 _COAST_US, _COAST_FRAMES = 350_000, 2  # a lost person stays hidden until both have passed
 _CONFIRMED_FRAMES = 2  # anyone seen in fewer is not followed when they are lost
 _REACH, _LEAST_IOU = 0.1, 0.12  # boxes are grown by this share of their size before they are compared
+_WHOLE_IOU = 0.5  # from which a body without a pose is the whole of a tracked person
+_WITHIN_ANOTHER = 0.5  # the share of a box from which it is taken for a part of the person around it
+_HEAD_REACH = 0.25  # in the person's size
 _POSE_US, _FACING_US = 70_000, 200_000  # time constants
 
 
@@ -41,6 +44,23 @@ class _Track:
         for other, body in self.matches.items():
             return _moved(body, np.array([(other - eye) * self.disparity_px, 0]))
         return _moved(self.last, self.velocity * (time_us - self.seen_us) / 1e6 - (eye * self.disparity_px, 0))
+
+    def affinity(self, expected: Body, found: Body, iou: float) -> float:
+        """How well a body that overlaps the `expected` one continues this track, or 0 if it cannot.
+
+        The network often finds a person's parts beside the whole. They must not take the track, and its figure, away.
+        """
+        if not (self.last.pose and expected.pose):
+            return iou
+        if not found.pose:
+            return iou if iou > _WHOLE_IOU else 0
+        apart = np.linalg.norm(found.pose.joints[0] - expected.pose.joints[0]) / longer_side(expected.box)
+        return 1 + iou + math.exp(-apart / _HEAD_REACH)
+
+    @property
+    def has_own_pose(self) -> bool:
+        """Whether its pose was found in this frame, and is not carried over."""
+        return any(body.pose for body in self.matches.values())
 
     def end_frame(self, time_us: int) -> None:
         self.missed = 0 if self.matches else self.missed + 1
@@ -74,7 +94,7 @@ class _Track:
 
 
 class PersonTracker:
-    """A constant-velocity tracker of people, with greedy association by overlap."""
+    """A constant-velocity tracker of people, with greedy association by overlap and by the head's place."""
 
     def __init__(self, rng: np.random.Generator, baseline_m: float) -> None:
         self._rng, self._baseline_m = rng, baseline_m
@@ -93,14 +113,28 @@ class PersonTracker:
         for track in self._tracks:
             track.end_frame(time_us)
         self._tracks = [track for track in self._tracks if not track.is_expired(time_us)]
-        return [[track.person(eye, time_us) for track in self._tracks] for eye in range(len(bodies))]
+        return [self._people(eye, time_us) for eye in range(len(bodies))]
+
+    def _people(self, eye: int, time_us: int) -> list[Person]:
+        """A pose that is only carried over is left out where another was found, or one person would get two figures."""
+        people = [track.person(eye, time_us) for track in self._tracks]
+        posed = [person.box for track, person in zip(self._tracks, people) if track.has_own_pose]
+        for number, (track, person) in enumerate(zip(self._tracks, people)):
+            is_carried_over = person.pose and not track.has_own_pose
+            if is_carried_over and any(share_within(person.box, box) > _WITHIN_ANOTHER for box in posed):
+                people[number] = replace(person, pose=None)
+        return people
 
     def _match(self, eye: int, time_us: int, found: Sequence[Body]) -> None:
-        boxes, left_over = [_reach(body) for body in found], dict(enumerate(found))
-        shared = [overlaps(_reach(track.expected(eye, time_us)), boxes) for track in self._tracks]
-        pairs = [(iou, t, f) for t, row in enumerate(shared) for f, iou in enumerate(row.tolist()) if iou > _LEAST_IOU]
-        for _, t, f in sorted(pairs, reverse=True):
-            if f in left_over and eye not in self._tracks[t].matches:
+        boxes, left_over, pairs = [_reach(body) for body in found], dict(enumerate(found)), []
+        for t, track in enumerate(self._tracks):
+            expected = track.expected(eye, time_us)
+            shared = overlaps(_reach(expected), boxes).tolist()
+            pairs += [
+                (track.affinity(expected, found[f], iou), t, f) for f, iou in enumerate(shared) if iou > _LEAST_IOU
+            ]
+        for affinity, t, f in sorted(pairs, reverse=True):
+            if affinity and f in left_over and eye not in self._tracks[t].matches:
                 self._tracks[t].matches[eye] = left_over.pop(f)
         for body in left_over.values():
             surrogate = SurrogateIdentity(int(self._rng.integers(2**63)))

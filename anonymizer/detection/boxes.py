@@ -41,6 +41,12 @@ def overlaps_any(box: np.ndarray, others: list[np.ndarray]) -> bool:
     return bool((overlaps(box, others) > _SAME_FACE_IOU).any())
 
 
+def share_within(box: np.ndarray, other: np.ndarray) -> float:
+    """The share of a box's area that lies within another."""
+    shared = np.minimum(box[2:], other[2:]) - np.maximum(box[:2], other[:2])
+    return float(shared.clip(0).prod() / max((box[2:] - box[:2]).prod(), 1e-6))
+
+
 def usual_points(boxes: np.ndarray) -> np.ndarray:
     """The (n, 10) keypoints that frontal faces have in these (n, 4) boxes, for a detector that gives none."""
     return (boxes[:, None, :2] + _USUAL_POINTS * (boxes[:, None, 2:] - boxes[:, None, :2])).reshape(-1, 10)

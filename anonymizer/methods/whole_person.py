@@ -9,17 +9,19 @@ from typing import Sequence
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.body.background import BackgroundMemory
-from veilwing.anonymizer.body.canvas import Canvas
-from veilwing.anonymizer.body.figure import draw_figure
 from veilwing.anonymizer.body.from_faces import missed_bodies
-from veilwing.anonymizer.body.outfit import Outfit, outfit_of
 from veilwing.anonymizer.body.person import Person
-from veilwing.anonymizer.body.skeleton import HEAD, Skeleton, standard_skeleton
 from veilwing.anonymizer.detection.boxes import longer_side
 from veilwing.anonymizer.face.face_space import HeadPose
 from veilwing.anonymizer.face.skin_tone import Tone
 from veilwing.anonymizer.face.synthesis import Synthesizer, new_face
+from veilwing.anonymizer.figures.background import BackgroundMemory
+from veilwing.anonymizer.figures.canvas import Canvas
+from veilwing.anonymizer.figures.figure import draw_figure
+from veilwing.anonymizer.figures.layer import Layer
+from veilwing.anonymizer.figures.outfit import Outfit, outfit_of
+from veilwing.anonymizer.figures.recent_figures import RecentFigures
+from veilwing.anonymizer.figures.skeleton import HEAD, Skeleton, standard_skeleton
 from veilwing.anonymizer.imaging.cover import box_region, covered, filled_from, window
 from veilwing.anonymizer.imaging.raster import grown_polygon, polygon_mask
 from veilwing.anonymizer.methods.face_replacer import name_with_hashes
@@ -52,9 +54,12 @@ class WholePerson:
         budget: TimeBudget | None = None,
         people: Sequence[Person] = (),
         background: BackgroundMemory | None = None,
+        recent: RecentFigures | None = None,
     ) -> np.ndarray:
         """Fills the region of every person and face, and then draws as many figures as the budget allows."""
-        budget = budget or TimeBudget()
+        budget, recent = budget or TimeBudget(), recent or RecentFigures()
+        if people:
+            recent.advance(people[0].time_us)
         regions = [_region(person) for person in people]
         heads = [box_region(face.box, _HEAD_COVER) if face.paintable else box_region(face.box) for face in faces]
         hidden = [*heads, *missed_bodies(faces, regions), *regions]
@@ -68,26 +73,33 @@ class WholePerson:
         for person, region in posed[len(posed) - affordable :]:  # the nearest come last, and hide the others
             size = person.box[2:] - person.box[:2]
             with budget.painting(Workload("synthesize", float(np.prod(size)) / 1e6)):
-                self._draw(result, person, region, light)
+                if layer := recent.moved(person, image.shape):
+                    layer.composite(result)
+                elif layer := self._draw(result, person, region, light):
+                    recent.add(person, layer)
             person.surrogate.paintings += 1
         return result
 
-    def _draw(self, image: np.ndarray, person: Person, region: np.ndarray, light: np.ndarray) -> None:
+    def _draw(self, image: np.ndarray, person: Person, region: np.ndarray, light: np.ndarray) -> Layer | None:
+        """Draws the person's figure into the image, and returns it. None if it lies outside."""
         assert person.pose is not None
         outfit = outfit_of(person.surrogate.seed)
         skeleton = standard_skeleton(person.pose, outfit.size)
         area, corner = window(region, image.shape, 0)
         patch, zoom = image[area], float(np.clip(skeleton.stature, *_CANVAS_STATURES_PX)) / max(skeleton.stature, 8)
         if not patch.size:
-            return
+            return None
         canvas = Canvas(*(max(round(zoom * side), 1) for side in patch.shape[1::-1]))
         draw_figure(canvas, skeleton.scaled(zoom, corner), outfit)
         # Where the person's mask ends, as at a desk in front of them, the figure ends too.
         inside = polygon_mask(region - corner, patch.shape)
         rng = np.random.default_rng([person.surrogate.seed, abs(person.time_us)])
-        _composite(patch, canvas, light, inside, rng)
+        layer = _lit_layer(canvas, light, inside, corner, rng)
+        layer.composite(image)
         if cv2.pointPolygonTest(region, skeleton.head.tolist(), False) > 0:
             self._paint_face(image, person, skeleton, outfit, light)
+            cv2.copyTo(patch, (layer.transparency[..., 0] == 0).view(np.uint8), layer.colour)
+        return layer
 
     def _paint_face(
         self, image: np.ndarray, person: Person, skeleton: Skeleton, outfit: Outfit, light: np.ndarray
@@ -119,14 +131,16 @@ def _light(covered_image: np.ndarray) -> np.ndarray:
     return gains[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3)
 
 
-def _composite(
-    patch: np.ndarray, canvas: Canvas, light: np.ndarray, inside: np.ndarray, rng: np.random.Generator
-) -> None:
-    """Lays the lit canvas over a patch in place, where the mask `inside` is 1, with a camera's softness and grain."""
+def _lit_layer(
+    canvas: Canvas, light: np.ndarray, inside: np.ndarray, corner: np.ndarray, rng: np.random.Generator
+) -> Layer:
+    """The lit canvas with a camera's softness and grain, at the size of the mask `inside` and only where that is 1."""
     grain = _GRAIN * canvas.alpha * rng.standard_normal(canvas.alpha.shape, np.float32)
     colour, alpha = (cv2.GaussianBlur(each, (3, 3), 0.6) for each in (canvas.colour, canvas.alpha))
     lit = cv2.add(cv2.transform(colour, light), cv2.merge([grain] * 3), dtype=cv2.CV_8U)
-    kept = cv2.convertScaleAbs(alpha, alpha=-255, beta=255)
-    interpolation = cv2.INTER_AREA if len(lit) > len(patch) else cv2.INTER_LINEAR
-    lit, kept = (cv2.resize(each, patch.shape[1::-1], interpolation=interpolation) for each in (lit, kept))
-    cv2.copyTo(cv2.add(cv2.multiply(patch, cv2.merge([kept] * 3), scale=1 / 255), lit), inside, patch)
+    interpolation = cv2.INTER_AREA if len(lit) > len(inside) else cv2.INTER_LINEAR
+    lit, opacity = (
+        cv2.copyTo(cv2.resize(each, inside.shape[::-1], interpolation=interpolation), inside)
+        for each in (lit, cv2.convertScaleAbs(alpha, alpha=255))
+    )
+    return Layer(corner, lit, cv2.merge([255 - opacity] * 3))

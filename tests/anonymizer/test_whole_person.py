@@ -8,16 +8,20 @@ import pytest
 from support.staged_people import staging
 
 from veilwing import AnonymizeOptions, MethodOptions, anonymize
-from veilwing.anonymizer.body.background import BackgroundMemory
 from veilwing.anonymizer.body.legs import stretch_to_feet, with_legs_on_mask
 from veilwing.anonymizer.body.person import Body, Person, Pose2D
+from veilwing.anonymizer.body.person_detector import PersonDetector
 from veilwing.anonymizer.body.person_tracker import PersonTracker
-from veilwing.anonymizer.body.skeleton import standard_skeleton
-from veilwing.anonymizer.body.surrogate_gait import SurrogateGait
 from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.detection.boxes import box_corners
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.factory import load_anonymizer
+from veilwing.anonymizer.figures.background import BackgroundMemory
+from veilwing.anonymizer.figures.recent_figures import RecentFigures
+from veilwing.anonymizer.figures.skeleton import standard_skeleton
+from veilwing.anonymizer.figures.surrogate_gait import SurrogateGait
+from veilwing.anonymizer.footage.streams import Streams
+from veilwing.anonymizer.imaging.cover import covered
 from veilwing.anonymizer.privacy.exposure.raw_detail import is_exposed
 from veilwing.anonymizer.time_budget import TimeBudget
 from veilwing.anonymizer.tracking import Face
@@ -154,6 +158,53 @@ def test_each_person_keeps_one_figure_in_both_eyes_and_stays_hidden_while_they_a
             assert first.box[0] <= 140 - 14 * eye - 31 and first.box[2] >= 100 + 10 * frame - 14 * eye + 31
     tracker.update(700_000, [[], []])
     assert tracker.update(2_000_000, [[], []]) == [[], []]
+
+
+def test_the_parts_that_are_found_beside_a_person_neither_take_their_figure_nor_get_a_second():
+    rng = np.random.default_rng(0)
+    tracker, seeds = PersonTracker(rng, 0.12), []
+    for frame in range(60):
+        boxes = body(200).box + rng.normal(0, 9, (2, 4)) - [(0, 0, 0, 0), (0, 0, 0, 30)]
+        whole, part = (Body(box, 0.8, box_corners(box)) for box in boxes)
+        found = [replace(whole, pose=body(200).pose), part][: 1 + (rng.random() < 0.7)]
+        seeds += [each.surrogate.seed for each in tracker.update(frame * 33_333, [found])[0] if each.pose]
+    assert len(seeds) == 60 and len(set(seeds)) == 1
+
+
+@pytest.mark.parametrize(
+    ("period_us", "arm_px", "is_moved"), [(33_333, 0, True), (33_333, 30, False), (10**5, 0, False)]
+)
+def test_in_fast_video_a_figure_is_only_moved_while_its_pose_stays(anonymizer, period_us, arm_px, is_moved):
+    grey, recent = np.full((240, 400, 3), 128, np.uint8), RecentFigures()
+    first = person(200)
+    joints = STANDING + (206, 10)
+    joints[3, 0] += arm_px
+    second = replace(first, outline=first.outline + (6, 0), pose=replace(first.pose, joints=joints), time_us=period_us)
+    before, after = (anonymizer.method.conceal(grey, [], None, [each], None, recent) for each in (first, second))
+    # A figure that is drawn afresh has new grain.
+    assert (cv2.absdiff(np.roll(before, 6, axis=1), after)[60:].max() <= 1) == is_moved
+
+
+@pytest.mark.parametrize("frame", [5, 6, 7])
+def test_someone_who_shows_in_a_single_frame_of_a_video_is_replaced(anonymizer, photograph, figures, frame):
+    image, seen, _ = photograph(figures[0], distance=3.5, turn=180, aim=(0, -10))
+    empty = covered(image, [box_corners(np.array(seen.box) + (-9, -9, 9, 9))])
+    frames = [RawFrame(33_333 * number, (image if number == frame else empty,)) for number in range(10)]
+    streams = Streams("clip", anonymizer, np.random.default_rng(0), [], None, False, lambda: None)
+    result = list(streams.concealed(frames))[frame].images[0]
+    assert not is_exposed(image[seen.window], result[seen.window], seen.mask)
+
+
+def test_a_walker_is_hidden_in_the_frames_that_the_person_network_skips(anonymizer, photograph, figures, monkeypatch):
+    image, seen, _ = photograph(figures[0], distance=3.5, turn=90, aim=(0, -10))
+    frames = [RawFrame(33_333 * number, (np.roll(image, 5 * number, axis=1),)) for number in range(13)]
+    searched, search = [], PersonDetector.__call__
+    monkeypatch.setattr(PersonDetector, "__call__", lambda *given: searched.append(1) or search(*given))
+    streams = Streams("clip", anonymizer, np.random.default_rng(0), [], None, False, lambda: None)
+    for number, each in enumerate(streams.concealed(frames)):
+        result = np.roll(each.images[0], -5 * number, axis=1)
+        assert (result == image).all(axis=2)[seen.window][seen.mask].mean() < 0.01
+    assert len(searched) == 7
 
 
 def test_every_body_that_is_found_is_hidden_whatever_came_before():

@@ -39,7 +39,7 @@ def outfit_of(seed: int) -> Outfit:
     lightness, has_jacket = rng.uniform(0, len(_SKINS) - 1), rng.random() < 0.4
     skin = np.array([np.interp(lightness, range(len(_SKINS)), channel) for channel in _SKINS.T])
     return Outfit(
-        size=rng.uniform(0.9, 1.04),
+        size=rng.uniform(0.84, 1.05),
         girth=rng.uniform(0.95, 1.15),
         skin=skin,
         hair=_HAIR[rng.integers(2 if lightness > 2 else len(_HAIR))] * rng.uniform(0.85, 1.15),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from veilwing.anonymizer.body.canvas import Canvas, ellipse, tube
-from veilwing.anonymizer.body.outfit import FABRIC_PX, Outfit
-from veilwing.anonymizer.body.skeleton import HEAD, Skeleton
+from veilwing.anonymizer.figures.canvas import Canvas, ellipse, tube
+from veilwing.anonymizer.figures.outfit import FABRIC_PX, Outfit
+from veilwing.anonymizer.figures.skeleton import HEAD, Skeleton
 from veilwing.anonymizer.imaging.raster import hull
 
 # A limb's radius at places from 0, its root, over 1, its middle joint, to 2, its end.

@@ -1,0 +1,1 @@
+"""The synthetic figures that replace whole people, and the background behind them."""
