@@ -42,7 +42,8 @@ class Proxy(FaceReplacer):
     """Replaces each face with a proxy of similar emotion and pose. `proxies` overrides the set in `weights`."""
 
     def __init__(self, weights: Path, proxies: Path | None = None) -> None:
-        self.name = name_with_hashes("proxy", [weights / file for file in (*FACE_FILES, "fuser.onnx", "proxies.npz")])
+        files = [weights / file for file in (*FACE_FILES, "fuser.onnx", "proxies.npz")]
+        self.name = name_with_hashes("proxy", [*files, *weights.glob("eyelids.onnx")])  # the last is optional
         self._set = ProxySet.load(proxies or weights / "proxies.npz")
         if proxies:
             self.name += name_with_hashes(", with proxies", [proxies])
