@@ -118,6 +118,7 @@ class Person:
     is_new: bool = False  # whether the track began with this frame
     eye: int = 0
     time_us: int = 0
+    is_in_still: bool = False  # a picture by itself, as against a frame of a stream
 
     @property
     def box(self) -> np.ndarray:

@@ -13,6 +13,9 @@ _SKINS = np.array([(178, 198, 232), (140, 168, 214), (104, 138, 186), (70, 96, 1
 _HAIR = np.array([(22, 20, 20), (28, 32, 42), (36, 48, 72), (50, 76, 112), (96, 140, 176), (150, 150, 152)])
 _TROUSERS = np.array([(112, 76, 52), (70, 48, 36), (36, 34, 34), (88, 86, 84), (110, 140, 160), (56, 78, 72)])
 _SHOES = np.array([(30, 30, 32), (36, 48, 70), (215, 215, 215), (70, 66, 62)])
+# A stream gives the camera's pose, and with that a person's height in metres. A still does not, and there a figure
+# that fills the person's box keeps their labels valid.
+_SIZES, _SIZES_IN_STILL = (0.84, 1.05), (0.9, 1.04)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,11 @@ class Outfit:
     sleeves: float  # how far down the arm they reach, from 0 at the shoulder to 2 at the wrist
     legs: float  # likewise for the trousers
 
+    @property
+    def size_in_still(self) -> float:
+        """Like `size`, within a narrower range."""
+        return float(np.interp(self.size, _SIZES, _SIZES_IN_STILL))
+
 
 @lru_cache(128)
 def outfit_of(seed: int) -> Outfit:
@@ -39,7 +47,7 @@ def outfit_of(seed: int) -> Outfit:
     lightness, has_jacket = rng.uniform(0, len(_SKINS) - 1), rng.random() < 0.4
     skin = np.array([np.interp(lightness, range(len(_SKINS)), channel) for channel in _SKINS.T])
     return Outfit(
-        size=rng.uniform(0.84, 1.05),
+        size=rng.uniform(*_SIZES),
         girth=rng.uniform(0.95, 1.15),
         skin=skin,
         hair=_HAIR[rng.integers(2 if lightness > 2 else len(_HAIR))] * rng.uniform(0.85, 1.15),

@@ -84,7 +84,7 @@ class WholePerson:
         """Draws the person's figure into the image, and returns it. None if it lies outside."""
         assert person.pose is not None
         outfit = outfit_of(person.surrogate.seed)
-        skeleton = standard_skeleton(person.pose, outfit.size)
+        skeleton = standard_skeleton(person.pose, outfit.size_in_still if person.is_in_still else outfit.size)
         area, corner = window(region, image.shape, 0)
         patch, zoom = image[area], float(np.clip(skeleton.stature, *_CANVAS_STATURES_PX)) / max(skeleton.stature, 8)
         if not patch.size:

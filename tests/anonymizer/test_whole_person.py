@@ -17,6 +17,7 @@ from veilwing.anonymizer.detection.boxes import box_corners
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.factory import load_anonymizer
 from veilwing.anonymizer.figures.background import BackgroundMemory
+from veilwing.anonymizer.figures.outfit import outfit_of
 from veilwing.anonymizer.figures.recent_figures import RecentFigures
 from veilwing.anonymizer.figures.skeleton import standard_skeleton
 from veilwing.anonymizer.figures.surrogate_gait import SurrogateGait
@@ -128,6 +129,14 @@ def test_a_figure_stands_on_the_persons_feet_so_that_its_head_does_not_show_thei
     short, same = (standard_skeleton(Pose2D(STANDING, 27, np.array([0, 1.0])), size) for size in (0.9, 1))
     assert short.legs[:, 2, 1] == pytest.approx(same.legs[:, 2, 1], abs=1)
     assert short.head[1] - same.head[1] == pytest.approx(0.1 * np.ptp(STANDING[:, 1]), abs=1)
+
+
+def test_in_a_still_a_short_figure_fills_more_of_the_persons_box(anonymizer):
+    grey, seed = np.full((240, 400, 3), 128, np.uint8), min(range(50), key=lambda seed: outfit_of(seed).size)
+    short = replace(person(200), surrogate=SurrogateIdentity(seed))
+    images = (anonymizer.method.conceal(grey, [], None, [replace(short, is_in_still=each)]) for each in (False, True))
+    in_stream, in_still = (np.argmax((cv2.absdiff(image, grey) > 20).any(axis=(1, 2))) for image in images)
+    assert in_stream - in_still == pytest.approx(0.06 * 200, abs=4)
 
 
 @pytest.mark.parametrize("steps_hz", [0, 1.6, 2.0])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Iterator, Mapping, Tuple
 
 import numpy as np
@@ -111,7 +111,7 @@ class Concealer:
             for row, key, person in zip(frame_plan.rows, keys, frame_plan.people)
             if person is None
         ]
-        people = [person for person in frame_plan.people if person]
+        people = [replace(person, is_in_still=frame_plan.is_still) for person in frame_plan.people if person]
         surrogates = {*self._surrogates.values(), *(person.surrogate for person in people)}
         earlier = sum(each.paintings for each in surrogates)
         if frame_plan.starts_shot:
