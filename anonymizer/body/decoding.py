@@ -139,8 +139,10 @@ def _merged_bodies(passes: Sequence[Maps]) -> list[Body]:
 
 def _is_likely(head: Head, passes: Sequence[Maps]) -> bool:
     """A true head shows at every zoom that suits its size. Hands, lamps and folds of cloth seldom do."""
-    if not _LEAST_HEAD <= head.score < _SURE_HEAD:
-        return head.score >= _SURE_HEAD
+    if head.score >= _SURE_HEAD:
+        return True
+    if head.score < _LEAST_HEAD:
+        return False
     scores = [score for each in passes if (score := each.head_score(head.box)) is not None]
     return len(scores) < 2 or bool(np.mean(scores) >= _LEAST_MEAN_HEAD)
 

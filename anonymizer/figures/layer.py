@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from veilwing.anonymizer.imaging.cover import window
+from veilwing.anonymizer.imaging.cover import placed_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +25,6 @@ class Layer:
 
     def composite(self, image: np.ndarray) -> None:
         """Lays it over the image, in place."""
-        area, start = window(self.box.reshape(2, 2) - [[0], [1]], image.shape, 0)
+        area, own = placed_at(self.corner, self.colour.shape, image.shape)
         if (patch := image[area]).size:
-            x, y = start - self.corner
-            own = np.s_[y : y + patch.shape[0], x : x + patch.shape[1]]
             cv2.add(cv2.multiply(patch, self.transparency[own], scale=1 / 255), self.colour[own], patch)

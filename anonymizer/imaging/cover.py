@@ -31,6 +31,13 @@ def window(polygon: np.ndarray, shape: tuple[int, ...], margin: float) -> tuple[
     return (spans[1], spans[0]), np.array([span.start for span in spans])
 
 
+def placed_at(corner: np.ndarray, patch_shape: tuple[int, ...], shape: tuple[int, ...]) -> tuple[_Area, _Area]:
+    """Where a patch with its top left at `corner` overlaps an image: the image's slices, and the patch's own."""
+    area, (x, y) = window(corner + [(0, 0), np.subtract(patch_shape[1::-1], 1)], shape, 0)
+    top, left = y - corner[1], x - corner[0]
+    return area, (slice(top, top + area[0].stop - y), slice(left, left + area[1].stop - x))
+
+
 def box_region(box: np.ndarray, scale: float = 1.25) -> np.ndarray:
     """A polygon around a detector's box, rounded less than an ellipse so that it takes in a profile's chin."""
     return (box[:2] + box[2:]) / 2 + _ROUNDED_SQUARE * (scale * (box[2:] - box[:2]) / 2 + 1)

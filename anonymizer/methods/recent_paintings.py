@@ -11,7 +11,7 @@ import numpy as np
 
 from veilwing.anonymizer.detection.boxes import centre_of, longer_side
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
-from veilwing.anonymizer.imaging.cover import window
+from veilwing.anonymizer.imaging.cover import placed_at, window
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.imaging.raster import differing
 from veilwing.anonymizer.tracking import Face
@@ -42,10 +42,8 @@ class _Sprite:
         corner, offsets = self.corner + shift.round().astype(int), _TAPS + (shift - shift.round())[:, None]
         lanczos = np.sinc(offsets) * np.sinc(offsets / _TAPS.max())
         image = cv2.sepFilter2D(self.image, -1, *(lanczos / lanczos.sum(axis=1, keepdims=True)))
-        area, start = window(corner + [(0, 0), np.subtract(self.mask.shape[::-1], 1)], target.shape, 0)
+        area, own = placed_at(corner, self.mask.shape, target.shape)
         if (patch := target[area]).size:
-            x, y = start - corner
-            own = np.s_[y : y + patch.shape[0], x : x + patch.shape[1]]
             cv2.copyTo(image[own], self.mask[own], patch)
 
 

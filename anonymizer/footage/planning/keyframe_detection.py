@@ -73,8 +73,8 @@ def _with_keyframes(runs: Iterable[tuple[list[RawFrame], list[SearchResult]]]) -
     before: list[SearchResult] = []
     for run, found in runs:
         for number, (earlier, raw, later) in enumerate(zip(keyframe + run, run, run[1:])):
-            is_spared = number % 2 == 0 and abs(later.time_us - earlier.time_us) <= _LONGEST_GAP_US
-            yield _Between(raw, before, found, (earlier, later) if is_spared else None)
+            may_skip_people = number % 2 == 0 and abs(later.time_us - earlier.time_us) <= _LONGEST_GAP_US
+            yield _Between(raw, before, found, (earlier, later) if may_skip_people else None)
         yield _Between(run[-1], [], found)
         keyframe, before = run[-1:], found
 
