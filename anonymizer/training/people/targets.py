@@ -16,6 +16,8 @@ _CELLS = SIDE // maps.STRIDE
 _CENTRES = maps.STRIDE * (np.arange(_CELLS) + 0.5)
 _PERSON_SIGMA, _HEAD_SIGMA, _LEAST_SIGMA_PX = 0.14, 0.2, 3.5  # the first two as shares of the box
 _FEWEST_PIXELS = 24
+_TORSO = [1, 4, 10, 7]  # indices of `maps.JOINTS`
+_BONES = np.array([(1, 4), (1, 2), (2, 3), (4, 5), (5, 6), (7, 8), (8, 9), (10, 11), (11, 12)])
 _FACING_PX, _POSE_PX = (
     (7, 16),
     (24, 60),
@@ -35,37 +37,52 @@ def targets_of(sample: Sample) -> Targets:
     owners = np.ascontiguousarray(sample.pixels[..., 3])
     sure = 1 - _shrunk(owners == UNSURE, maps.STRIDE)
     targets.weights[[maps.PERSON_SCORE, maps.HEAD_SCORE]] = sure
-    has_mask, has_head = np.ones((2, 256), bool)
+    has_mask, knows_head = np.ones((2, 256), bool)
+    is_certain = np.zeros(owners.shape, bool)  # the pixels that are surely a person's, of those who have no mask
     found = [(at, number) for number, at in enumerate(find_objects(owners, max(len(sample.people), 1)), 1) if at]
     for window, number in sorted(found, key=lambda each: -owners[each[0]].size):  # the small go on top
         person, is_own = sample.people[number - 1], owners[window] == number
         box = np.array([window[1].start, window[0].start, window[1].stop, window[0].stop], float)
-        has_mask[number], has_head[number] = person.has_mask, np.isfinite(person.head).all()
+        # A render gives the place of a head that is hidden, too. In a photograph an unlabelled head may show.
+        has_mask[number], knows_head[number] = person.has_mask, np.isfinite(person.joints[0]).all()
         if is_own.sum() >= _FEWEST_PIXELS:
             _add_person(targets, person, box, box[:2] + np.argwhere(is_own).mean(axis=0)[::-1] + 0.5)
-        if has_head[number]:
+        if np.isfinite(person.head).all():
             _add_head(targets, person, box)
+        if not person.has_mask:
+            is_certain[window] |= is_own & _skeleton(person)[window]
     has_mask[UNSURE] = False
-    # Someone whose head was not labelled has one all the same, unless their mask is known and shows none.
-    may_hide_head = _shrunk((~has_head & ~has_mask)[owners], maps.STRIDE)
-    targets.weights[maps.HEAD_SCORE] *= 1 - may_hide_head
+    targets.weights[maps.HEAD_SCORE] *= _shrunk(knows_head[owners], maps.STRIDE)
     for channel in (maps.PERSON_SCORE, maps.HEAD_SCORE):
         targets.weights[channel] = np.maximum(targets.weights[channel], targets.values[channel])
     targets.values[maps.MASK] = _by_cell(_shrunk(owners > 0, maps.MASK_STRIDE))
-    targets.weights[maps.MASK] = _by_cell(_shrunk(has_mask[owners], maps.MASK_STRIDE)) > 0.99
+    targets.weights[maps.MASK] = _by_cell(_shrunk(has_mask[owners] | is_certain, maps.MASK_STRIDE)) > 0.99
     return targets
+
+
+def _skeleton(person: SamplePerson) -> np.ndarray:
+    """A mask of the middle of the head, of the torso and of the limbs, as far as they are labelled."""
+    mask = np.zeros((SIDE, SIDE), np.uint8)
+    if np.isfinite(head_px := person.head[3] - person.head[1]):
+        cv2.circle(mask, person.joints[0].astype(int).tolist(), int(0.33 * head_px), 1, cv2.FILLED)
+        for bone in person.joints[_BONES]:
+            if np.isfinite(bone).all():
+                cv2.polylines(mask, [bone.astype(np.int32)], False, 1, max(int(0.25 * head_px), 1))
+    if np.isfinite(torso := person.joints[_TORSO]).all():
+        cv2.fillPoly(mask, [torso.astype(np.int32)], 1)
+    return mask.view(bool)
 
 
 def _add_person(targets: Targets, person: SamplePerson, box: np.ndarray, centroid: np.ndarray) -> None:
     """The peak is at the centroid, because the middle of an occluded person's box may show someone else."""
     rows, columns, weights = _add_box(targets, maps.PERSON_SCORE, maps.PERSON_BOX, box, centroid, _PERSON_SIGMA)
-    if np.isfinite(person.joints).all():
-        offsets = (person.joints - maps.cell_centres(rows, columns)[:, None]) / maps.box_unit(box[2:] - box[:2])
-        targets.values[maps.JOINT_OFFSETS, rows, columns] = offsets.reshape(len(rows), -1).clip(-3, 3).T
-        # Little can be known of a joint that is far outside the box.
-        is_near = np.abs(person.joints - centroid).max(axis=1) < 0.8 * (box[2:] - box[:2]).max()
-        weights = weights * np.interp(max(box[2:] - box[:2]), _POSE_PX, (0.2, 1))
-        targets.weights[maps.JOINT_OFFSETS, rows, columns] = np.repeat(0.15 + 0.85 * is_near, 2)[:, None] * weights
+    offsets = (person.joints - maps.cell_centres(rows, columns)[:, None]) / maps.box_unit(box[2:] - box[:2])
+    targets.values[maps.JOINT_OFFSETS, rows, columns] = np.nan_to_num(offsets).reshape(len(rows), -1).clip(-3, 3).T
+    # Little can be known of a joint that is far outside the box.
+    is_near = np.abs(person.joints - centroid).max(axis=1) < 0.8 * (box[2:] - box[:2]).max()
+    by_joint = np.isfinite(person.joints[:, 0]) * (0.15 + 0.85 * is_near)
+    weights = weights * np.interp(max(box[2:] - box[:2]), _POSE_PX, (0.2, 1))
+    targets.weights[maps.JOINT_OFFSETS, rows, columns] = np.repeat(by_joint, 2)[:, None] * weights
 
 
 def _add_head(targets: Targets, person: SamplePerson, person_box: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,12 +14,15 @@ from veilwing.anonymizer.detection.boxes import longer_side, overlaps
 from veilwing.anonymizer.detection.detector import CONFIRMED_SCORE, Detection, Detector
 from veilwing.anonymizer.detection.yolox import Yolox
 from veilwing.anonymizer.imaging.crop import Crop
+from veilwing.anonymizer.imaging.raster import polygons_mask
+from veilwing.anonymizer.training.people import coco, keypoint_heads
 from veilwing.anonymizer.training.people.labels import UNSURE, PeopleLabels
 
 BOXES, POSE = "yolox_nano.onnx", "pose_landmark_full.tflite"
 _SURE_SCORE, _UNSURE_SCORE = 0.4, 0.04
 _SMALLEST_POSED_PX, _MOST_POSED = 48, 8
 _LEAST_IOU = 0.55  # between a mask's box and the detector's, or the pose is someone else's
+_LEAST_KEYPOINTS_ON_MASK = 0.85
 _SIZE = 256
 # MediaPipe's landmarks. The last two are the centre of the crop that it wants, and a point on the circle within it.
 _NOSE, _EARS, _SHOULDERS, _HIPS, _CENTRE, _RIM = 0, [7, 8], [11, 12], [23, 24], 33, 34
@@ -45,7 +49,7 @@ class PeopleTeacher:
         rows, owners = self._boxes(image, _UNSURE_SCORE), np.zeros(image.shape[:2], np.uint8)
         boxes = rows[rows[:, 0] >= _SURE_SCORE, 1:][: UNSURE - 1]
         boxes = boxes[np.argsort((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))]  # the nearest is drawn last
-        faces = [face for face in self._faces.upright(image) if face.score >= CONFIRMED_SCORE] if len(rows) else []
+        faces = self._faces_in(image) if len(rows) else []
         for box in rows[rows[:, 0] < _SURE_SCORE, 1:]:
             if overlaps(box, boxes).max(initial=0) < 0.3:
                 owners[_window(box)] = UNSURE
@@ -65,6 +69,45 @@ class PeopleTeacher:
         _add_faces(people, boxes, faces)
         people.joints[:, 0] = (people.heads[:, :2] + people.heads[:, 2:]) / 2
         return owners, people
+
+    def complete(self, image: np.ndarray, annotations: Sequence[coco.Annotation]) -> tuple[np.ndarray, PeopleLabels]:
+        """The same from annotations. The models add heads, and the masks and joints that are not labelled."""
+        owners, faces = np.zeros(image.shape[:2], np.uint8), self._faces_in(image)
+        for box in [each.box for each in annotations if each.is_crowd] + [_head_around(face) for face in faces]:
+            owners[_window(box)] = UNSURE
+        # The small are drawn last, or a neighbour's box would leave nothing of them.
+        persons = sorted((each for each in annotations if not each.is_crowd), key=lambda each: -longer_side(each.box))
+        boxes = np.reshape([person.box for person in persons[: UNSURE - 1]], (-1, 4))
+        people, masks = PeopleLabels.unknown(boxes), {}
+        for number, person in enumerate(persons[: len(boxes)]):
+            people.joints[number, 1:] = person.keypoints[coco.LIMB_JOINTS]
+            if head := keypoint_heads.head_of(person):
+                people.heads[number], people.facings[number] = head
+            if pose := self._pose_of(image, person):
+                joints, masks[number] = people.joints[number, 1:], pose.mask
+                np.copyto(joints, pose.landmarks[_LIMB_JOINTS, :2], where=np.isnan(joints))
+            if person.polygons:
+                masks[number] = polygons_mask(person.polygons, image.shape) > 0
+            if number not in masks:
+                owners[_window(person.box)] = number + 1
+        for number, mask in masks.items():
+            owners[mask], people.has_mask[number] = number + 1, True
+        _add_faces(people, boxes, faces)
+        people.joints[:, 0] = (people.heads[:, :2] + people.heads[:, 2:]) / 2
+        return owners, people
+
+    def _faces_in(self, image: np.ndarray) -> list[Detection]:
+        return [face for face in self._faces.upright(image) if face.score >= CONFIRMED_SCORE]
+
+    def _pose_of(self, image: np.ndarray, person: coco.Annotation) -> _Pose | None:
+        """The pose in an annotated box, if its mask holds the labelled keypoints."""
+        labelled = person.keypoints[np.isfinite(person.keypoints[:, 0])]
+        if not len(labelled) or longer_side(person.box) < _SMALLEST_POSED_PX:
+            return None
+        if (pose := self._pose_in(image, person.box)) is None:
+            return None
+        columns, rows = labelled.clip(0, np.subtract(image.shape[1::-1], 1)).astype(int).T
+        return pose if pose.mask[rows, columns].mean() >= _LEAST_KEYPOINTS_ON_MASK else None
 
     def _pose_in(self, image: np.ndarray, box: np.ndarray) -> _Pose | None:
         """The network expects the hips in the middle of an upright crop, so a first pass may only place the second."""

@@ -1,4 +1,4 @@
-"""Training the person network on model-labelled photographs and on the twin's renders."""
+"""Training the person network on photographs and on the twin's renders."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ def _box_loss(given: Tensor, values: Tensor, weights: Tensor, box: slice) -> Ten
 
 def _joint_loss(given: Tensor, values: Tensor, weights: Tensor) -> Tensor:
     """L1, with the arms and the legs each swapped if that fits better. Doubt would otherwise draw a pair together."""
-    is_labelled = weights[:, 0] > 0
+    is_labelled = weights.amax(dim=1) > 0
     given, values, weights = (
         each.permute(0, 2, 3, 1)[is_labelled].reshape(-1, len(maps.JOINTS), 2) for each in (given, values, weights)
     )
