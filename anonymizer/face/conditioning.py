@@ -18,6 +18,7 @@ _MARGIN_FACE_WIDTHS = 0.075
 _HAIRLINE_FACE_WIDTHS = 0.14  # the mesh ends on the forehead, and the hairline above it gives people away
 _ANGLES = np.linspace(0, 2 * np.pi, 12, endpoint=False)
 _MARGIN = _MARGIN_FACE_WIDTHS * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_FOREHEAD_TAPER = 0.15
 
 
 def face_crop(pose: HeadPose, size: int = SIZE) -> Crop:
@@ -37,9 +38,14 @@ def face_region(pose: HeadPose, *faces: np.ndarray) -> np.ndarray:
 
 
 def with_hairline(pose: HeadPose, landmarks: np.ndarray) -> np.ndarray:
-    """Returns the hull of a face, extended upward as far as `face_region` is, and with no margin elsewhere."""
+    """The part of a generated face that goes onto a new head: its hull, and a forehead that tapers upward.
+
+    Beside the forehead the generator paints background, which would show as a stripe over the hair.
+    """
     outline, reach = hull(landmarks), (_HAIRLINE_FACE_WIDTHS + _MARGIN_FACE_WIDTHS) * pose.face_width_px
-    return hull(np.vstack([outline, outline - reach * pose.rotation[:2, 1]]))
+    centre, (across, down) = outline.mean(axis=0), pose.rotation[:2, :2].T
+    forehead = outline - reach * down - _FOREHEAD_TAPER * np.outer((outline - centre) @ across, across)
+    return hull(np.vstack([outline, forehead]))
 
 
 def render_rough_face(

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from veilwing.anonymizer.face.face_space import HeadPose
+from veilwing.anonymizer.face.landmarks import mesh_indices
 from veilwing.anonymizer.face.skin_tone import Tone
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.imaging.raster import hull
@@ -24,12 +25,14 @@ _ROWS = np.linspace(0, 1, 10)[:, None]  # from the crown to where the hair ends
 _RING = np.linspace(0, 2 * np.pi, 16, endpoint=False)[:, None]
 _NECK_RING = np.cos(_RING) * (0.3, 0, 0) + np.sin(_RING) * (0, 0, 0.3)
 _NECK = np.vstack([_NECK_RING + (0, 0.1, 0.58), _NECK_RING + (0, 1.1, 0.72)])
+_SKULL_BASE = 1.35 * _NECK_RING + (0, -0.05, 0.6)
 _EAR_CENTRE = np.array([0.54, -0.02, 0.5])
 _EAR = np.cos(_RING) * (0.07, 0, 0.11) + np.sin(_RING) * (-0.035, 0.21, -0.02)
-_COLOURS = np.array([(30, 29, 32), (34, 39, 50), (42, 54, 74), (54, 74, 104), (84, 118, 150), (128, 130, 134)])
-_LONG_SHARE = 0.6
+_COLOURS = np.array([(30, 29, 32), (36, 40, 47), (47, 55, 68), (63, 75, 94), (98, 118, 137), (128, 130, 134)])
+_LONG_SHARE = 0.5
 _NAPE_SHARE = 0.5  # of a real neck's height. That part is joined to the skull, where the old hair hid the rest.
 _SUPERSAMPLING = 2
+_CHIN = mesh_indices(152)  # the neck reaches it, or a gap would show under a shorter face than the real one
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +83,8 @@ class Hairstyle:
         real = large.to_crop(neck)
         nape = real[real[:, 1] <= np.interp(_NAPE_SHARE, (0, 1), (real[:, 1].min(), real[:, 1].max()))]
         fill(hull(projected(_NECK))[None], NECK)
-        fill(hull(np.vstack([projected(_NECK[: len(_RING)]), nape]))[None], NECK)
-        fill(real[None], NECK)
+        fill(hull(np.vstack([projected(_SKULL_BASE), nape]))[None], NECK)
+        fill(hull(np.vstack([real, large.to_crop(landmarks[_CHIN, :2])]))[None], NECK)
         fill(np.array([outline for outline, is_near in ears if not is_near]), EARS)
         fill(hull(projected(_SKULL).reshape(-1, 2))[None], SKIN)
         fill(hull(large.to_crop(landmarks))[None], SKIN)
@@ -94,14 +97,14 @@ class Hairstyle:
 def _surface(rng: np.random.Generator, is_long: bool) -> np.ndarray:
     hairline, temple = rng.uniform(-0.67, -0.59), rng.uniform(-0.56, -0.48)
     if is_long:
-        length = rng.uniform(0.15, 0.6)
+        length = rng.uniform(0.12, 0.4)
         edge = {0: hairline, 30: hairline + 0.1, 55: -0.35, 72: -0.05, 85: length - 0.1, 180: length}
     else:
         edge = {0: hairline, 40: temple - 0.04, 58: -0.33, 80: -0.08, 88: -0.2, 108: -0.2, 125: 0.1, 180: 0.28}
     bottom = np.interp(np.abs(_AZIMUTHS), list(edge), list(edge.values()))
     parting = rng.normal(0, 0.06) * np.sin(np.radians(3 * _AZIMUTHS.clip(-60, 60)))
     points = _cap(bottom + parting, 1.9 if is_long else _NAPE_RADIUS)
-    on_top, on_sides = rng.uniform(0.05, 0.3), rng.uniform(0.14, 0.4) if is_long else rng.uniform(0.02, 0.22)
+    on_top, on_sides = rng.uniform(0.05, 0.3), rng.uniform(0.06, 0.26) if is_long else rng.uniform(0.02, 0.14)
     thickness = np.interp(points[..., 1], (-0.85, -0.2), (on_top, on_sides))
     waves = np.sin(points @ rng.normal(0, 7, (3, 6)) + rng.uniform(0, 7, 6)).sum(axis=2)
     thickness *= (1 + rng.uniform(0.03, 0.14) * waves) * np.minimum(0.3 + 3 * (1 - _ROWS), 1)

@@ -27,7 +27,7 @@ _AROUND = np.ones((5, 5), np.uint8)
 _SHADOW_WARMTH = np.array([1.15, 1.08, 0.88], np.float32)  # exponents for BGR: skin is redder in shadow
 _ROWS, _NECK_FADE_PX = np.arange(SIZE, dtype=np.float32)[:, None], 6
 _NECK_EDGE_PX, _NECK_BLEND_PX, _MOST_HUE_CHANGE = 3, 20, 0.3
-_NECK_LEVEL, _JAW_SHADOW, _JAW_SHADOW_PX = 0.93, 0.42, 4
+_NECK_LEVEL, _JAW_SHADOW, _JAW_SHADOW_PX = 0.93, 0.36, 4
 
 
 def hair_crop(pose: HeadPose) -> Crop:

@@ -12,7 +12,7 @@ from veilwing.anonymizer.face.landmarks import mesh_indices
 
 # The most of a moustache, a beard, lipstick, dark eyelids, heavy brows, folds beside the nose, and bags under the eyes,
 # in standard deviations from the mean. Fixed values would make new faces too alike to be told apart.
-_LIMITS = np.array([0, 0, 0.3, 0.3, 1.5, 0.5, 0.5])
+_LIMITS = np.array([0, 0, 0.3, 0, 0.8, 0.3, 0.3])
 _SPREAD = 1.1  # makes up for the variety that the limits take
 
 

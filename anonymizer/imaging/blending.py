@@ -21,7 +21,8 @@ from veilwing.anonymizer.models.runtime import PictureNet
 
 _FEATHER_SIDES = 0.02
 _SHARPER_FROM_ZOOM, _DETAIL_FROM_ZOOM = 0.85, 0.6  # at smaller zooms the picture has more pixels than the generators
-_SHARPENING, _SOFTENING_PX, _DETAIL_SHARE = 0.4, 0.55, 0.7
+_SHARPENING, _SOFTENING_PX = 0.4, 0.52
+_OVERSHOOT = 3  # grey levels
 _FULL_CHROMA = 10  # of skin in ordinary footage, in steps of tone
 _TO_GREY = np.full((1, 3), 1 / 3)
 _PALEST_SKIN, _AROUND = 1.5 * 255, np.ones((13, 13), np.uint8)
@@ -48,10 +49,14 @@ class SharpnessMatcher:
         """Super-resolves by 2.
 
         The input is blurred first: the network was trained on soft images, and would amplify the generator's grain.
+        The output keeps near the range of each pixel's neighbours, or strong edges would ring.
         """
         soft = cv2.GaussianBlur(painted, (0, 0), _SOFTENING_PX)
-        plain = cv2.resize(painted, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
-        return plain + _DETAIL_SHARE * (self._detail(soft.transpose(2, 0, 1) / 127.5 - 1) - plain)
+        low, high = (
+            cv2.resize(bound(painted, None), None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)
+            for bound in (cv2.erode, cv2.dilate)
+        )
+        return self._detail(soft.transpose(2, 0, 1) / 127.5 - 1).clip(low - _OVERSHOOT, high + _OVERSHOOT)
 
 
 def blend(image: np.ndarray, finished: np.ndarray, crop: Crop, region: np.ndarray, face: np.ndarray | None) -> None:
