@@ -16,6 +16,7 @@ SIDE = 224
 _SMALLEST_PX, _MOST_ZOOM = 20, 1.8
 _MOST_PEOPLE = 40  # of each picture, so that those of a whole mosaic can be numbered in one byte
 _NO_PERSON_SHARE, _ANY_ROLL_SHARE, _PASTE_SHARE = 0.27, 0.06, 0.45
+_OCCLUDED_SHARE, _BEAM_SHARE, _SMALLEST_OCCLUDED_PX = 0.35, 0.25, 14
 _MIRRORED_JOINTS = [0, 4, 5, 6, 1, 2, 3, 10, 11, 12, 7, 8, 9]
 
 
@@ -63,8 +64,22 @@ class PeopleSamples:
             pixels, owner = self._crop(window, sample, rng, True)
             pasted = (pixels[..., 3] == owner) & (owner > 0 and sample.people[owner - 1].has_mask)
             sample.pixels[window][pasted] = pixels[pasted]
+        if rng.random() < _OCCLUDED_SHARE:
+            self._occlude_a_head(sample, rng)
         sample.pixels[..., :3] = _as_a_camera_sees(np.ascontiguousarray(sample.pixels[..., :3]), rng)
         return sample
+
+    def _occlude_a_head(self, sample: Sample, rng: np.random.Generator) -> None:
+        """Lays a strip of scenery, like a pillar or a beam, over 30% to 85% of one head."""
+        heads = [head for each in sample.people if ((head := each.head) > 0).all() and (head < SIDE).all()]
+        if not (heads := [head for head in heads if head[3] - head[1] >= _SMALLEST_OCCLUDED_PX]):
+            return
+        axis, side = int(rng.random() < _BEAM_SHARE), rng.choice([-1, 1])
+        low, high = heads[rng.integers(len(heads))][axis::2]
+        edge = (low + high) / 2 + side * (0.5 - rng.uniform(0.3, 0.85)) * (high - low)
+        start, stop = np.sort([edge, edge + side * rng.uniform(1.2, 4) * (high - low)]).clip(0, SIDE).astype(int)
+        window = np.s_[start:stop, 0:SIDE] if axis else np.s_[0:SIDE, start:stop]
+        sample.pixels[window] = self._crop(window, sample, rng, False)[0]
 
     def _crop(
         self, window: tuple[slice, slice], sample: Sample, rng: np.random.Generator, of_person: bool

@@ -15,7 +15,7 @@ from veilwing.anonymizer.training.people.samples import SIDE, Sample, SamplePers
 _CELLS = SIDE // maps.STRIDE
 _CENTRES = maps.STRIDE * (np.arange(_CELLS) + 0.5)
 _PERSON_SIGMA, _HEAD_SIGMA, _LEAST_SIGMA_PX = 0.14, 0.2, 3.5  # the first two as shares of the box
-_FEWEST_PIXELS = 24
+_FEWEST_PIXELS, _FEWEST_HEAD_PIXELS, _LEAST_HEAD_SHOWN = 24, 8, 0.06
 _TORSO = [1, 4, 10, 7]  # indices of `maps.JOINTS`
 _BONES = np.array([(1, 4), (1, 2), (2, 3), (4, 5), (5, 6), (7, 8), (8, 9), (10, 11), (11, 12)])
 _FACING_PX, _POSE_PX = (
@@ -48,7 +48,7 @@ def targets_of(sample: Sample) -> Targets:
         if is_own.sum() >= _FEWEST_PIXELS:
             _add_person(targets, person, box, box[:2] + np.argwhere(is_own).mean(axis=0)[::-1] + 0.5)
         if np.isfinite(person.head).all():
-            _add_head(targets, person, box)
+            _add_head(targets, person, owners, number)
         if not person.has_mask:
             is_certain[window] |= is_own & _skeleton(person)[window]
     has_mask[UNSURE] = False
@@ -85,10 +85,13 @@ def _add_person(targets: Targets, person: SamplePerson, box: np.ndarray, centroi
     targets.weights[maps.JOINT_OFFSETS, rows, columns] = np.repeat(by_joint, 2)[:, None] * weights
 
 
-def _add_head(targets: Targets, person: SamplePerson, person_box: np.ndarray) -> None:
-    """Only the part of a head within the person's box shows: a crop's edge may cut it."""
-    box = np.r_[np.maximum(person.head[:2], person_box[:2] - 1), np.minimum(person.head[2:], person_box[2:] + 1)]
-    if (box[2:] - box[:2] > np.maximum(0.15 * (person.head[2:] - person.head[:2]), 2)).all():
+def _add_head(targets: Targets, person: SamplePerson, owners: np.ndarray, number: int) -> None:
+    """The target is the part of the head's box that shows the person: a crop's edge or someone else may hide the rest."""
+    x0, y0, x1, y1 = person.head.round().clip(0, SIDE).astype(int)
+    shown = owners[y0:y1, x0:x1] == number
+    if shown.sum() > max(_LEAST_HEAD_SHOWN * np.prod(person.head[2:] - person.head[:2]), _FEWEST_HEAD_PIXELS):
+        x, y, width, height = cv2.boundingRect(shown.view(np.uint8))
+        box = np.array([x0 + x, y0 + y, x0 + x + width, y0 + y + height], float)
         centre = (box[:2] + box[2:]) / 2
         rows, columns, weights = _add_box(targets, maps.HEAD_SCORE, maps.HEAD_BOX, box, centre, _HEAD_SIGMA)
         targets.values[maps.FACING, rows, columns] = person.facing[:, None]

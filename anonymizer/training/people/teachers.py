@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from veilwing.anonymizer.detection.boxes import longer_side, overlaps
+from veilwing.anonymizer.detection.boxes import grown_box, longer_side, overlaps
 from veilwing.anonymizer.detection.detector import CONFIRMED_SCORE, Detection, Detector
 from veilwing.anonymizer.detection.yolox import Yolox
 from veilwing.anonymizer.imaging.crop import Crop
@@ -23,6 +23,7 @@ _SURE_SCORE, _UNSURE_SCORE = 0.4, 0.04
 _SMALLEST_POSED_PX, _MOST_POSED = 48, 8
 _LEAST_IOU = 0.55  # between a mask's box and the detector's, or the pose is someone else's
 _LEAST_KEYPOINTS_ON_MASK = 0.85
+_HEAD_INSET = 0.25  # the box within a head's that holds no background
 _SIZE = 256
 # MediaPipe's landmarks. The last two are the centre of the crop that it wants, and a point on the circle within it.
 _NOSE, _EARS, _SHOULDERS, _HIPS, _CENTRE, _RIM = 0, [7, 8], [11, 12], [23, 24], 33, 34
@@ -67,6 +68,7 @@ class PeopleTeacher:
             people.heads[number], people.facings[number] = _head_of(pose)
             people.joints[number, 1:] = pose.landmarks[_LIMB_JOINTS, :2]
         _add_faces(people, boxes, faces)
+        _draw_heads(owners, people)
         people.joints[:, 0] = (people.heads[:, :2] + people.heads[:, 2:]) / 2
         return owners, people
 
@@ -93,6 +95,7 @@ class PeopleTeacher:
         for number, mask in masks.items():
             owners[mask], people.has_mask[number] = number + 1, True
         _add_faces(people, boxes, faces)
+        _draw_heads(owners, people)
         people.joints[:, 0] = (people.heads[:, :2] + people.heads[:, 2:]) / 2
         return owners, people
 
@@ -159,6 +162,13 @@ def _add_faces(people: PeopleLabels, boxes: np.ndarray, faces: list[Detection]) 
             number, turn = apart.argmin(), _turn(face)
             people.heads[number], people.facings[number] = _head_around(face), (turn, np.sqrt(1 - turn**2))
             is_free[number] = False
+
+
+def _draw_heads(owners: np.ndarray, people: PeopleLabels) -> None:
+    """Gives each person the pixels of their head, which a neighbour's box or mask may have taken."""
+    for number in np.flatnonzero(np.isfinite(people.heads[:, 0])):
+        head = people.heads[number]
+        owners[_window(grown_box(head, -_HEAD_INSET * longer_side(head) * people.has_mask[number]))] = number + 1
 
 
 def _turn(face: Detection) -> float:
