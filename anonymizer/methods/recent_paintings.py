@@ -10,15 +10,14 @@ import cv2
 import numpy as np
 
 from veilwing.anonymizer.detection.boxes import centre_of, longer_side
-from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.imaging.cover import placed_at, window
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.imaging.raster import differing
+from veilwing.anonymizer.reuse_cache import LONGEST_PERIOD_US, ReuseCache
 from veilwing.anonymizer.tracking import Face
 
-# A face that changes is read at least 8 times a second, and in every frame of a slower camera.
-_BRIEFLY_US, _LONGEST_US = 85_000, 400_000
-_TEMPLATE_PX, _ALIKE, _UNCHANGED = 32, 0.95, 0.98  # the correlations that those two times need
+# The correlations that reuse needs at first, and later. So a face that changes is read at least 8 times a second.
+_TEMPLATE_PX, _ALIKE, _UNCHANGED = 32, 0.95, 0.98
 _MOST_OFFSET_PX = 5  # in the template, between where the detector and the alignment put the face
 _CROP_PX = _TEMPLATE_PX + 2 * _MOST_OFFSET_PX  # so that all of the template is compared at any offset
 _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
@@ -49,31 +48,20 @@ class _Sprite:
 
 @dataclass(eq=False)
 class _Entry:
-    time_us: int
     crop: Crop
     template: np.ndarray  # the real face, which only ever gives a shift
     regions: Sequence[np.ndarray]
     sprite: _Sprite | None = None  # None for a plain cover
 
 
-class RecentPaintings:
+class RecentPaintings(ReuseCache[_Entry]):
     """How each face of one eye's last frames was concealed."""
-
-    def __init__(self) -> None:
-        self._entries: dict[SurrogateIdentity, _Entry] = {}
-        self._time_us: int | None = None
-        self._is_fast = False  # whether frames come often enough for any reuse
-
-    def advance(self, time_us: int) -> None:
-        """Starts a frame, and forgets what is too old for it."""
-        self._is_fast = self._time_us is not None and 0 < time_us - self._time_us <= _BRIEFLY_US
-        self._entries = {key: each for key, each in self._entries.items() if 0 < time_us - each.time_us <= _LONGEST_US}
-        self._time_us = time_us
 
     def moved(self, image: np.ndarray, face: Face) -> tuple[Sequence[np.ndarray], Paint | None] | None:
         """The face's last regions and new face, shifted to where it is now. None if it has changed in any other way."""
-        if (entry := self._entries.get(face.surrogate)) is None:
+        if face.surrogate not in self._entries:
             return None
+        drawn_us, entry = self._entries[face.surrogate]
         crop = replace(entry.crop, centre=centre_of(face.box))
         centred = np.array([[1, 0, _MOST_OFFSET_PX], [0, 1, _MOST_OFFSET_PX]], np.float32)
         try:
@@ -83,7 +71,7 @@ class RecentPaintings:
         except cv2.error:  # it does not converge
             return None
         offset = warp[:, 2] - _MOST_OFFSET_PX
-        least = _ALIKE if face.time_us - entry.time_us <= _BRIEFLY_US else _UNCHANGED
+        least = _ALIKE if face.time_us - drawn_us <= LONGEST_PERIOD_US else _UNCHANGED
         if not (correlation >= least and np.abs(offset).max() <= _MOST_OFFSET_PX):
             return None
         shift, sprite = crop.centre + offset / crop.zoom - entry.crop.centre, entry.sprite
@@ -99,7 +87,8 @@ class RecentPaintings:
         area, corner = window(face.box.reshape(2, 2), image.shape, _REACH * longer_side(face.box))
         crop = Crop(centre_of(face.box), longer_side(face.box) * _CROP_PX / _TEMPLATE_PX, _CROP_PX)
         template = _grey(crop, image)[_MOST_OFFSET_PX:-_MOST_OFFSET_PX, _MOST_OFFSET_PX:-_MOST_OFFSET_PX]
-        entry = self._entries[face.surrogate] = _Entry(face.time_us, crop, template, regions)
+        entry = _Entry(crop, template, regions)
+        self._entries[face.surrogate] = face.time_us, entry
 
         def paint_and_keep(target: np.ndarray) -> None:
             assert paint

@@ -35,7 +35,7 @@ def head_of(person: Annotation) -> tuple[np.ndarray, np.ndarray] | None:
     if np.isfinite(points[EARS]).all():
         x = ears[0] + 0.15 * half * np.sin(yaw)
     elif np.isfinite(ears).all():
-        x = ears[0] + 0.6 * half * np.sign(yaw) * max(abs(np.cos(yaw)), 0.25)
+        x = ears[0] + half * (0.6 * np.sign(yaw) * np.cos(yaw) + 0.15 * np.sin(yaw))
     else:
         x = eyes[0] - 0.5 * half * np.sin(yaw)
     return _box(np.array([x, level[1] - 0.08 * half]), half), np.array([np.sin(yaw), np.cos(yaw)])

@@ -86,7 +86,7 @@ def _add_person(targets: Targets, person: SamplePerson, box: np.ndarray, centroi
 
 
 def _add_head(targets: Targets, person: SamplePerson, owners: np.ndarray, number: int) -> None:
-    """The target is the part of the head's box that shows the person: a crop's edge or someone else may hide the rest."""
+    """The target is the part of the head that shows: an edge, a pillar or someone else may hide the rest."""
     x0, y0, x1, y1 = person.head.round().clip(0, SIDE).astype(int)
     shown = owners[y0:y1, x0:x1] == number
     if shown.sum() > max(_LEAST_HEAD_SHOWN * np.prod(person.head[2:] - person.head[:2]), _FEWEST_HEAD_PIXELS):
