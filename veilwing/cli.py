@@ -33,7 +33,7 @@ from veilwing.core.stopping import listen_for_stops, stoppable
 def cli() -> None:
     """A simulation-first testbed for privacy-preserving drones.
 
-    Exit codes: 0 passed, 1 a criterion failed, 2 bad usage or input, 3 the rig could not run.
+    Exit codes: 0 passed, 1 a criterion failed, 2 bad usage or input, 3 the rig could not run, 130 interrupted.
     """
 
 

@@ -79,7 +79,7 @@ def _masks(regions: Sequence[np.ndarray], shape: tuple[int, ...]) -> tuple[np.nd
 
 def _inpainted(patch: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     seen = cv2.copyTo(cv2.cvtColor(patch, cv2.COLOR_BGR2BGRA), 1 - hidden)
-    spread = _spread(cv2.pyrDown(seen).astype(np.float32))
+    spread = _spread(cv2.pyrDown(seen.astype(np.float32)))  # in 8 bits, the rim's small weights would be rounded
     fill = cv2.divide(spread, cv2.merge([cv2.extractChannel(spread, 3)] * 4), scale=255, dtype=cv2.CV_8U)
     return cv2.pyrUp(cv2.cvtColor(fill, cv2.COLOR_BGRA2BGR), dstsize=hidden.shape[::-1])
 

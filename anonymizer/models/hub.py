@@ -62,7 +62,7 @@ def models_folder(given: Path | None) -> Path | None:
     """The folder from `--models`, else from VEILWING_MODELS."""
     name = given or os.environ.get("VEILWING_MODELS")
     if name and not Path(name).is_dir():
-        raise InputError(f"The models folder {name} does not exist.")
+        raise InputError(f"The models folder {name} does not exist. Name another with --models.")
     return Path(name) if name else None
 
 

@@ -40,7 +40,7 @@ class PooledCriterion:
             return "established at 95%"
         if self.more_seeds is None:
             return "met, and not established"
-        return f"met, and needs about {self.more_seeds} more {'seed' if self.more_seeds == 1 else 'seeds'}"
+        return f"met, and about {self.more_seeds} more {'seed' if self.more_seeds == 1 else 'seeds'} would establish it"
 
 
 def pooled(metric: str, estimates: Sequence[Estimate], runs: int | None = None) -> Estimate:

@@ -25,7 +25,8 @@ def print_result(console: Console, result: Result, folder: Path) -> None:
     lines += [
         f"{v.metric}: {result.caveats[v.metric]}" for v in result.criteria if v.metric in result.caveats and not v.note
     ]
-    if unsure := [verdict.metric for verdict in result.criteria if verdict.passed and not verdict.established]:
+    with_interval = [verdict for verdict in result.criteria if interval(result.metrics[verdict.metric])]
+    if unsure := [verdict.metric for verdict in with_interval if verdict.passed and not verdict.established]:
         lines.append(f"Met on this run, and not established at 95%: {', '.join(unsure)}.")
     lines += result.first_failures
     lines += [*result.problems, f"Detector: {result.rig['detector']}", f"Recognisers: {result.rig['recognizers']}"]

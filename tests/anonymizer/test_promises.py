@@ -86,6 +86,11 @@ def test_a_plain_cover_depends_on_no_hidden_pixel(photo, seed):
     assert np.array_equal(covered(photo, regions), covered(scrambled(photo, regions), regions))
 
 
+def test_a_plain_cover_leaves_no_trace_on_a_flat_background():
+    flat = np.full((200, 200, 3), (156, 152, 148), np.uint8)
+    assert np.array_equal(covered(flat, [box_region(np.array([50.0, 50, 130, 150]))]), flat)
+
+
 def test_a_picture_of_another_kind_is_refused_and_not_left_uncovered(photo):
     for picture in (photo[..., 0], np.dstack([photo, photo[..., 0]]), photo.astype(np.uint16)):
         with pytest.raises(TypeError):

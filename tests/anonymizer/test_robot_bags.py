@@ -161,6 +161,21 @@ def test_a_protobuf_mcap_has_its_video_anonymized_its_fix_dropped_and_unknown_by
     assert (set(new), new["/volts"][0].volts) == ({"/video", "/raw", "/volts"}, 11.5)
 
 
+def test_the_summary_names_the_attachments_and_metadata_that_a_ros_2_mcap_loses(photo, tmp_path):
+    kind, picture = "sensor_msgs/msg/Image", image(ROS2, photo, "bgr8")
+    with (tmp_path / "in.mcap").open("wb") as file:
+        writer = Writer(file)
+        writer.start("ros2")
+        schema = writer.register_schema(kind, "ros2msg", ROS2.generate_msgdef(kind, ros_version=2)[0].encode())
+        writer.add_message(writer.register_channel("/image", "cdr", schema), 0, ROS2.serialize_cdr(picture, kind), 0)
+        writer.add_attachment(0, 0, "thumbnail", "image/png", b"raw")
+        writer.add_metadata("pilot", {"name": "raw"})
+        writer.finish()
+    summary = anonymize(tmp_path / "in.mcap", tmp_path / "out.mcap", SOLID)
+    assert set(summary.dropped) == {"the attachment thumbnail", "the metadata record pilot"}
+    assert b"thumbnail" not in (tmp_path / "out.mcap").read_bytes()
+
+
 def test_a_bag_keeps_its_compression_and_its_splits(photo, tmp_path):
     store, writer = get_typestore(Stores.ROS1_NOETIC), rosbag1.Writer(tmp_path / "in.bag")
     writer.set_compression(rosbag1.Writer.CompressionFormat.LZ4)

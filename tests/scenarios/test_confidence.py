@@ -61,7 +61,11 @@ def test_pooled_intervals_hold_the_true_rate_when_runs_differ():
 def test_the_seeds_that_a_sweep_asks_for_are_just_enough():
     criterion = ExposedFaces(at_most=0.01)
     [first] = pooled_criteria(runs(criterion, [independent(0, 50)] * 2))
-    assert (first.met, first.established, first.finding) == (True, False, "met, and needs about 6 more seeds")
+    assert (first.met, first.established, first.finding) == (
+        True,
+        False,
+        "met, and about 6 more seeds would establish it",
+    )
     assert [pooled_criteria(runs(criterion, [independent(0, 50)] * n))[0].established for n in (7, 8)] == [False, True]
     [failed] = pooled_criteria(runs(criterion, [independent(5, 50)] * 2))
     assert (failed.met, failed.more_seeds) == (False, None)

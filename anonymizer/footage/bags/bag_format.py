@@ -44,6 +44,17 @@ def format_of(path: Path, reader: AnyReader, target: Path) -> BagFormat:
     return BagFormat(storage, "storage" if mode == "none" and _has_compressed_chunks(first) else mode, starts_ns[1:])
 
 
+def side_records(path: Path) -> set[str]:
+    """What an MCAP file, or a bag's folder of them, holds besides messages and rosbag2's own index."""
+    names = set()
+    for part in (each for each in ([path] if path.is_file() else path.iterdir()) if each.suffix.lower() == ".mcap"):
+        with part.open("rb") as file:
+            reader = SeekingReader(file)
+            names |= {f"the attachment {each.name}" for each in reader.iter_attachments()}
+            names |= {f"the metadata record {each.name}" for each in reader.iter_metadata() if each.name != "rosbag2"}
+    return names
+
+
 def _has_compressed_chunks(path: Path) -> bool:
     if path.suffix.lower() != ".mcap":
         return False

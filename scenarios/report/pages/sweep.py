@@ -44,14 +44,14 @@ def write_sweep(folder: Path, sweep: Sweep, summaries: Mapping[str, Summary]) ->
 
 def show_sweep(console: Console, sweep: Sweep, folder: Path) -> None:
     """Prints each group's pass count and mean metrics, the runs that ended in errors, and the report's path."""
-    table = Table("Settings", "Passed", *_IN_TERMINAL.values(), box=box.SIMPLE_HEAD)
+    table = Table("Settings", "Passed", *_IN_TERMINAL.values(), box=box.SIMPLE_HEAD, title="Means of the runs")
     table.columns[0].overflow = "fold"
     for group in sweep.groups:
         passed = f"{sum(bool(run.passed) for run in group.runs)} of {len(group.runs)}"
         table.add_row(Text(group.label), passed, *(number(_mean(group, metric)) for metric in _IN_TERMINAL))
     lines = [
-        f"{label}: {each.metric} {each.expected} is {each.finding}"
-        + ("." if each.pooled.value is None else f", at {number(each.pooled.value)}.")
+        f"{label}: {each.metric} {each.expected} is {each.finding}."
+        + ("" if each.pooled.value is None else f" Pooled over the seeds, it is {number(each.pooled.value)}.")
         for label, criteria in sweep.pooled.items()
         for each in criteria
     ]
