@@ -27,6 +27,8 @@ _LARGE_CELLS, _LEAST_CERTAIN_SHARE = 22, 0.08
 _LARGEST_PERSON_PX, _LARGEST_HEAD_PX, _LARGEST_PATCH_CELLS = 130, 70, 300
 _PART_OF = 0.65  # the share of a headless box that lies within another person's, from which it is one of their parts
 _SAME_PERSON_IOU, _SAME_HEAD_IOU = 0.5, 0.25
+_CUT_WITHIN_PX = 2
+_CONFIRMS_HEAD_FROM = 0.6  # the score of a person whose pose can confirm a doubtful head
 _MOST_PEAKS = 400
 _COARSE_LOGITS = 1.0  # taken from the mask for each halving of the zoom
 # A patch of the mask is all that is connected at the first level, and enough of it must reach the second.
@@ -112,7 +114,9 @@ def decode(passes: Sequence[Maps], size: tuple[int, int]) -> PeopleFound:
     found = PeopleFound([], [], mask, zoom)
     peaks = [head for head in peaks if found.person_probability(head.box) >= _UNDER_A_HEAD]
     heads = [head for head in peaks if _is_likely(head, passes)]
-    bodies = _with_outlines(_with_heads(_merged_bodies(passes), heads), mask, zoom)
+    bodies = _merged_bodies(passes)
+    heads += _heads_by_pose(bodies, heads, [head for head in peaks if head not in heads])
+    bodies = _with_outlines(_with_heads(bodies, heads), mask, zoom)
     return replace(found, bodies=bodies, heads=heads, faint_heads=[head for head in peaks if head not in heads])
 
 
@@ -138,13 +142,25 @@ def _merged_bodies(passes: Sequence[Maps]) -> list[Body]:
 
 
 def _is_likely(head: Head, passes: Sequence[Maps]) -> bool:
-    """A true head shows at every zoom that suits its size. Hands, lamps and folds of cloth seldom do."""
+    """A true head shows at every zoom that suits its size. Hands, lamps and folds of cloth seldom do.
+
+    Of a head that is cut by the image's top edge, too little may show for a coarser pass.
+    """
     if head.score >= _SURE_HEAD:
         return True
     if head.score < _LEAST_HEAD:
         return False
+    if head.box[1] < _CUT_WITHIN_PX:
+        return True
     scores = [score for each in passes if (score := each.head_score(head.box)) is not None]
     return len(scores) < 2 or bool(np.mean(scores) >= _LEAST_MEAN_HEAD)
+
+
+def _heads_by_pose(bodies: Sequence[Body], heads: Sequence[Head], doubtful: Sequence[Head]) -> list[Head]:
+    """The doubtful heads that are where a pose has its head, if it has no surer one."""
+    poses = [body.pose for body in bodies if body.pose and body.score >= _CONFIRMS_HEAD_FROM]
+    confirmed = [_head_of(pose, doubtful) for pose in poses if not _head_of(pose, heads)]
+    return [head for head in doubtful if head in confirmed]
 
 
 def _strongest(found: Sequence[Head | Body], same_iou: float, scores: Sequence[float]) -> list[int]:

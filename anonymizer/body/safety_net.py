@@ -25,8 +25,9 @@ _NOSE_PX = 7  # how far a profile's nose and lips may reach beyond the mask, whi
 _NEAR_HEAD_PX, _CHIN_MARGIN = 56, 0.3
 # A head is inferred in the top of a body's box, down to so many of its widths. A wider box without one is mostly legs.
 _TOP_WIDTHS, _WIDEST_HEADLESS_PX, _SURE_TOP, _EDGE_PX = 1.3, 80, 0.85, 8
+_SURE_BODY = 0.5  # a weaker one without a head is mostly a flag, a post or a bottle
 _CORE_INSET = 0.15  # of a detected head's shorter side; the box inside that is covered whatever the mask says
-_LEAST_COVER_PX = 7  # the network places a tiny head only to within a few pixels
+_LEAST_COVER_PX = 11  # the network places a tiny head only to within a few pixels
 # The probabilities of a person from which a doubtful face keeps its cover, and from which an expected head gets one.
 _FACE_ON_SOMEONE, _HEAD_ON_SOMEONE = 0.05, 0.1
 _SURELY_SOMEONE = 0.6  # the probability from which a lost face's cover may be trimmed
@@ -131,7 +132,7 @@ def _cover_of(box: np.ndarray, head: Head) -> np.ndarray:
 def _inferred_heads(found: PeopleFound, faces: Sequence[Face]) -> list[Head]:
     """A head at the top of each narrow body that has no head or face, as when half of it is behind a pillar."""
     known, heads = [head.box for head in found.heads] + [face.box for face in faces], []
-    for body in found.bodies:
+    for body in (each for each in found.bodies if each.score >= _SURE_BODY):
         x0, y0, x1, y1 = body.box.tolist()
         top = np.array([x0, y0, x1, y0 + min(y1 - y0, _TOP_WIDTHS * (x1 - x0))])
         is_sliver = x1 - x0 < min(y1 - y0, _WIDEST_HEADLESS_PX) and y0 > _EDGE_PX
