@@ -68,8 +68,7 @@ class Bag:
             filters = {each.id: TopicFilter(each.topic, self._types[each.id], self._keep_location) for each in kept}
             with as_damage(self._label):
                 form = format_of(self._path, reader, target)
-                if form.compression != "file":  # which only rosbag2 writes, and that writes no attachments
-                    self.dropped |= side_records(self._path)
+                self.dropped |= side_records(self._path)
             with bag_writer(target, form, [(each, self._types[each.id]) for each in kept]) as writer:
                 for connection, time_ns, data in self._messages(reader, kept):
                     if connection.msgtype in IMAGE_TYPES:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Sequence
+from typing import Any, Sequence
 
 import yaml
 from mcap.reader import SeekingReader
@@ -25,6 +25,16 @@ class BagFormat:
     splits_ns: Sequence[int] = ()  # the time at which each part but the first begins
 
 
+def read_index(folder: Path) -> dict[str, Any]:
+    """The content of a ROS 2 bag's index."""
+    return dict(yaml.safe_load((folder / BAG_INDEX).read_bytes())[INDEX_KEY])
+
+
+def parts_of(path: Path) -> list[Path]:
+    """The files that hold a bag's messages."""
+    return [path] if path.is_file() else [path / Path(name).name for name in read_index(path)["relative_file_paths"]]
+
+
 def format_of(path: Path, reader: AnyReader, target: Path) -> BagFormat:
     """The format in which the bag at `path`, which `reader` has open, is to be written to `target`."""
     if not reader.is2:
@@ -34,8 +44,7 @@ def format_of(path: Path, reader: AnyReader, target: Path) -> BagFormat:
     if path.is_file():
         storage = target.suffix.lower()
         return BagFormat(storage, "storage" if storage == ".mcap" and _has_compressed_chunks(path) else "none")
-    index = yaml.safe_load((path / BAG_INDEX).read_bytes())[INDEX_KEY]
-    first = path / Path(index["relative_file_paths"][0]).name if index["relative_file_paths"] else path
+    index, first = read_index(path), next(iter(parts_of(path)), path)
     storage = ".mcap" if index["storage_identifier"] == "mcap" else ".db3"
     mode = (index.get("compression_mode") or "none").lower()
     starts_ns = sorted(each["starting_time"]["nanoseconds_since_epoch"] for each in index.get("files") or ())
@@ -47,7 +56,7 @@ def format_of(path: Path, reader: AnyReader, target: Path) -> BagFormat:
 def side_records(path: Path) -> set[str]:
     """What an MCAP file, or a bag's folder of them, holds besides messages and rosbag2's own index."""
     names = set()
-    for part in (each for each in ([path] if path.is_file() else path.iterdir()) if each.suffix.lower() == ".mcap"):
+    for part in (each for each in parts_of(path) if each.suffix.lower() == ".mcap"):
         with part.open("rb") as file:
             reader = SeekingReader(file)
             names |= {f"the attachment {each.name}" for each in reader.iter_attachments()}

@@ -13,7 +13,7 @@ import zstandard
 from mcap.reader import NonSeekingReader
 
 from veilwing.anonymizer.footage.bags.bag import Bag, opened_reader
-from veilwing.anonymizer.footage.bags.bag_format import INDEX_KEY
+from veilwing.anonymizer.footage.bags.bag_format import INDEX_KEY, parts_of, read_index
 from veilwing.anonymizer.footage.bags.errors import Damaged, as_damage
 from veilwing.anonymizer.footage.bags.protobuf_bag import ProtobufBag
 from veilwing.anonymizer.footage.bags.salvage import rebuild
@@ -42,8 +42,7 @@ def opened_bag(
 def _rebuild_folder(damaged: Path, whole: Path) -> list[str]:
     """Fills `whole` with the readable parts of a ROS 2 bag and their index. Returns a sentence for each loss."""
     with as_damage(damaged):
-        index = yaml.safe_load((damaged / BAG_INDEX).read_bytes())[INDEX_KEY]
-        parts = [damaged / Path(name).name for name in index["relative_file_paths"]]
+        index, parts = read_index(damaged), parts_of(damaged)
     lost, kept = [], []
     for part in parts:
         readable = whole / part.name.removesuffix(".zstd")
