@@ -22,7 +22,7 @@ from veilwing.anonymizer.models.runtime import PictureNet
 _FEATHER_SIDES = 0.02
 _SHARPER_FROM_ZOOM, _DETAIL_FROM_ZOOM = 0.85, 0.6  # at smaller zooms the picture has more pixels than the generators
 _SHARPENING, _SOFTENING_PX = 0.4, 0.52
-_OVERSHOOT = 3  # grey levels
+_NEIGHBOURS, _OVERSHOOT = np.ones((3, 3), np.uint8), 3  # the second in grey levels
 _FULL_CHROMA = 10  # of skin in ordinary footage, in steps of tone
 _TO_GREY = np.full((1, 3), 1 / 3)
 _PALEST_SKIN, _AROUND = 1.5 * 255, np.ones((13, 13), np.uint8)
@@ -53,7 +53,7 @@ class SharpnessMatcher:
         """
         soft = cv2.GaussianBlur(painted, (0, 0), _SOFTENING_PX)
         low, high = (
-            cv2.resize(bound(painted, None), None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)
+            cv2.resize(bound(painted, _NEIGHBOURS), None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)
             for bound in (cv2.erode, cv2.dilate)
         )
         return self._detail(soft.transpose(2, 0, 1) / 127.5 - 1).clip(low - _OVERSHOOT, high + _OVERSHOOT)
