@@ -18,7 +18,7 @@ _MARGIN_FACE_WIDTHS = 0.075
 _HAIRLINE_FACE_WIDTHS = 0.14  # the mesh ends on the forehead, and the hairline above it gives people away
 _ANGLES = np.linspace(0, 2 * np.pi, 12, endpoint=False)
 _MARGIN = _MARGIN_FACE_WIDTHS * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-_FOREHEAD_TAPER = 0.15
+_FOREHEAD_TAPER = 0.15  # the share of its width that a forehead loses toward the hairline
 
 
 def face_crop(pose: HeadPose, size: int = SIZE) -> Crop:

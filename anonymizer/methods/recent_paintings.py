@@ -16,8 +16,9 @@ from veilwing.anonymizer.imaging.raster import differing
 from veilwing.anonymizer.reuse_cache import LONGEST_PERIOD_US, ReuseCache
 from veilwing.anonymizer.tracking import Face
 
-# The correlations that reuse needs at first, and later. So a face that changes is read at least 8 times a second.
-_TEMPLATE_PX, _ALIKE, _UNCHANGED = 32, 0.95, 0.98
+_TEMPLATE_PX = 32
+# The least correlation with the template for a painting to be reused: up to LONGEST_PERIOD_US of age, and beyond.
+_ALIKE, _UNCHANGED = 0.95, 0.98
 _MOST_OFFSET_PX = 5  # in the template, between where the detector and the alignment put the face
 _CROP_PX = _TEMPLATE_PX + 2 * _MOST_OFFSET_PX  # so that all of the template is compared at any offset
 _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)

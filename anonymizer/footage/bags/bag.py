@@ -14,7 +14,7 @@ from rosbags.interfaces import Connection
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
-from veilwing.anonymizer.footage.bags.bag_format import format_of, side_records
+from veilwing.anonymizer.footage.bags.bag_format import attachments_and_metadata, format_of
 from veilwing.anonymizer.footage.bags.bag_writer import bag_writer
 from veilwing.anonymizer.footage.bags.clouds import POINT_CLOUD2, is_from_a_camera
 from veilwing.anonymizer.footage.bags.colour import may_hold_pictures
@@ -68,7 +68,7 @@ class Bag:
             filters = {each.id: TopicFilter(each.topic, self._types[each.id], self._keep_location) for each in kept}
             with as_damage(self._label):
                 form = format_of(self._path, reader, target)
-                self.dropped |= side_records(self._path)
+                self.dropped |= attachments_and_metadata(self._path)
             with bag_writer(target, form, [(each, self._types[each.id]) for each in kept]) as writer:
                 for connection, time_ns, data in self._messages(reader, kept):
                     if connection.msgtype in IMAGE_TYPES:

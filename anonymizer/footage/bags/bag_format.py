@@ -53,8 +53,8 @@ def format_of(path: Path, reader: AnyReader, target: Path) -> BagFormat:
     return BagFormat(storage, "storage" if mode == "none" and _has_compressed_chunks(first) else mode, starts_ns[1:])
 
 
-def side_records(path: Path) -> set[str]:
-    """What an MCAP file, or a bag's folder of them, holds besides messages and rosbag2's own index."""
+def attachments_and_metadata(path: Path) -> set[str]:
+    """A phrase for each attachment and metadata record in a bag's MCAP files, but for rosbag2's own index."""
     names = set()
     for part in (each for each in parts_of(path) if each.suffix.lower() == ".mcap"):
         with part.open("rb") as file:

@@ -14,7 +14,7 @@ from rosbags.interfaces import Connection, ConnectionExtRosbag2, MessageDefiniti
 from rosbags.rosbag2.metadata import dump_qos_v8
 from rosbags.rosbag2.storage_mcap import McapWriter, Schema, write_schema
 
-from veilwing.anonymizer.footage.bags.bag_format import INDEX_KEY, BagFormat
+from veilwing.anonymizer.footage.bags.bag_format import INDEX_KEY, BagFormat, read_index
 from veilwing.anonymizer.footage.bags.definitions import MessageType
 from veilwing.anonymizer.footage.kinds import BAG_INDEX, SPLIT_MARK
 
@@ -79,7 +79,7 @@ def bag_writer(
 
 def _joined(parts: Sequence[Path]) -> Path:
     """Moves the files of several ROS 2 bags with the same connections into the first, and merges their indices."""
-    whole, *others = (yaml.safe_load((part / BAG_INDEX).read_bytes())[INDEX_KEY] for part in parts)
+    whole, *others = map(read_index, parts)
     for part, index in zip(parts[1:], others):
         (part / index["files"][0]["path"]).rename(parts[0] / index["files"][0]["path"])
         for key in ("relative_file_paths", "files", "message_count"):

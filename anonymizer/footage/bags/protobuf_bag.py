@@ -15,7 +15,7 @@ from mcap.reader import NonSeekingReader, SeekingReader
 from mcap.records import Channel, Message, Schema
 from mcap.writer import CompressionType, Writer
 
-from veilwing.anonymizer.footage.bags.bag_format import side_records
+from veilwing.anonymizer.footage.bags.bag_format import attachments_and_metadata
 from veilwing.anonymizer.footage.bags.colour import COLOUR_WORDS, contains_image
 from veilwing.anonymizer.footage.bags.errors import as_damage, undecodable
 from veilwing.anonymizer.footage.bags.image_topics import ImageTopics
@@ -83,7 +83,7 @@ class ProtobufBag:
         with self._path.open("rb") as source, as_damage(self._label):
             reader = SeekingReader(source)
             profile, summary = reader.get_header().profile, reader.get_summary()
-            self.dropped |= side_records(self._path)
+            self.dropped |= attachments_and_metadata(self._path)
         chunks = summary.chunk_indexes if summary else []
         compression = _COMPRESSIONS.get(chunks[0].compression if chunks else "", CompressionType.NONE)
         with atomic_write(target) as unfinished, unfinished.open("wb") as file:

@@ -6,9 +6,9 @@ import numpy as np
 
 from veilwing.anonymizer.training.people.coco import EARS, EYES, HIPS, NOSE, SHOULDERS, Annotation
 
-# Half a head's height, in each of these distances. All are from adults' mean proportions.
-_IN_NECKS, _IN_TORSOS, _IN_EAR_SPANS, _IN_EYE_SPANS, _IN_EAR_TO_NOSE = 0.7, 0.26, 0.85, 2.0, 1.2
-_HALVES_ABOVE_SHOULDERS = 2.75
+# Half of an adult's head height, roughly, as a multiple of each of these distances between keypoints.
+_PER_NECK, _PER_TORSO, _PER_EAR_SPAN, _PER_EYE_SPAN, _PER_EAR_TO_NOSE = 0.7, 0.26, 0.85, 2.0, 1.2
+_CROWN_TO_SHOULDERS = 2.75  # in half head heights
 # Annotators leave out the eye or the ear that a turn hides, which tells the yaw.
 _THREE_QUARTER, _PROFILE, _PAST_PROFILE = np.radians([42, 82, 128])
 
@@ -22,11 +22,11 @@ def head_of(person: Annotation) -> tuple[np.ndarray, np.ndarray] | None:
         return _from_behind(person) if np.isnan(nose).any() else None
     torso = np.linalg.norm(shoulders - hips)
     halves = [
-        _IN_NECKS * np.linalg.norm(level - shoulders),
-        _IN_TORSOS * torso,
-        _IN_EAR_SPANS * np.linalg.norm(np.subtract(*points[EARS])),
-        _IN_EYE_SPANS * np.linalg.norm(np.subtract(*points[EYES])),
-        _IN_EAR_TO_NOSE * np.fmax.reduce(np.linalg.norm(points[EARS] - nose, axis=1)),
+        _PER_NECK * np.linalg.norm(level - shoulders),
+        _PER_TORSO * torso,
+        _PER_EAR_SPAN * np.linalg.norm(np.subtract(*points[EARS])),
+        _PER_EYE_SPAN * np.linalg.norm(np.subtract(*points[EYES])),
+        _PER_EAR_TO_NOSE * np.fmax.reduce(np.linalg.norm(points[EARS] - nose, axis=1)),
     ]
     if not (halves := [half for half in halves if half > 0]):
         return None
@@ -58,7 +58,7 @@ def _yaw(points: np.ndarray) -> float:
 def _from_behind(person: Annotation) -> tuple[np.ndarray, np.ndarray] | None:
     """With no keypoint on the head, it is what the box holds above shoulders that are seen from behind."""
     left, right = person.keypoints[SHOULDERS]
-    half = ((left[1] + right[1]) / 2 - person.box[1]) / _HALVES_ABOVE_SHOULDERS
+    half = ((left[1] + right[1]) / 2 - person.box[1]) / _CROWN_TO_SHOULDERS
     if not 1.3 * half < right[0] - left[0] < 4.6 * half:
         return None
     return _box(np.array([(left[0] + right[0]) / 2, person.box[1] + half]), half), np.array([0.0, -1.0])

@@ -31,6 +31,6 @@ def labelled_photographs(folder: Path, models: Path, out: Path) -> list[Labelled
             if annotations is None:
                 store(stem, image, *teacher.label(image))
             else:
-                store(stem, image, *teacher.complete(image, [each.scaled(zoom) for each in annotations]))
+                store(stem, image, *teacher.label_annotated(image, [each.scaled(zoom) for each in annotations]))
         pictures.append(LabelledPicture.load(stem))
     return pictures

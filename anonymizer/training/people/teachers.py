@@ -68,12 +68,13 @@ class PeopleTeacher:
             people.heads[number], people.facings[number] = _head_of(pose)
             people.joints[number, 1:] = pose.landmarks[_LIMB_JOINTS, :2]
         _add_faces(people, boxes, faces)
-        _draw_heads(owners, people)
-        people.joints[:, 0] = (people.heads[:, :2] + people.heads[:, 2:]) / 2
+        _apply_heads(owners, people)
         return owners, people
 
-    def complete(self, image: np.ndarray, annotations: Sequence[coco.Annotation]) -> tuple[np.ndarray, PeopleLabels]:
-        """The same from annotations. The models add heads, and the masks and joints that are not labelled."""
+    def label_annotated(
+        self, image: np.ndarray, annotations: Sequence[coco.Annotation]
+    ) -> tuple[np.ndarray, PeopleLabels]:
+        """Like `label`, from annotations. The models add heads, and the masks and joints that those lack."""
         owners, faces = np.zeros(image.shape[:2], np.uint8), self._faces_in(image)
         for box in [each.box for each in annotations if each.is_crowd] + [_head_around(face) for face in faces]:
             owners[_window(box)] = UNSURE
@@ -85,7 +86,7 @@ class PeopleTeacher:
             people.joints[number, 1:] = person.keypoints[coco.LIMB_JOINTS]
             if head := keypoint_heads.head_of(person):
                 people.heads[number], people.facings[number] = head
-            if pose := self._pose_of(image, person):
+            if pose := self._pose_matching_keypoints(image, person):
                 joints, masks[number] = people.joints[number, 1:], pose.mask
                 np.copyto(joints, pose.landmarks[_LIMB_JOINTS, :2], where=np.isnan(joints))
             if person.polygons:
@@ -95,14 +96,13 @@ class PeopleTeacher:
         for number, mask in masks.items():
             owners[mask], people.has_mask[number] = number + 1, True
         _add_faces(people, boxes, faces)
-        _draw_heads(owners, people)
-        people.joints[:, 0] = (people.heads[:, :2] + people.heads[:, 2:]) / 2
+        _apply_heads(owners, people)
         return owners, people
 
     def _faces_in(self, image: np.ndarray) -> list[Detection]:
         return [face for face in self._faces.upright(image) if face.score >= CONFIRMED_SCORE]
 
-    def _pose_of(self, image: np.ndarray, person: coco.Annotation) -> _Pose | None:
+    def _pose_matching_keypoints(self, image: np.ndarray, person: coco.Annotation) -> _Pose | None:
         """The pose in an annotated box, if its mask holds the labelled keypoints."""
         labelled = person.keypoints[np.isfinite(person.keypoints[:, 0])]
         if not len(labelled) or longer_side(person.box) < _SMALLEST_POSED_PX:
@@ -164,8 +164,9 @@ def _add_faces(people: PeopleLabels, boxes: np.ndarray, faces: list[Detection]) 
             is_free[number] = False
 
 
-def _draw_heads(owners: np.ndarray, people: PeopleLabels) -> None:
-    """Gives each person the pixels of their head, which a neighbour's box or mask may have taken."""
+def _apply_heads(owners: np.ndarray, people: PeopleLabels) -> None:
+    """Sets each person's head joint, and gives them their head's pixels, which a neighbour's box or mask may cover."""
+    people.joints[:, 0] = (people.heads[:, :2] + people.heads[:, 2:]) / 2
     for number in np.flatnonzero(np.isfinite(people.heads[:, 0])):
         head = people.heads[number]
         owners[_window(grown_box(head, -_HEAD_INSET * longer_side(head) * people.has_mask[number]))] = number + 1
