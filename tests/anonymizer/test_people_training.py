@@ -13,6 +13,7 @@ from veilwing.anonymizer.detection.boxes import overlaps
 from veilwing.anonymizer.training.people.coco import Annotation, read_annotations
 from veilwing.anonymizer.training.people.keypoint_heads import head_of
 from veilwing.anonymizer.training.people.labels import LabelledPicture, PeopleLabels, store
+from veilwing.anonymizer.training.people.photographs import labelled_photographs
 from veilwing.anonymizer.training.people.samples import SIDE, PeopleSamples, Sample, SamplePerson
 from veilwing.anonymizer.training.people.targets import targets_of
 from veilwing.core.errors import InputError
@@ -98,6 +99,17 @@ def test_coco_annotations_are_read_by_picture(tmp_path):
     path.write_text(json.dumps({"images": images, "annotations": [record | {"keypoints": [1]}]}))
     with pytest.raises(InputError, match=r"not in COCO's keypoint format.*annotations\[0\].keypoints"):
         read_annotations(path)
+
+
+def test_changed_annotations_are_not_answered_from_the_stored_labels(data, gallery, tmp_path):
+    (photos := tmp_path / "photos").mkdir()
+    cv2.imwrite(str(photos / "a.png"), gallery[0].image)
+    for left in (20, 30):
+        record = {"image_id": 1, "bbox": [left, 10, 150, 180], "keypoints": [0] * 51}
+        annotations = {"images": [{"id": 1, "file_name": "a.png"}], "annotations": [record]}
+        (photos / "person_keypoints.json").write_text(json.dumps(annotations))
+        [picture] = labelled_photographs(photos, data / "models", tmp_path / "out")
+        assert picture.people.centres.tolist() == [[left + 75, 100]]
 
 
 @pytest.mark.long

@@ -18,12 +18,13 @@ _LONGEST_PX = 640
 
 
 def labelled_photographs(folder: Path, models: Path, out: Path) -> list[LabelledPicture]:
-    """Labels every picture under `folder`. The labels are kept in `out`, by the picture's content, and used again."""
+    """Labels every picture under `folder`. Labels are kept in `out`, and reused while their sources are unchanged."""
     teacher, pictures = PeopleTeacher(models, load_detector("yunet", models)), []
-    annotated = read_annotations(file) if (file := folder / ANNOTATIONS_FILE).exists() else {}
+    file = folder / ANNOTATIONS_FILE
+    annotated, ending = (read_annotations(file), f"-{sha256(file)[:8]}-annotated") if file.exists() else ({}, "")
     for path in track(pictures_under(folder), "Labelling people"):
         annotations = annotated.get(path.relative_to(folder).as_posix())
-        stem = out / (sha256(path)[:20] + ("" if annotations is None else "-annotated"))
+        stem = out / (sha256(path)[:20] + ("" if annotations is None else ending))
         if not is_stored(stem):
             image = read_picture(path)
             zoom = min(_LONGEST_PX / max(image.shape), 1)
