@@ -10,6 +10,7 @@ import numpy as np
 from veilwing.anonymizer.body.person import Person
 from veilwing.anonymizer.figures.background import BackgroundMemory
 from veilwing.anonymizer.figures.recent_figures import RecentFigures
+from veilwing.anonymizer.methods.covered_image import CoveredImage
 from veilwing.anonymizer.methods.face_replacer import FaceReplacer
 from veilwing.anonymizer.methods.factory import Method
 from veilwing.anonymizer.methods.recent_paintings import RecentPaintings
@@ -31,17 +32,17 @@ class StreamConcealer:
         """Drops the backgrounds, as after a shot cut."""
         self._backgrounds.clear()
 
-    def __call__(
+    def cover(
         self,
         eye: int,
         image: np.ndarray,
         faces: Sequence[Face],
         people: Sequence[Person],
         budget: TimeBudget | None = None,
-    ) -> np.ndarray:
-        """Returns a copy of one eye's next image, with these faces or people concealed."""
+    ) -> CoveredImage:
+        """Covers these faces or people in a copy of one eye's next image."""
         if isinstance(self._method, WholePerson):
-            return self._method.conceal(image, faces, budget, people, self._backgrounds[eye], self._figures[eye])
+            return self._method.cover(image, faces, budget, people, self._backgrounds[eye], self._figures[eye])
         if isinstance(self._method, FaceReplacer):
-            return self._method.conceal(image, faces, budget, self._recent[eye])
-        return self._method.conceal(image, faces, budget)
+            return self._method.cover(image, faces, budget, self._recent[eye])
+        return CoveredImage(self._method.conceal(image, faces, budget))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Callable, Protocol, Sequence
+from functools import partial
+from typing import Callable, List, Optional, Protocol, Sequence, Tuple
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from veilwing.core.clock import Workload
 from veilwing.core.frames import AnonymizedFrame, RawFrame
 
 _MASKED_FOR_SLAM_FROM = 0.3  # the probability of a person
+
+_Detected = Tuple[List[Detection], Optional[PeopleFound]]  # in one image
 
 
 @dataclass(frozen=True)
@@ -66,33 +69,37 @@ class Anonymizer:
         people: PersonDetector | None = None,
     ) -> None:
         self._people, self._budget = people, budget or TimeBudget()
-        self._conceal = StreamConcealer(method)
+        self._concealer = StreamConcealer(method)
         self._tracker = FrameTracker(np.random.default_rng(seed), baseline_m)
         self._search = GuidedSearch(detector, self._tracker.faces)
         self._other_eye = ThreadPoolExecutor(1)  # its thread starts with the first stereo pair
 
-    def __call__(self, raw: RawFrame) -> Anonymized:
-        """Conceals everyone who is detected or tracked in the frame's images."""
+    def __call__(self, raw: RawFrame, detected: Sequence[_Detected] = ()) -> Anonymized:
+        """Conceals everyone who is detected or tracked in the frame's images. `detected` stands in for `detect`."""
         started, budget, workload = time.perf_counter(), self._budget, Workload("detect", raw.megapixels)
         budget.start_frame()
         with budget.clock.running(workload):
-            others = [self._other_eye.submit(self._detect, raw, eye) for eye in range(1, len(raw.images))]
-            detections, found = zip(self._detect(raw, 0), *(each.result() for each in others))
+            detections, found = zip(*(detected or self.detect(raw)))
             tracked = self._tracker.update(raw.time_us, detections, found if self._people else ())
             faces = [each.faces + each.heads for each in tracked]
             workload.faces = sum(map(len, faces))
-        detected = time.perf_counter()
+        concealing_started = time.perf_counter()
         images: list[np.ndarray] = []
         for eye, image in enumerate(raw.images):
             budget.start_image(len(faces) - eye)
-            images.append(self._conceal(eye, image, faces[eye], tracked[eye].people, budget))
+            images.append(self._concealer.cover(eye, image, faces[eye], tracked[eye].people, budget).painted())
         people = _slam_masks(tracked[0], found[0]) if found[0] else []
         frame = AnonymizedFrame(raw.time_us, tuple(images))
-        replaced = [each.people if self._conceal.replaces_people else [] for each in tracked]
-        seconds = detected - started, time.perf_counter() - detected
+        replaced = [each.people if self._concealer.replaces_people else [] for each in tracked]
+        seconds = concealing_started - started, time.perf_counter() - concealing_started
         return Anonymized(frame, faces, *seconds, people, replaced, tracked[0].people)
 
-    def _detect(self, raw: RawFrame, eye: int) -> tuple[list[Detection], PeopleFound | None]:
+    def detect(self, raw: RawFrame) -> list[_Detected]:
+        """Finds the faces and the people in each image of the next frame."""
+        others = [self._other_eye.submit(self._detect, raw, eye) for eye in range(1, len(raw.images))]
+        return [self._detect(raw, 0), *(each.result() for each in others)]
+
+    def _detect(self, raw: RawFrame, eye: int) -> _Detected:
         people = self._people(raw.images[eye], thorough=self._tracker.is_detector_failing) if self._people else None
         return self._search(raw, eye, people), people
 
@@ -135,6 +142,12 @@ class BuiltinAnonymizer:
         """Starts one stream of frames, with no tracks."""
         return Anonymizer(self.detector, self.method, seed, baseline_m, budget, self.people)
 
+    def for_any_seed(self, image: np.ndarray) -> Callable[[int], np.ndarray]:
+        """Searches a picture once. Returns a function that anonymizes it as a stream started with that seed would."""
+        raw, stream = RawFrame(0, (image,)), partial(Anonymizer, self.detector, self.method, people=self.people)
+        detected = stream().detect(raw)
+        return lambda seed: stream(seed)(raw, detected).frame.images[0]
+
     def warm_up(self, size: tuple[int, int]) -> None:
         """Runs the detectors once on an image of this width and height, so that the first real frame is not slow."""
         self.detector.warm_up(size)
@@ -151,4 +164,4 @@ class BuiltinAnonymizer:
         if self.replaces_people and not people:
             return None
         redrawn = [replace(each, surrogate=SurrogateIdentity(seed + place)) for place, each in enumerate(people)]
-        return StreamConcealer(self.method)(0, image, faces, redrawn)
+        return StreamConcealer(self.method).cover(0, image, faces, redrawn).painted()

@@ -11,7 +11,7 @@ import numpy as np
 from veilwing.anonymizer.detection.boxes import centre_of, longer_side
 from veilwing.anonymizer.detection.detector import CONFIRMED_SCORE, Detection
 from veilwing.anonymizer.detection.rolled_faces import UPRIGHT_ROLL, Candidate
-from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity, TemporalFilter
 from veilwing.anonymizer.imaging.cover import box_region
 
 _FACE_HEIGHT_M = 0.2  # of a detector's box; sets the disparity to expect
@@ -43,6 +43,11 @@ class Face:
     roll: float = 0.0  # radians, clockwise
     confirmed: bool = True  # whether its track has ever reached CONFIRMED_SCORE
     cover: tuple[np.ndarray, ...] | None = None  # polygons from the box's top left, if less than the box needs covering
+
+    @property
+    def filter(self) -> TemporalFilter:
+        """Its track's temporal filter for this eye."""
+        return self.surrogate.filters_by_eye[self.eye]
 
     @property
     def regions(self) -> list[np.ndarray]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Sequence
 
 import cv2
@@ -75,6 +76,7 @@ class Maps:
         log_ratio = best[maps.HEAD_BOX][2:].max() - math.log(size_px / maps.STRIDE)
         return float(_sigmoid(best[maps.HEAD_SCORE]) * math.exp(-(log_ratio**2)))
 
+    @cached_property
     def bodies(self) -> list[Body]:
         """A body for each peak of their score, with its box for an outline, and a head of the usual size."""
         bodies = []
@@ -88,7 +90,7 @@ class Maps:
 
     def has_large_people(self) -> bool:
         """Whether the image needs another pass at half the zoom."""
-        is_large = [longer_side(body.box) * self.zoom > _LARGEST_PERSON_PX for body in self.bodies()]
+        is_large = [longer_side(body.box) * self.zoom > _LARGEST_PERSON_PX for body in self.bodies]
         is_large += [longer_side(head.box) * self.zoom > _LARGEST_HEAD_PX for head in self.heads()]
         stats = cv2.connectedComponentsWithStats((self.values[maps.MASK][0] > 0).view(np.uint8))[2]
         return any(is_large) or bool((stats[1:, cv2.CC_STAT_AREA] > _LARGEST_PATCH_CELLS).any())
@@ -135,7 +137,7 @@ def with_edge_patches(found: PeopleFound) -> PeopleFound:
 
 def _merged_bodies(passes: Sequence[Maps]) -> list[Body]:
     """Of two boxes on one person, that of the coarser pass is the better if the other is too large for its own."""
-    zooms = {body: each.zoom for each in passes for body in each.bodies()}
+    zooms = {body: each.zoom for each in passes for body in each.bodies}
     bodies = list(zooms)
     trust = [body.score * min(1, _LARGEST_PERSON_PX / (zooms[body] * longer_side(body.box))) ** 0.5 for body in bodies]
     return [bodies[index] for index in _strongest(bodies, _SAME_PERSON_IOU, trust)]
@@ -239,7 +241,8 @@ def _patch(labels: np.ndarray, stats: np.ndarray, label: int, zoom: float) -> Bo
 
 def _outline(mask: np.ndarray, corner: tuple[int, int]) -> np.ndarray:
     """The convex hull around a mask's cells, with cell edges on whole numbers."""
-    centres = cv2.convexHull(cv2.findNonZero(mask)).reshape(-1, 1, 2)
+    contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    centres = cv2.convexHull(np.vstack(contours)).reshape(-1, 1, 2)
     return hull((centres + box_corners(np.array([0, 0, 1, 1]))).reshape(-1, 2)) + corner
 
 

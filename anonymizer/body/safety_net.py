@@ -160,4 +160,5 @@ def _heads_of(face: Face, heads: Sequence[Face]) -> list[Face]:
 
 
 def _holds(box: np.ndarray, point: np.ndarray) -> bool:
-    return bool((box[:2] <= point).all() and (point <= box[2:]).all())
+    (x0, y0, x1, y1), (x, y) = box.tolist(), point.tolist()
+    return bool(x0 <= x <= x1 and y0 <= y <= y1)

@@ -31,9 +31,13 @@ def non_maximum_suppression(rows: np.ndarray) -> np.ndarray:
 
 def overlaps(box: np.ndarray, others: np.ndarray | list[np.ndarray]) -> np.ndarray:
     """Returns the intersection over union (IoU) of `box` with each of `others`."""
-    others = np.reshape(others, (-1, 4))
-    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(axis=1)
-    return shared / ((box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(axis=1) - shared + 1e-6)
+    if not len(others):
+        return np.zeros(0)
+    corners = np.asarray(others).reshape(-1, 4).T
+    (x0, y0, x1, y1), sizes = box, corners[2:] - corners[:2]
+    width, height = np.maximum(np.minimum(box[2:, None], corners[2:]) - np.maximum(box[:2, None], corners[:2]), 0)
+    shared = width * height
+    return shared / ((x1 - x0) * (y1 - y0) + sizes[0] * sizes[1] - shared + 1e-6)
 
 
 def overlaps_any(box: np.ndarray, others: list[np.ndarray]) -> bool:

@@ -67,14 +67,13 @@ class Segmenter:
 
     def outline(self, image: np.ndarray, pose: HeadPose, face: Face) -> HeadOutline:
         """Returns the head's outline in the image's pixels. A track keeps it until the head turns."""
-        memories = face.surrogate.filters_by_eye
-        cached = memories[face.eye].cached_outline or memories[0].cached_outline
+        cached = face.filter.cached_outline or face.surrogate.filters_by_eye[0].cached_outline
         if not (cached and cached.holds_for(pose, face.time_us)):
             labels = self.labels(image, pose)
             neck = _largest_outline(cv2.circle((labels == _NECK).view(np.uint8), (len(labels) // 2,) * 2, 1, 1))
             margin_px = np.interp(pose.face_width_px, _WIDTHS_PX, _MARGINS_PX)
             outline = HeadOutline(head_region(labels, round(margin_px), _NECK_MARGIN_PX), neck)
-            cached = memories[face.eye].cached_outline = PoseCache(outline, pose, face.time_us)
+            cached = face.filter.cached_outline = PoseCache(outline, pose, face.time_us)
         return HeadOutline(*map(head_crop(pose, self._size).to_picture, cached.value))
 
     def labels(self, image: np.ndarray, pose: HeadPose) -> np.ndarray:
@@ -82,7 +81,13 @@ class Segmenter:
         patch = segmenter_input(head_crop(pose, self._size).cut(image))
         [[logits]] = self._session.run(None, {"input": patch[None]})
         bias, reach_px = (np.interp(pose.face_width_px, _WIDTHS_PX, each) for each in (_HAIR_BIASES, _HAIR_REACHES_PX))
-        is_certain = (logits.argmax(axis=0) == _HAIR) & (logits[_HAIR] > logits[0] + _CERTAIN_HAIR)
+        is_certain = (logits[_HAIR] == logits.max(axis=0)) & (logits[_HAIR] > logits[0] + _CERTAIN_HAIR)
         logits[0] -= bias * cv2.dilate(is_certain.view(np.uint8), _disc(round(reach_px)))
         logits[_NECK, round(self._size / 2 + _NECK_DEPTH * _FACE_WIDTH_PX) :] = -np.inf
-        return logits.argmax(axis=0).astype(np.uint8)
+        return _best_classes(logits)
+
+
+def _best_classes(logits: np.ndarray) -> np.ndarray:
+    """`argmax` over the first axis as uint8. numpy's own is several times slower there."""
+    from_last = np.arange(len(logits), dtype=np.uint8)[::-1, None, None]  # so that the first of equal classes wins
+    return len(logits) - 1 - ((logits == logits.max(axis=0)) * from_last).max(axis=0)

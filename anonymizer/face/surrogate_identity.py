@@ -25,28 +25,28 @@ class TemporalFilter:
     cached_face: CachedFace | None = None
     cached_head: PoseCache[np.ndarray] | None = None
     cached_outline: PoseCache[HeadOutline] | None = None  # of the real head
+    elapsed_us: float = np.inf  # between the last two calls of `smooth_landmarks`
     _landmarks: np.ndarray | None = None
     _image: np.ndarray | None = None
     _time_us: int = 0
-    _elapsed_us: float = np.inf
 
     def smooth_landmarks(self, landmarks: np.ndarray, time_us: int) -> np.ndarray:
         """Smooths the landmarks' shape but not their centroid, so that the face does not lag behind the head."""
-        self._elapsed_us = time_us - self._time_us if time_us > self._time_us else np.inf
+        self.elapsed_us = time_us - self._time_us if time_us > self._time_us else np.inf
         if self._landmarks is not None:
             change = landmarks - self._landmarks
             change -= change.sum(axis=0) / len(change)
             size = np.square(change) @ np.full(3, (_JITTER_FACE_WIDTHS * np.ptp(landmarks[:, 0])) ** -2)
-            landmarks = landmarks - np.exp(-self._elapsed_us / _OUTLINE_US - size)[:, None] * change
+            landmarks = landmarks - np.exp(-self.elapsed_us / _OUTLINE_US - size)[:, None] * change
         self._landmarks, self._time_us = landmarks, time_us
         return landmarks
 
-    def smooth_image(self, painted: np.ndarray) -> np.ndarray:
-        """Smooths a generated crop against the previous one. Call it after `smooth_landmarks` for that frame."""
+    def smooth_image(self, painted: np.ndarray, elapsed_us: float) -> np.ndarray:
+        """Smooths a generated crop against the previous one. `elapsed_us` is as it was when this face was read."""
         if self._image is not None:
             before = cv2.resize(self._image, painted.shape[1::-1])
             size = cv2.blur(cv2.transform(np.square(painted - before), _MEAN_SQUARE), (5, 5))
-            kept = math.exp(-self._elapsed_us / _IMAGE_US) * np.exp(-size)
+            kept = math.exp(-elapsed_us / _IMAGE_US) * np.exp(-size)
             painted = cv2.blendLinear(before, painted, kept, 1 - kept)
         self._image = painted
         return painted

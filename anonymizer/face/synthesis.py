@@ -44,6 +44,7 @@ class NewFace:
     region: np.ndarray  # the polygon that it replaces
     is_on_new_head: bool = False  # if so, the region shows that head, and its ears and jawline are not painted over
     eyes_closed: bool = False
+    elapsed_us: float = np.inf  # since the track's last face, which this one is smoothed against
 
     def crop(self, size: int = SIZE) -> Crop:
         """Returns the generator's crop around this face, at `size` pixels."""
@@ -92,22 +93,21 @@ class Synthesizer:
         """Blends `new` into `covered` in place, reusing a cached face if it can. `draw` replaces the generator."""
         crop = new.crop(min(self._generators) if is_small(new.pose) else SIZE)
         surroundings, landmarks = crop.cut(covered), crop.to_crop(new.landmarks)
-        filters_by_eye = face.surrogate.filters_by_eye
         look = CacheKey(landmarks[:, :2] / crop.size, crop.side, new.tone, face.time_us, face.eye)
-        for cached in (memory.cached_face for memory in filters_by_eye):
+        for cached in (memory.cached_face for memory in face.surrogate.filters_by_eye):
             if cached and cached.surroundings.shape == surroundings.shape and cached.look.can_reuse_for(look):
                 finished = cached.with_background(surroundings)
                 break
         else:
             filled = cover.covered(surroundings, [crop.to_crop(new.region)]) if new.is_on_new_head else surroundings
-            painted = filters_by_eye[face.eye].smooth_image((draw or self.draw)(filled, new))
+            painted = face.filter.smooth_image((draw or self.draw)(filled, new), new.elapsed_us)
             outline = polygon_mask(hull(landmarks), painted.shape)
             skin = cv2.GaussianBlur(outline.astype(np.float32), (0, 0), 3 * crop.size / SIZE)
             painted = limit_gamut(_in_tone(painted, new.tone, landmarks, skin), new.tone, covered, skin)
             if crop.size == SIZE:
                 painted = remove_halo(painted, new.tone, surroundings, skin)
             finished = self.finish(painted, crop.zoom)
-            filters_by_eye[face.eye].cached_face = CachedFace(look, finished, surroundings, 1 - skin)
+            face.filter.cached_face = CachedFace(look, finished, surroundings, 1 - skin)
             face.surrogate.syntheses += 1
         if new.eyes_closed:
             finished = with_closed_eyes(finished, replace(crop, size=len(finished)).to_crop(new.landmarks))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import deque
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
-from typing import Callable, Generator, Iterable, Iterator, Sequence
+from typing import Callable, Generator, Iterable, Iterator, Sequence, TypeVar
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from veilwing.anonymizer.footage.planning.keyframe_detection import detect_in_st
 from veilwing.anonymizer.footage.planning.plan import Concealer, FramePlan, Plan
 from veilwing.anonymizer.footage.planning.planner import Planner
 from veilwing.anonymizer.footage.review import Review, ReviewImageCollector
+from veilwing.anonymizer.methods.covered_image import CoveredImage
 from veilwing.anonymizer.methods.factory import Method
 from veilwing.anonymizer.pipeline import AnonymizerStream, BuiltinAnonymizer
 from veilwing.anonymizer.plugins import PluginAnonymizer
@@ -25,7 +27,7 @@ from veilwing.core.frames import AnonymizedFrame, RawFrame, side_by_side
 from veilwing.core.threads import ordered_map, prefetch
 
 _STEREO_FROM_ASPECT, _STEREO_LIKENESS = 2.45, 0.6
-_CUES_AHEAD = 30
+_PLANS_AHEAD, _FRAMES_AHEAD = 30, 1
 
 
 @dataclass
@@ -38,12 +40,25 @@ class StreamCounts:
     spared: list[SparedTrack] = field(default_factory=list)
 
 
+_Covered = Callable[[], AnonymizedFrame]  # paints a frame that has been covered
+_Job = TypeVar("_Job")
+_Extra = TypeVar("_Extra")
+
+
 @dataclass(frozen=True)
 class SecondPass:
-    """The function to call on a stream's frames again, in order, and what it will conceal. A plug-in has no plan."""
+    """Conceals a stream's frames, which it must be given again in order. A plug-in has no `plan`."""
 
-    conceal: Callable[[RawFrame], AnonymizedFrame]
+    cover: Callable[[RawFrame], _Covered]
     plan: Plan | None
+
+    def conceal(self, raw: RawFrame) -> AnonymizedFrame:
+        """Conceals the next frame."""
+        return self.cover(raw)()
+
+    def concealed(self, frames: Iterable[tuple[RawFrame, _Extra]]) -> Iterator[tuple[AnonymizedFrame, _Extra]]:
+        """Conceals every frame on two threads, and passes on whatever comes with it."""
+        return ((frame, job[1]) for frame, job in _in_two_stages(lambda job: self.cover(job[0]), frames))
 
 
 @dataclass(frozen=True)
@@ -71,12 +86,9 @@ class Streams:
         plan = apply_edits(unedited, edits, " ".join(filter(None, (self.name, topic))))
         if edits:
             self.tally.spared += spared_tracks(unedited, plan, self.name, topic)
-        frame_plans, image_collector = (
-            plan.frame_plans(),
-            self.review.add(self.name, topic, plan) if self.review else None,
-        )
-        conceal = self._concealing(anonymizer.method, image_collector)
-        return SecondPass(lambda raw: conceal((raw, next(frame_plans, None))), plan)
+        image_collector = self.review.add(self.name, topic, plan) if self.review else None
+        cover, frame_plans = self._covering(anonymizer.method, image_collector), plan.frame_plans()
+        return SecondPass(lambda raw: cover((raw, next(frame_plans, None))), plan)
 
     def concealed(self, frames: Iterable[RawFrame]) -> Generator[AnonymizedFrame, None, None]:
         """Yields the anonymized frames. `frames` must support two simultaneous iterations.
@@ -85,19 +97,15 @@ class Streams:
         """
         anonymizer = self.anonymizer
         if self.edits or self.review or isinstance(anonymizer, PluginAnonymizer):
-            yield from ordered_map(self.first_pass(frames).conceal, prefetch(frames), threads=1)
+            yield from (frame for frame, _ in _in_two_stages(self.first_pass(frames).cover, prefetch(frames)))
             return
         planner = Planner(self.rng, anonymizer.replaces_people, streaming=True)
-        with closing(prefetch(self._frame_plans(anonymizer, planner, frames), _CUES_AHEAD)) as batches, closing(
+        with closing(prefetch(self._frame_plans(anonymizer, planner, frames), _PLANS_AHEAD)) as batches, closing(
             prefetch(frames)
         ) as again:
             frame_plans = chain.from_iterable(batches)
-            yield from ordered_map(
-                self._concealing(anonymizer.method, None),
-                ((raw, next(frame_plans, None)) for raw in again),
-                2,
-                threads=1,
-            )
+            jobs = ((raw, next(frame_plans, None)) for raw in again)
+            yield from (frame for frame, _ in _in_two_stages(self._covering(anonymizer.method, None), jobs))
 
     def _frame_plans(
         self, anonymizer: BuiltinAnonymizer, planner: Planner, frames: Iterable[RawFrame]
@@ -107,33 +115,37 @@ class Streams:
             self.advance()
         yield planner.finalize()
 
-    def _concealing(
+    def _covering(
         self, method: Method, image_collector: ReviewImageCollector | None
-    ) -> Callable[[tuple[RawFrame, FramePlan | None]], AnonymizedFrame]:
+    ) -> Callable[[tuple[RawFrame, FramePlan | None]], _Covered]:
         concealer = Concealer(method)
 
-        def conceal(job: tuple[RawFrame, FramePlan | None]) -> AnonymizedFrame:
-            raw, frame_plan = job
-            if frame_plan is None or frame_plan.time_us != raw.time_us:
-                raise ValueError("its input has changed since it was searched")
-            frame, replaced = concealer(_split(raw, frame_plan.eyes), frame_plan)
-            self.tally.frames += 1
-            self.tally.replaced += replaced
-            people = sum(person is not None for person in frame_plan.people)
-            self.tally.covered += (people or len(frame_plan.rows)) - replaced
+        def paint(raw: RawFrame, images: list[CoveredImage]) -> AnonymizedFrame:
+            frame = AnonymizedFrame(raw.time_us, tuple(each.painted() for each in images))
             if image_collector:
                 image_collector(frame)
             self.advance()
             return _laid_out_as(raw, frame)
 
-        return conceal
+        def cover(job: tuple[RawFrame, FramePlan | None]) -> _Covered:
+            raw, frame_plan = job
+            if frame_plan is None or frame_plan.time_us != raw.time_us:
+                raise ValueError("its input has changed since it was searched")
+            images, replaced = concealer.cover(_split(raw, frame_plan.eyes), frame_plan)
+            self.tally.frames += 1
+            self.tally.replaced += replaced
+            people = sum(person is not None for person in frame_plan.people)
+            self.tally.covered += (people or len(frame_plan.rows)) - replaced
+            return partial(paint, raw, images)
 
-    def _with_plugin(self, plugin: PluginAnonymizer) -> Callable[[RawFrame], AnonymizedFrame]:
+        return cover
+
+    def _with_plugin(self, plugin: PluginAnonymizer) -> Callable[[RawFrame], _Covered]:
         """Returns a function that passes each frame to the plug-in once, in order, as in flight."""
         stream: AnonymizerStream | None = None
         eyes = 0
 
-        def conceal(raw: RawFrame) -> AnonymizedFrame:
+        def cover(raw: RawFrame) -> _Covered:
             nonlocal stream, eyes
             eyes = eyes or self._eye_count(raw)
             try:
@@ -144,9 +156,9 @@ class Streams:
             self.tally.frames += 1
             self.advance()  # progress counts two passes
             self.advance()
-            return _laid_out_as(raw, frame)
+            return partial(_laid_out_as, raw, frame)
 
-        return conceal
+        return cover
 
     def _eye_count(self, first: RawFrame) -> int:
         if len(first.images) > 1:
@@ -159,6 +171,12 @@ class Streams:
         for raw in frames:
             eyes = eyes or self._eye_count(raw)
             yield _split(raw, eyes)
+
+
+def _in_two_stages(cover: Callable[[_Job], _Covered], jobs: Iterable[_Job]) -> Iterator[tuple[AnonymizedFrame, _Job]]:
+    """Yields each job's frame, with the job. One thread covers the frames, and another paints them."""
+    with closing(ordered_map(lambda job: (cover(job), job), jobs, _FRAMES_AHEAD, threads=1)) as covered:
+        yield from ordered_map(lambda each: (each[0](), each[1]), covered, _FRAMES_AHEAD, threads=1)
 
 
 def _laid_out_as(raw: RawFrame, frame: AnonymizedFrame) -> AnonymizedFrame:

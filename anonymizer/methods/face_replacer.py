@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Sequence
 
@@ -14,7 +15,8 @@ from veilwing.anonymizer.detection.boxes import longer_side
 from veilwing.anonymizer.face.face_record import FaceRecord
 from veilwing.anonymizer.face.landmarks import five_points
 from veilwing.anonymizer.imaging.cover import box_region, covered
-from veilwing.anonymizer.methods.recent_paintings import Paint, RecentPaintings
+from veilwing.anonymizer.methods.covered_image import CoveredImage, Paint
+from veilwing.anonymizer.methods.recent_paintings import RecentPaintings
 from veilwing.anonymizer.models.runtime import sha256
 from veilwing.anonymizer.time_budget import TimeBudget
 from veilwing.anonymizer.tracking import Face
@@ -51,14 +53,18 @@ class FaceReplacer(ABC):
         """Returns the polygons to fill for a face that is not painted. Without time, it runs no network."""
         return face.regions
 
-    def conceal(
+    def conceal(self, image: np.ndarray, faces: Sequence[Face], budget: TimeBudget | None = None) -> np.ndarray:
+        """Covers every face, and then paints as many as the budget allows, the largest first."""
+        return self.cover(image, faces, budget).painted()
+
+    def cover(
         self,
         image: np.ndarray,
         faces: Sequence[Face],
         budget: TimeBudget | None = None,
         recent: RecentPaintings | None = None,
-    ) -> np.ndarray:
-        """Covers every face, and then paints as many as the budget allows, the largest first."""
+    ) -> CoveredImage:
+        """The first stage of `conceal`: reads the faces that the budget allows, and covers all."""
         budget, recent = budget or TimeBudget(), recent or RecentPaintings()
         if faces:
             recent.advance(faces[0].time_us)
@@ -74,13 +80,7 @@ class FaceReplacer(ABC):
                 regions[:0] = self.cover_regions(image, face, has_time=False)
         with budget.clock.running(Workload("cover", megapixels(image), len(faces))):
             result = covered(image, regions)
-        for face, paint in paintings:
-            workload, syntheses = Workload("synthesize", _box_megapixels(face)), face.surrogate.syntheses
-            with budget.painting(workload):
-                paint(result)
-                if face.surrogate.syntheses == syntheses:  # it was taken from the face cache
-                    workload.stage = "blend"
-        return result
+        return CoveredImage(result, [partial(_paint_within, budget, *each) for each in paintings])
 
     def _afresh(
         self, image: np.ndarray, face: Face, recent: RecentPaintings, budget: TimeBudget
@@ -108,6 +108,15 @@ def name_with_hashes(name: str, files: Sequence[Path]) -> str:
         if not file.is_file():
             raise InputError(f"{file.parent} has no {file.name}. Name a folder that `veilwing train` has written.")
     return f"{name} ({', '.join(f'{file.name} {sha256(file)[:12]}' for file in files)})"
+
+
+def _paint_within(budget: TimeBudget, face: Face, paint: Paint, image: np.ndarray) -> None:
+    """Paints one face, and charges the time to the budget."""
+    workload, syntheses = Workload("synthesize", _box_megapixels(face)), face.surrogate.syntheses
+    with budget.painting(workload):
+        paint(image)
+        if face.surrogate.syntheses == syntheses:  # it was taken from the face cache
+            workload.stage = "blend"
 
 
 def _jaw_region(box: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Callable, Sequence
+from typing import Sequence
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from veilwing.anonymizer.detection.boxes import centre_of, longer_side
 from veilwing.anonymizer.imaging.cover import placed_at, window
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.imaging.raster import differing
+from veilwing.anonymizer.methods.covered_image import Paint
 from veilwing.anonymizer.reuse_cache import LONGEST_PERIOD_US, ReuseCache
 from veilwing.anonymizer.tracking import Face
 
@@ -25,8 +26,6 @@ _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
 _NO_MASK = np.ones((_CROP_PX, _CROP_PX), np.uint8)
 _TAPS = np.arange(-3, 4)  # of the Lanczos filter that shifts a sprite by a fraction of a pixel
 _REACH = 1.3  # of a new head beyond the real face's box, in that box's size
-
-Paint = Callable[[np.ndarray], None]  # draws a new face into the covered image
 
 
 @dataclass(eq=False)
@@ -52,7 +51,12 @@ class _Entry:
     crop: Crop
     template: np.ndarray  # the real face, which only ever gives a shift
     regions: Sequence[np.ndarray]
-    sprite: _Sprite | None = None  # None for a plain cover
+    is_painted: bool  # or else it has a plain cover
+    sprite: _Sprite | None = None  # once it has been painted
+
+    def paste(self, target: np.ndarray, shift: np.ndarray) -> None:
+        if self.sprite:
+            self.sprite.paste(target, shift)
 
 
 class RecentPaintings(ReuseCache[_Entry]):
@@ -75,10 +79,11 @@ class RecentPaintings(ReuseCache[_Entry]):
         least = _ALIKE if face.time_us - drawn_us <= LONGEST_PERIOD_US else _UNCHANGED
         if not (correlation >= least and np.abs(offset).max() <= _MOST_OFFSET_PX):
             return None
-        shift, sprite = crop.centre + offset / crop.zoom - entry.crop.centre, entry.sprite
+        shift = crop.centre + offset / crop.zoom - entry.crop.centre
         if not _is_inside(entry.regions[0] + shift, image.shape):
             return None
-        return [region + shift for region in entry.regions], partial(sprite.paste, shift=shift) if sprite else None
+        paint = partial(entry.paste, shift=shift) if entry.is_painted else None
+        return [region + shift for region in entry.regions], paint
 
     def add(self, image: np.ndarray, face: Face, regions: Sequence[np.ndarray], paint: Paint | None) -> Paint | None:
         """Remembers how a face of the raw image is concealed. Returns the `paint` to call, which keeps its result."""
@@ -88,7 +93,7 @@ class RecentPaintings(ReuseCache[_Entry]):
         area, corner = window(face.box.reshape(2, 2), image.shape, _REACH * longer_side(face.box))
         crop = Crop(centre_of(face.box), longer_side(face.box) * _CROP_PX / _TEMPLATE_PX, _CROP_PX)
         template = _grey(crop, image)[_MOST_OFFSET_PX:-_MOST_OFFSET_PX, _MOST_OFFSET_PX:-_MOST_OFFSET_PX]
-        entry = _Entry(crop, template, regions)
+        entry = _Entry(crop, template, regions, is_painted=paint is not None)
         self._entries[face.surrogate] = face.time_us, entry
 
         def paint_and_keep(target: np.ndarray) -> None:

@@ -24,6 +24,7 @@ from veilwing.anonymizer.figures.recent_figures import RecentFigures
 from veilwing.anonymizer.figures.skeleton import HEAD, Skeleton, standard_skeleton
 from veilwing.anonymizer.imaging.cover import box_region, covered, filled_from, window
 from veilwing.anonymizer.imaging.raster import grown_polygon, polygon_mask
+from veilwing.anonymizer.methods.covered_image import CoveredImage
 from veilwing.anonymizer.methods.face_replacer import name_with_hashes
 from veilwing.anonymizer.time_budget import TimeBudget
 from veilwing.anonymizer.tracking import Face
@@ -47,7 +48,11 @@ class WholePerson:
         self.name = name_with_hashes("semantic, whole person", [weights / file for file in _FILES] + small)
         self._synthesizer = Synthesizer(weights, *small)
 
-    def conceal(
+    def conceal(self, image: np.ndarray, faces: Sequence[Face], budget: TimeBudget | None = None) -> np.ndarray:
+        """Fills the region of every face, and of the body below it. Figures need the people that `cover` takes."""
+        return self.cover(image, faces, budget).painted()
+
+    def cover(
         self,
         image: np.ndarray,
         faces: Sequence[Face],
@@ -55,11 +60,9 @@ class WholePerson:
         people: Sequence[Person] = (),
         background: BackgroundMemory | None = None,
         recent: RecentFigures | None = None,
-    ) -> np.ndarray:
-        """Fills the region of every person and face, and then draws as many figures as the budget allows."""
+    ) -> CoveredImage:
+        """Fills the region of every person and face, and leaves as many figures to draw as the budget allows."""
         budget, recent = budget or TimeBudget(), recent or RecentFigures()
-        if people:
-            recent.advance(people[0].time_us)
         regions = [_region(person) for person in people]
         heads = [box_region(face.box, _HEAD_COVER) if face.paintable else box_region(face.box) for face in faces]
         hidden = [*heads, *missed_bodies(faces, regions), *regions]
@@ -70,15 +73,21 @@ class WholePerson:
         light = _light(result)
         posed = sorted((each for each in zip(people, regions) if each[0].pose), key=lambda each: each[0].box[3])
         affordable = sum(budget.has_time(count) for count in range(len(posed)))
-        for person, region in posed[len(posed) - affordable :]:  # the nearest come last, and hide the others
-            size = person.box[2:] - person.box[:2]
-            with budget.painting(Workload("synthesize", float(np.prod(size)) / 1e6)):
-                if layer := recent.moved(person, image.shape):
-                    layer.composite(result)
-                elif layer := self._draw(result, person, region, light):
-                    recent.add(person, layer)
+        drawn = posed[len(posed) - affordable :]  # the nearest come last, and hide the others
+        for person, _ in drawn:
             person.surrogate.paintings += 1
-        return result
+
+        def paint(target: np.ndarray) -> None:
+            recent.advance(people[0].time_us)
+            for person, region in drawn:
+                size = person.box[2:] - person.box[:2]
+                with budget.painting(Workload("synthesize", float(np.prod(size)) / 1e6)):
+                    if layer := recent.moved(person, target.shape):
+                        layer.composite(target)
+                    elif layer := self._draw(target, person, region, light):
+                        recent.add(person, layer)
+
+        return CoveredImage(result, [paint] if people else [])
 
     def _draw(self, image: np.ndarray, person: Person, region: np.ndarray, light: np.ndarray) -> Layer | None:
         """Draws the person's figure into the image, and returns it. None if it lies outside."""

@@ -73,8 +73,13 @@ def desktop_provider() -> Literal["cuda", "cpu"]:
 
 
 def as_tensor(image: np.ndarray) -> np.ndarray:
-    """An (height, width, 3) image as (1, 3, height, width) float32. `cv2.dnn.blobFromImage` is five times slower."""
-    return image.transpose(2, 0, 1)[None].astype(np.float32, order="C")
+    """An (height, width, 3) image as (1, 3, height, width) float32.
+
+    A transpose in numpy is over twice as slow, and `cv2.dnn.blobFromImage` twenty times.
+    """
+    planes = np.empty((3, *image.shape[:2]), image.dtype)
+    cv2.split(image, list(planes))
+    return planes[None].astype(np.float32)
 
 
 class PictureNet:

@@ -42,6 +42,10 @@ def anonymizer():
     return load_anonymizer(AnonymizerConfig(region="person"))
 
 
+def concealed(anonymizer, image, *arguments):
+    return anonymizer.method.cover(image, [], *arguments).painted()
+
+
 @pytest.fixture(scope="module")
 def photograph():
     with staging() as photograph:
@@ -72,7 +76,7 @@ def test_no_hidden_pixel_reaches_the_output_of_this_frame_or_of_a_later_one(anon
     def film(seed):
         memory = BackgroundMemory()
         return [
-            anonymizer.method.conceal(standing_in(scenery(3 * n), x, seed), [], None, [person(x, is_new=not n)], memory)
+            concealed(anonymizer, standing_in(scenery(3 * n), x, seed), None, [person(x, is_new=not n)], memory)
             for n, x in enumerate(range(80, 300, 40))
         ]
 
@@ -84,16 +88,16 @@ def test_the_background_that_was_seen_earlier_shows_where_someone_has_walked_to(
     memory = BackgroundMemory()
     for n, x in enumerate(range(60, 260, 45)):
         raw = standing_in(scenery(pan * n), x)
-        result = anonymizer.method.conceal(raw, [], None, [person(x, False, is_new=not n)], memory)
+        result = concealed(anonymizer, raw, None, [person(x, False, is_new=not n)], memory)
     hidden = np.s_[10:215, x - 32 : x + 32]
     assert cv2.absdiff(result, scenery(pan * n))[hidden].mean() < 10  # a smooth fill is off by about 45
 
 
 def test_someone_who_stood_there_before_they_were_found_is_not_painted_back(anonymizer):
     raw, memory = standing_in(scenery(), 200), BackgroundMemory()
-    anonymizer.method.conceal(raw, [], None, [], memory)
+    concealed(anonymizer, raw, None, [], memory)
     for is_new in (True, False):
-        result = anonymizer.method.conceal(raw, [], None, [person(200, False, is_new=is_new)], memory)
+        result = concealed(anonymizer, raw, None, [person(200, False, is_new=is_new)], memory)
         assert (result == raw).all(axis=2)[10:215, 168:232].mean() < 0.01
 
 
@@ -107,9 +111,9 @@ def test_a_spent_time_budget_leaves_the_fill_without_a_figure(anonymizer):
     budget, raw = TimeBudget(0), standing_in(scenery(), 200)
     budget.start_frame()
     budget.start_image(1)
-    plain = anonymizer.method.conceal(raw, [], None, [person(200, False)])
-    assert np.array_equal(anonymizer.method.conceal(raw, [], budget, [person(200)]), plain)
-    assert not np.array_equal(anonymizer.method.conceal(raw, [], None, [person(200)]), plain)
+    plain = concealed(anonymizer, raw, None, [person(200, False)])
+    assert np.array_equal(concealed(anonymizer, raw, budget, [person(200)]), plain)
+    assert not np.array_equal(concealed(anonymizer, raw, None, [person(200)]), plain)
 
 
 def test_two_builds_in_one_pose_get_the_same_proportions():
@@ -134,7 +138,7 @@ def test_a_figure_stands_on_the_persons_feet_so_that_its_head_does_not_show_thei
 def test_in_a_still_a_short_figure_fills_more_of_the_persons_box(anonymizer):
     grey, seed = np.full((240, 400, 3), 128, np.uint8), min(range(50), key=lambda seed: outfit_of(seed).size)
     short = replace(person(200), surrogate=SurrogateIdentity(seed))
-    images = (anonymizer.method.conceal(grey, [], None, [replace(short, is_in_still=each)]) for each in (False, True))
+    images = (concealed(anonymizer, grey, None, [replace(short, is_in_still=each)]) for each in (False, True))
     in_stream, in_still = (np.argmax((cv2.absdiff(image, grey) > 20).any(axis=(1, 2))) for image in images)
     assert in_stream - in_still == pytest.approx(0.06 * 200, abs=4)
 
@@ -189,7 +193,7 @@ def test_in_fast_video_a_figure_is_only_moved_while_its_pose_stays(anonymizer, p
     joints = STANDING + (206, 10)
     joints[3, 0] += arm_px
     second = replace(first, outline=first.outline + (6, 0), pose=replace(first.pose, joints=joints), time_us=period_us)
-    before, after = (anonymizer.method.conceal(grey, [], None, [each], None, recent) for each in (first, second))
+    before, after = (concealed(anonymizer, grey, None, [each], None, recent) for each in (first, second))
     # A figure that is drawn afresh has new grain.
     assert (cv2.absdiff(np.roll(before, 6, axis=1), after)[60:].max() <= 1) == is_moved
 

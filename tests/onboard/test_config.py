@@ -142,5 +142,5 @@ def test_a_whole_person_is_replaced_with_the_libraries_on_board(face):
         Pose2D(joints + (100.0, 5), 38, np.array([0, 1.0])),
         SurrogateIdentity(0),
     )
-    anonymizer.method.conceal(scene, [], None, [person])
+    anonymizer.method.cover(scene, [], None, [person]).painted()
     assert person.surrogate.paintings == person.surrogate.syntheses == 1

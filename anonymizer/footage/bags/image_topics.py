@@ -21,7 +21,7 @@ from veilwing.anonymizer.footage.depth import boxes_at, without_faces
 from veilwing.anonymizer.footage.planning.plan import Plan
 from veilwing.anonymizer.footage.streams import SecondPass, Streams
 from veilwing.core.errors import InputError
-from veilwing.core.frames import AnonymizedFrame, RawFrame
+from veilwing.core.frames import RawFrame
 
 _SAME_EXPOSURE_NS = 5_000_000
 _PARALLAX = 0.06  # of the image's width: 5 cm between two cameras, at half a metre
@@ -127,11 +127,10 @@ class ImageTopics:
         return (size * shares[:-1] if _same_aspect(self._sizes[colour], shape) else None), None
 
     def _concealed(self, group: list[str], second: SecondPass, queues: list[deque[tuple[int, Any]]]) -> Iterator[None]:
-        for raw, pictures in self._frames(group, array("q")):
-            frame = second.conceal(raw)
+        for frame, pictures in second.concealed(self._frames(group, array("q"))):
             for picture, image, queue in zip(pictures, frame.images, queues):
                 if picture:
-                    queue.append((picture.number, picture.decoded.with_frame(AnonymizedFrame(raw.time_us, (image,)))))
+                    queue.append((picture.number, picture.decoded.with_frame(replace(frame, images=(image,)))))
             yield
 
     def _frames(self, group: list[str], stamps_us: array[int]) -> Iterator[tuple[RawFrame, list[_Picture | None]]]:

@@ -39,8 +39,7 @@ class DataSetWriter:
         """Writes the text files last, so that an interrupted output lists no frame that is missing."""
         for sequence in self._data_set.sequences:
             second = self._streams.first_pass((raw for raw, _ in self._frames(sequence)), sequence.name)
-            done = ((second.conceal(raw), stills) for raw, stills in prefetch(self._frames(sequence)))
-            for _ in ordered_map(self._save_frame, done):
+            for _ in ordered_map(self._save_frame, second.concealed(prefetch(self._frames(sequence)))):
                 pass
             for time_us, path in sequence.depths.items():
                 self._save_depth(path, time_us, second.plan)

@@ -11,9 +11,10 @@ from veilwing.anonymizer.body.person import Person
 from veilwing.anonymizer.body.safety_net import HEAD_SCORE
 from veilwing.anonymizer.concealing import StreamConcealer
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
+from veilwing.anonymizer.methods.covered_image import CoveredImage
 from veilwing.anonymizer.methods.factory import Method
 from veilwing.anonymizer.tracking import Face
-from veilwing.core.frames import AnonymizedFrame, RawFrame
+from veilwing.core.frames import RawFrame
 
 # The columns of a row, and the scores that no detector gave.
 FRAME, EYE, TRACK, SCORE, BOX = 0, 1, 2, 3, slice(4, 8)
@@ -99,11 +100,11 @@ class Concealer:
     """The second pass: applies a method to the planned regions. It must be given the frames in order."""
 
     def __init__(self, method: Method) -> None:
-        self._conceal = StreamConcealer(method)
+        self._concealer = StreamConcealer(method)
         self._surrogates: dict[tuple[float, int | None], SurrogateIdentity] = {}  # by track and seed
 
-    def __call__(self, raw: RawFrame, frame_plan: FramePlan) -> tuple[AnonymizedFrame, int]:
-        """Returns the anonymized frame, and the number of faces or people replaced by synthetic ones."""
+    def cover(self, raw: RawFrame, frame_plan: FramePlan) -> tuple[list[CoveredImage], int]:
+        """Returns each eye's covered image, and the number of faces or people that get synthetic ones."""
         keys = list(zip(frame_plan.rows[:, TRACK].tolist(), frame_plan.seeds))
         self._surrogates = {key: self._surrogates.get(key) or SurrogateIdentity(key[1] or 0) for key in keys}
         faces = [
@@ -115,14 +116,14 @@ class Concealer:
         surrogates = {*self._surrogates.values(), *(person.surrogate for person in people)}
         earlier = sum(each.paintings for each in surrogates)
         if frame_plan.starts_shot:
-            self._conceal.forget()
-        images = tuple(
-            self._conceal(
+            self._concealer.forget()
+        images = [
+            self._concealer.cover(
                 eye, image, [face for face in faces if face.eye == eye], [each for each in people if each.eye == eye]
             )
             for eye, image in enumerate(raw.images)
-        )
-        return AnonymizedFrame(raw.time_us, images), sum(each.paintings for each in surrogates) - earlier
+        ]
+        return images, sum(each.paintings for each in surrogates) - earlier
 
 
 def _face(frame_plan: FramePlan, row: np.ndarray, confirmed: bool, surrogate: SurrogateIdentity) -> Face:

@@ -82,13 +82,15 @@ class TrialRunner:
         bodies: list[list[BodyObservation]] = []
         realism_probes = _REALISM_PROBES if person.number < _REALISM_PEOPLE else 0
         judged = rng.permutation(range(1, len(samples)))[:realism_probes]
-        for gallery_seed, probe_seed in rng.integers(2**63, size=(method_under_test.draws, 2)).tolist():
-            seeds = [gallery_seed, *[probe_seed] * (len(samples) - 1)]
-            pictures = [
-                (method_under_test.anonymized(s.name, s.image, seed), s.face) for s, seed in zip(samples, seeds)
-            ]
+        gallery_seeds, probe_seeds = rng.integers(2**63, size=(method_under_test.draws, 2)).T.tolist()
+        draws_by_picture = [
+            method_under_test.anonymized(sample.name, sample.image, probe_seeds if number else gallery_seeds)
+            for number, sample in enumerate(samples)
+        ]
+        for draw in zip(*draws_by_picture):
+            pictures = [(image, sample.face) for image, sample in zip(draw, samples)]
             looks.append([observer.look(*each, not looks and n in judged) for n, each in enumerate(pictures)])
-            bodies.append(self.body_observer.look([image for image, _ in pictures], [each.body for each in samples]))
+            bodies.append(self.body_observer.look(draw, [each.body for each in samples]))
         changes = np.zeros((0, 2))
         if method_under_test.for_video and person.number < _FLICKER_PEOPLE:
             clip = handheld_clip(_head_crop(samples[0].image, samples[0].face, _CLIP_PX), rng)
