@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -20,9 +21,11 @@ from veilwing.anonymizer.footage.video.formats import Encoding
 from veilwing.anonymizer.methods.factory import MethodOptions
 from veilwing.core.errors import InputError, RigError, VeilwingError
 from veilwing.core.jobs import Engine
-from veilwing.core.threads import single_threaded_libraries
+from veilwing.core.plugins import is_plugin
+from veilwing.core.threads import cores, single_threaded_libraries
 
-_PICTURES_A_JOB = 16  # since each job starts a process
+_PICTURES_A_JOB, _SMALL_PICTURES_A_JOB = 16, 250  # since each job starts a process
+_SMALL_BYTES, _MANY_PICTURES = 50_000, 200
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,11 @@ def anonymize(
             review = stack.enter_context(
                 open_review(Path(options.review), source.resolve().name, anonymizer.detector_name, anonymizer.name)
             )
-        worker = partial(_shared_out, options.engine, options) if options.engine else None
-        footage = Footage(anonymizer, chosen, progress or Progress(disable=True), review)
+        footage, worker = Footage(anonymizer, chosen, progress or Progress(disable=True), review), None
+        if options.engine:
+            worker = partial(_shared_out, options.engine, options)
+        elif not review and _suits_processes(options.anonymizer_config):
+            worker = partial(_with_small_pictures_shared_out, footage, options)
         return footage.anonymize(source, target, worker)
 
 
@@ -95,12 +101,35 @@ def _parts(options: AnonymizeOptions) -> tuple[LoadedAnonymizer, FootageOptions]
     return load_anonymizer(options.anonymizer_config), chosen
 
 
+def _suits_processes(config: AnonymizerConfig) -> bool:
+    """A plug-in may keep state, and each process would load the networks onto a GPU again."""
+    return cores() > 1 and config.provider == "cpu" and not (config.is_plugin or is_plugin(config.detector))
+
+
+def _with_small_pictures_shared_out(
+    footage: Footage, options: AnonymizeOptions, source: Path, target: Path, names: Sequence[str]
+) -> Iterator[tuple[str, Summary | VeilwingError]]:
+    """Many small pictures go to processes. Half of their time is spent in Python, which threads cannot share."""
+    small = [name for name in names if _is_small_picture(source / name)]
+    if len(small) >= _MANY_PICTURES:
+        yield from _shared_out(Engine(), options, source, target, small)
+        names = sorted({*names} - {*small})
+    yield from footage.each(source, target, names)
+
+
+def _is_small_picture(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size < _SMALL_BYTES and kind_of(path) == PICTURE
+
+
 def _shared_out(
     engine: Engine, options: AnonymizeOptions, source: Path, target: Path, names: Sequence[str]
 ) -> Iterator[tuple[str, Summary | VeilwingError]]:
     pictures = [name for name in names if kind_of(source / name) == PICTURE]
     batches = [[name] for name in sorted({*names} - {*pictures})]
-    batches += [pictures[first : first + _PICTURES_A_JOB] for first in range(0, len(pictures), _PICTURES_A_JOB)]
+    size = _PICTURES_A_JOB
+    if all(_is_small_picture(source / name) for name in pictures):
+        size = max(size, min(math.ceil(len(pictures) / (engine.processes or cores())), _SMALL_PICTURES_A_JOB))
+    batches += [pictures[first : first + size] for first in range(0, len(pictures), size)]
     for batch, outcomes in engine.map(partial(_batch, options, source, target), batches, cores_per_job=1):
         if isinstance(outcomes, VeilwingError):
             outcomes = [(name, RigError(f"{source / name} was not done. {outcomes}")) for name in batch]
