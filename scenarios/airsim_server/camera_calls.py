@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from fnmatch import fnmatch
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -44,7 +44,8 @@ class CameraCalls:
     def simGetImages(self, requests: list[Struct], vehicle: str, external: bool | None = None) -> list[Struct]:
         """Returns an ImageResponse for each request. Raw pixels are BGR, or RGB for cosysairsim, as it expects."""
         names = [self._resolve_camera(each["camera_name"], external) for each in requests]
-        sight, cameras, responses = cache(self._sight), self._twin.anonymized, []
+        with_depth = any(each["image_type"] not in (ImageType.SCENE, ImageType.SEGMENTATION) for each in requests)
+        sight, cameras, responses = cache(partial(self._sight, with_depth=with_depth)), self._twin.anonymized, []
         anonymized: dict[str, np.ndarray] = {}
         for request, name in zip(requests, names):
             if cameras and request["image_type"] == ImageType.SCENE:
@@ -121,8 +122,8 @@ class CameraCalls:
     def _pose(self, camera: str) -> Pose:
         return self._twin.vehicle.pose @ self._mounts[camera]
 
-    def _sight(self, camera: str) -> SceneView:
-        return self._twin.scene.render(self._pose(camera) @ TO_OPENCV)
+    def _sight(self, camera: str, with_depth: bool = False) -> SceneView:
+        return self._twin.scene.render(self._pose(camera) @ TO_OPENCV, with_depth)
 
     def _response(self, request: Struct, camera: str, image: np.ndarray, in_rgb: bool) -> Struct:
         pose, stored, floats = pose_struct(self._pose(camera)), b"", []
@@ -131,9 +132,10 @@ class CameraCalls:
         else:
             if image.ndim == 2:  # Unreal clamps values to 1 in 8-bit images
                 image = cv2.cvtColor((255 * image.clip(0, 1)).astype(np.uint8), cv2.COLOR_GRAY2BGR)
-            stored = (
-                cv2.imencode(".png", image)[1] if request["compress"] else image[..., :: -1 if in_rgb else 1]
-            ).tobytes()
+            if request["compress"]:
+                stored = cv2.imencode(".png", image)[1].tobytes()
+            else:
+                stored = (cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if in_rgb else image).tobytes()
         return {
             "image_data_uint8": stored,
             "image_data_float": floats,

@@ -110,10 +110,10 @@ class Scene:
         self.objects[name] = Prop(self._meshes(portrait, attire)[piece], pose, 0, scale, piece in ("body", _WHOLE))
         return name
 
-    def render(self, eye: Pose) -> SceneView:
-        """Renders the scene, with depth, from a camera-to-world pose with OpenCV axes."""
+    def render(self, eye: Pose, with_depth: bool = False) -> SceneView:
+        """Renders the scene from a camera-to-world pose with OpenCV axes."""
         drawn = {name: each.drawn() for name, each in self.objects.items() if name != self.world}
-        return SceneView(self._stereo.view(eye, list(drawn.values()), with_depth=True), drawn)
+        return SceneView(self._stereo.view(eye, list(drawn.values()), with_depth), drawn)
 
     def close(self) -> None:
         """Releases the renderer."""

@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from threadpoolctl import ThreadpoolController
 
 from veilwing.anonymizer.config import AnonymizerConfig
 from veilwing.anonymizer.detection.detector import load_detector
@@ -19,6 +20,7 @@ from veilwing.anonymizer.models.hub import models_folder
 from veilwing.anonymizer.models.runtime import desktop_provider
 from veilwing.anonymizer.privacy.exposure.copy_search import CopySearch
 from veilwing.core.errors import InputError
+from veilwing.core.threads import single_threaded_libraries
 from veilwing.hil.control.commands import Velocity
 from veilwing.hil.control.observation import (
     MOST_PEOPLE,
@@ -82,6 +84,7 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
         }
         self.observation_space, self.action_space = spaces.Dict({**self._parts}), spaces.Box(-1, 1, (4,), np.float32)
         self._episode: Episode | None = None
+        self._pools = ThreadpoolController()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -90,11 +93,12 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
         super().reset(seed=seed)
         self.close()
         seeds = self.np_random.integers(2**63, size=2).tolist()
-        self._episode = episode = Episode(self._scenario, seeds, self._portraits, self._anonymizer, self._slam)
         search = CopySearch.of(self._anonymizer)
         self._scorer = PrivacyScorer(self._detector, self.np_random, probe_px=sys.maxsize, search=search)  # no probes
-        self._build, self._started_us = ObservationBuilder(episode.rig.camera), 0
-        observation, info = self._fly(episode, Velocity())
+        with single_threaded_libraries(self._pools):
+            self._episode = episode = Episode(self._scenario, seeds, self._portraits, self._anonymizer, self._slam)
+            self._build, self._started_us = ObservationBuilder(episode.rig.camera), 0
+            observation, info = self._fly(episode, Velocity())
         self._visited = {_cell(info["position"])}
         return observation, info
 
@@ -102,7 +106,8 @@ class PatrolEnv(gymnasium.Env[Any, np.ndarray]):
         """Flies the action until the next frame. A crash terminates the episode; the plan's duration truncates it."""
         if (episode := self._episode) is None:
             raise gymnasium.error.ResetNeeded("Call reset() before step().")
-        observation, info = self._fly(episode, Velocity.from_action(action))
+        with single_threaded_libraries(self._pools):
+            observation, info = self._fly(episode, Velocity.from_action(action))
         crashed = bool(episode.rig.collisions.collision) or self._has_crashed(info["position"], info["people"])
         cell = _cell(info["position"])
         reward = _CRASH_REWARD if crashed else float((cell not in self._visited) - info["faces_exposed"])

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Callable, Generator, Iterable, Iterator, Sequence, TypeVar
 
 import cv2
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -67,16 +67,17 @@ def parallel_map(
 
 
 @contextmanager
-def single_threaded_libraries() -> Iterator[None]:
+def single_threaded_libraries(pools: ThreadpoolController | None = None) -> Iterator[None]:
     """Limits OpenCV, BLAS and OpenMP to one thread and shortens the GIL switch interval, within the block.
 
-    The pipeline's stages already fill the cores, and busy-waiting thread pools would only slow them down.
+    The pipeline's stages already fill the cores, and busy-waiting thread pools would only slow them down. Finding the
+    libraries' `pools` takes milliseconds, so a caller that enters often keeps them.
     """
     threads, interval = cv2.getNumThreads(), sys.getswitchinterval()
     cv2.setNumThreads(1)
     sys.setswitchinterval(_SWITCH_S)
     try:
-        with threadpool_limits(1):
+        with (pools or ThreadpoolController()).limit(limits=1):
             yield
     finally:
         cv2.setNumThreads(threads)
