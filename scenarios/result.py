@@ -35,7 +35,7 @@ class Result:
     @property
     def protection(self) -> list[str]:
         """A sentence each on whether the face, the head and the body were protected."""
-        return [f"{region} {finding}" for region, finding in protection(self.metrics).items()]
+        return [f"{region} {finding}" for region, finding in protection(self.metrics, self.criteria).items()]
 
     @property
     def computing_time(self) -> str:

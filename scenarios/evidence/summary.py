@@ -26,11 +26,12 @@ def summary(results: Sequence[Result]) -> Summary:
     metrics = results[0].metrics
     if len(results) > 1:
         metrics = {name: pooled(name, [each.metrics.get(name, Estimate()) for each in results]) for name in names}
+    findings = protection(metrics, results[0].criteria)
     return {
         "What was flown": _flown(results),
         "Who was seen": _seen(results),
         "What was tried": _attacks(results),
-        "What came of it": " ".join(f"{region} {finding}" for region, finding in protection(metrics).items()),
+        "What came of it": " ".join(f"{region} {finding}" for region, finding in findings.items()),
         "The requirements": _requirements(results),
         "What was not tested": _not_tested(results),
     }

@@ -161,7 +161,8 @@ def test_a_protobuf_mcap_has_its_video_anonymized_its_fix_dropped_and_unknown_by
     assert (set(new), new["/volts"][0].volts) == ({"/video", "/raw", "/volts"}, 11.5)
 
 
-def test_the_summary_names_the_attachments_and_metadata_that_a_ros_2_mcap_loses(photo, tmp_path):
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_the_summary_names_the_attachments_and_metadata_that_a_ros_2_mcap_loses(photo, tmp_path, is_cut):
     kind, picture = "sensor_msgs/msg/Image", image(ROS2, photo, "bgr8")
     with (tmp_path / "in.mcap").open("wb") as file:
         writer = Writer(file)
@@ -171,7 +172,9 @@ def test_the_summary_names_the_attachments_and_metadata_that_a_ros_2_mcap_loses(
         writer.add_attachment(0, 0, "thumbnail", "image/png", b"raw")
         writer.add_metadata("pilot", {"name": "raw"})
         writer.finish()
-    summary = anonymize(tmp_path / "in.mcap", tmp_path / "out.mcap", SOLID)
+        file.truncate(file.tell() - 50 * is_cut)
+    summary = anonymize(tmp_path / "in.mcap", tmp_path / "out.mcap", AnonymizeOptions(method="solid", salvage=is_cut))
+    assert len(summary.lost) == is_cut
     assert set(summary.dropped) == {"the attachment thumbnail", "the metadata record pilot"}
     assert b"thumbnail" not in (tmp_path / "out.mcap").read_bytes()
 

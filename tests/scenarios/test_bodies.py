@@ -214,6 +214,12 @@ def test_a_region_is_protected_only_if_it_is_concealed_and_a_working_attack_fail
     assert findings["Head"] == "not tested."
 
 
+@pytest.mark.parametrize(("limit", "said"), [(0.05, "still names people"), (0.08, "protected")])
+def test_a_region_that_fails_the_scenario_s_own_limit_is_not_called_protected(limit, said):
+    metrics = {"exposed_person_rate": exact(0), "body_recall_at_1": exact(0.064), "body_recall_at_1_raw": exact(0.96)}
+    assert protection(metrics, [BodyRecall1(at_most=limit).judge(metrics, None)])["Body"].startswith(said)
+
+
 def test_people_whose_faces_are_all_too_small_are_told_from_nobody():
     assert protection({"exposed_person_rate": exact(0)})["Face"].startswith("too small to name by face")
     assert protection({})["Face"] == "not tested."

@@ -47,6 +47,10 @@ def _rebuild_mcap(damaged: Path, whole: Path, times_ns: list[int]) -> None:
                 elif isinstance(each, records.Message):
                     writer.add_message(channels[each.channel_id], each.log_time, each.data, each.publish_time)
                     times_ns.append(each.log_time)
+                elif isinstance(each, records.Attachment):  # only its name, for the summary of what is dropped
+                    writer.add_attachment(each.create_time, each.log_time, each.name, each.media_type, b"")
+                elif isinstance(each, records.Metadata):
+                    writer.add_metadata(each.name, each.metadata)
         finally:
             writer.finish()
 
