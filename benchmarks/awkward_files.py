@@ -36,7 +36,9 @@ def write_awkward_files(image: np.ndarray, folder: Path) -> dict[Path, list[floa
         times[folder / name] = stamps
         with av.open(folder / name, "w") as container:
             rate, turned = round(1 / stamps[1]), name.startswith("portrait")
-            options = {"flags": "+ildct+ilme"} if name.startswith("interlaced") else {"x265-params": "log-level=0"}
+            options = {"flags": "+ildct+ilme"} if name.startswith("interlaced") else {}
+            if codec == "libx265":
+                options["x265-params"] = "log-level=0"
             stream = container.add_stream(codec, rate, options)
             assert isinstance(stream, av.VideoStream)
             stored = np.ascontiguousarray(np.rot90(image, int(turned)))
