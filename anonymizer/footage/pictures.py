@@ -103,7 +103,7 @@ def open_picture(source: Path | BinaryIO, name: object) -> Image.Image:
     mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
     if picture.has_transparency_data:
         mode += "A"
-    return picture.convert(mode)
+    return picture if picture.mode == mode else picture.convert(mode)
 
 
 def read_picture(path: Path) -> np.ndarray:

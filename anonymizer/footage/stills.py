@@ -65,7 +65,7 @@ class Still:
             plainer = self._pixels.copy()
             plainer[..., -1] = np.sqrt(255.0 * plainer[..., -1]).round()  # and so can colour that is hardly seen
             picture = Image.fromarray(plainer)
-        self.image = as_bgr(picture)
+        self.image = cv2.cvtColor(self._pixels, cv2.COLOR_RGB2BGR) if self._mode == "RGB" else as_bgr(picture)
 
     def save(self, frame: AnonymizedFrame, target: Path | BinaryIO, kind: str) -> None:
         """Writes the image with the changes in `frame`, in Pillow's format `kind`.

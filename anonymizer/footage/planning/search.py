@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Sequence
 
 import cv2
@@ -26,6 +27,7 @@ from veilwing.anonymizer.detection.detector import (
 from veilwing.anonymizer.detection.windows import rows_in_windows, windows_around
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.imaging.lighting import correct_exposure
+from veilwing.core.threads import ordered_map
 
 LIKELY = 0.45  # from this score up, a face is followed
 _SMALL_PX, _REACH_PX = 48, 12  # the second is how far around its place in a keyframe a small face is sought
@@ -33,7 +35,8 @@ _FAINT, _FAINT_IN_ONE_PASS = 0.12, 0.2
 _ENLARGED_UP_TO_PIXELS, _IN_VIDEO_UP_TO_PIXELS = 3_000_000, 600_000
 _ROLLS_DEG = (60, 120, 180, 240, 300)
 _ROLLED_PX, _ROLLED_THRESHOLD = 768, 0.7
-_RESCORE_SIZES_PX = (64, 96)
+_RESCORE_CROPS = ((64, 1), (96, -1))  # each a size in pixels, and -1 for a mirror image
+_ON_THREADS_FROM_PIXELS = 10_000_000  # beyond 4K, an image is mostly a single still that would leave cores idle
 # Any speck can pass for a tiny face. A large wrong cover blots out much, and a large true face is seldom doubtful.
 _SIZES_PX, _LEAST_SCORES = (10, 20, 90, 170), (0.28, 0.12, 0.17, 0.45)
 _LEAST_IN_ONE_PASS, _LEAST_ON_A_HEAD = 0.22, 0.35
@@ -158,7 +161,7 @@ def _rescored(detector: Detector, image: np.ndarray, rows: np.ndarray, known: np
 
     Given the keyframes' `known` rows, a row on one of them takes its score, unless its own is much higher.
     """
-    rows = non_maximum_suppression(rows)
+    rows, uncertain = non_maximum_suppression(rows), []
     for number, row in enumerate(rows):
         if row[0] >= CERTAIN_SCORE:
             continue
@@ -167,7 +170,11 @@ def _rescored(detector: Detector, image: np.ndarray, rows: np.ndarray, known: np
             if row[0] < max(score + _SCORE_SLACK, THRESHOLD):
                 row[0] = score
                 continue
-        row[0] = _rescore(detector, image, row, _confident_boxes(rows[:number]))
+        uncertain.append(number)
+    look_again = partial(_in_crops, detector, image)
+    views = (ordered_map if image[..., 0].size > _ON_THREADS_FROM_PIXELS else map)(look_again, rows[uncertain])
+    for number, crops in zip(uncertain, views):
+        rows[number, 0] = _mean_score(rows[number], crops, _confident_boxes(rows[:number]))
     return non_maximum_suppression(rows[rows[:, 0] > 0])
 
 
@@ -213,20 +220,24 @@ def _rolled_pass(
         half = max(row[3:5] - row[1:3]) / crop.zoom / 2
         row[1:] = np.concatenate([centre - half, centre + half, *points])
         if not (overlaps(row[1:5], upright) > 0.2).any():
-            row[0] = _rescore(detector, image, row, upright, roll)
+            row[0] = _mean_score(row, _in_crops(detector, image, row, roll), upright)
             if row[0] >= _ROLLED_THRESHOLD:
                 kept.append(row)
     return np.reshape(kept, (-1, rows.shape[1]))
 
 
-def _rescore(detector: Detector, image: np.ndarray, row: np.ndarray, taken: np.ndarray, roll: float = 0) -> float:
-    """Averages a row's score with its scores in two rescaled crops, one of them mirrored.
+def _in_crops(detector: Detector, image: np.ndarray, row: np.ndarray, roll: float = 0) -> list[tuple[Crop, np.ndarray]]:
+    """Detects a row's face again in two rescaled crops, one of them mirrored."""
+    return [detector.detect_in_crop(image, row, size, way, roll) for size, way in _RESCORE_CROPS]
+
+
+def _mean_score(row: np.ndarray, crops: Sequence[tuple[Crop, np.ndarray]], taken: np.ndarray) -> float:
+    """Averages a row's score with its scores `_in_crops`.
 
     A face in one of the `taken` boxes is no evidence, or a stray box beside a true face would borrow its score.
     """
     scores = [row[0], row[0]]
-    for size, way in zip(_RESCORE_SIZES_PX, (1, -1)):
-        crop, again = detector.detect_in_crop(image, row, size, way, roll)
+    for (size, way), (crop, again) in zip(_RESCORE_CROPS, crops):
         for box in taken[overlaps(row[1:5], taken) > 0]:
             centre = size / 2 + (way, 1) * (crop.to_crop((box[None, :2] + box[2:]) / 2)[0] - size / 2)
             half = crop.zoom * (box[2:] - box[:2]) / 2
