@@ -59,6 +59,8 @@ def script_of(name_or_path: str | Path) -> Path:
         return path
     if path.suffix == ".py" or len(path.parts) > 1:
         raise InputError(f"There is no scenario script at {path}.")
+    if Path(f"{path}.py").is_file():
+        raise InputError(f"There is no built-in scenario {path}. Did you mean the script {path}.py?")
     raise unknown_name("scenario", str(name_or_path), _scripts())
 
 

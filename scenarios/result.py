@@ -49,7 +49,11 @@ class Result:
     def first_failures(self) -> list[str]:
         """For each failed criterion, a sentence on the first event that counts against it, if there is one."""
         found = {metric: events_against(metric, self.events) for metric in self.failed_metrics}
-        return [f"{metric}: the first of {len(each)} events is {each[0]}." for metric, each in found.items() if each]
+        return [
+            f"{metric}: {f'the first of {len(each)} events' if each[1:] else 'its only event'} is {each[0]}."
+            for metric, each in found.items()
+            if each
+        ]
 
     @property
     def failed_metrics(self) -> list[str]:

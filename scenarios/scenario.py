@@ -171,7 +171,7 @@ class Scenario:
     def with_settings(self, settings: Sequence[str]) -> Scenario:
         """Returns a copy changed by `KEY=VALUE` arguments, as given to `--set`."""
         changes = {}
-        for setting in settings:
+        for setting in [settings] if isinstance(settings, str) else settings:
             key, _, value = (part.strip() for part in setting.partition("="))
             if key not in SETTINGS:
                 raise unknown_name("setting", key, SETTINGS)

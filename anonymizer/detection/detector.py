@@ -288,5 +288,5 @@ def load_detector(name: str, models: Path | None, plugin_folder: Path | None = N
     if name == "faceboxes":
         return Detector(FaceBoxes(models))
     if name != "yunet":
-        raise unknown_name("detector", name, ("yunet", "faceboxes"))
+        raise unknown_name("detector", name, ("yunet", "faceboxes", "module:object"))
     return Detector(load_yunet(models))

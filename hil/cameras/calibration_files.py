@@ -85,7 +85,7 @@ def _zed(text: str, size: Tuple[int, int]) -> StereoCalibration:
         offset_mm = stereo["Baseline"], stereo.get(f"TY_{mode}", "0"), stereo.get(f"TZ_{mode}", "0")
         x, y, z = (-float(each) / 1000 for each in offset_mm)
     except KeyError as error:
-        raise InputError(f"It has no {error}.") from error
+        raise InputError(f"It has no {error}, which a camera with eyes of {size[0]}x{size[1]} needs.") from error
     except (ValueError, configparser.Error) as error:
         reason = str(error).splitlines()[0].rstrip(".")
         raise InputError(f"It is not a ZED's factory file ({reason}). A camchain's name ends in .yaml.") from error

@@ -64,8 +64,10 @@ class PolicyThread:
                     self._answered.set()
         except BaseException as error:  # sys.exit too
             said = "".join(traceback.format_exception_only(type(error), error))
-            details = _formatted(traceback.extract_tb(error.__traceback__)) + said
-            self._failure = self._failure or (f"raised {type(error).__name__}", details)
+            stack = traceback.extract_tb(error.__traceback__)
+            was_refused = any(frame.name == checked_command.__name__ for frame in stack)
+            what = "returned what cannot be flown" if was_refused else f"raised {type(error).__name__}"
+            self._failure = self._failure or (what, _formatted(stack) + said)
             self._answered.set()
 
     def _call(self, observation: Observation) -> PolicyCommand:

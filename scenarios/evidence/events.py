@@ -49,7 +49,7 @@ class Event:
     def __str__(self) -> str:
         parts = [f"{self.kind.replace('_', ' ')} at {self.time_s:.1f} s, frame {self.frame}"]
         if self.eye is not None:
-            parts.append(f"{EYE_NAMES[self.eye]} eye, person {self.person}, {self.size_px} px")
+            parts.append(f"{EYE_NAMES[self.eye]} eye, person {self.person} of the gallery, {self.size_px} px")
         return ", ".join(parts) + (f": {self.detail}" if self.detail else "")
 
 

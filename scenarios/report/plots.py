@@ -25,6 +25,7 @@ def trajectories(log: Trajectories) -> bytes:
     above, error = (despine(axes) for axes in figure.subplots(1, 2, width_ratios=(1, 1.25)))
     for number, path in enumerate(np.transpose(log.people, (1, 0, 2))):
         above.plot(path[:, 1], path[:, 0], color="#cfd4da", linewidth=1, label=None if number else "People")
+        above.plot(*path[-1, ::-1], "o", color="#cfd4da", markersize=5)  # or whoever stands still would not show
     true = np.array([pose.position for pose in log.truth.values()])
     above.plot(true[:, 1], true[:, 0], color="#22262b", linewidth=3.5, label="Truth")
     for name, poses, colour in (("SLAM, raw", log.raw, ORANGE), ("SLAM, anonymized", log.anonymized, BLUE)):
@@ -41,6 +42,7 @@ def trajectories(log: Trajectories) -> bytes:
         title="Position error after alignment",
         ylim=(0, None),
     )
+    error.set_visible(bool(error.lines))
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return svg(figure)
 

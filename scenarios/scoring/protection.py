@@ -29,7 +29,7 @@ def protection(metrics: Mapping[str, Estimate], criteria: Sequence[Verdict] = ()
     findings = {
         region: _finding(
             value(exposure),
-            value(recall),
+            metrics.get(recall, Estimate()),
             value(f"{recall}_raw"),
             limit(exposure, _MOST_EXPOSED),
             limit(recall, _MOST_RECALL),
@@ -38,20 +38,23 @@ def protection(metrics: Mapping[str, Estimate], criteria: Sequence[Verdict] = ()
     }
     if value("exposed_face_rate") is None and value("exposed_person_rate") is not None:
         findings["Face"] = (
-            f"too small to name by face, or turned away: people were seen, and no face of {SIGHTING_PX} px."
+            f"too small to name by face: people were seen, but each face was under {SIGHTING_PX} px or turned away."
         )
     return findings
 
 
 def _finding(
-    exposed: float | None, recall: float | None, raw_recall: float | None, most_exposed: float, most_recall: float
+    exposed: float | None, attack: Estimate, raw_recall: float | None, most_exposed: float, most_recall: float
 ) -> str:
     figures = [] if exposed is None else [f"{exposed:.1%} of sightings are exposed"]
+    recall = attack.value
     names_people = recall is not None and recall > most_recall
     if recall is not None:  # the control matters only for an attack that fails
         figures.append(
             f"an attacker names {recall:.0%}" + ("" if names_people else f" ({raw_recall:.0%} on raw frames)")
         )
+    if names_people and attack.low is not None and attack.low <= most_recall:
+        figures[-1] += f" (95% interval: {attack.low:.0%} to {attack.high:.0%})"
     if names_people:
         verdict = "still names people"
     elif exposed is None:

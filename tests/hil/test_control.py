@@ -93,7 +93,7 @@ def spin():
     [
         (lambda: 1 / 0, ["raised ZeroDivisionError, 1.", "1 / 0", "division by zero"]),
         (sys.exit, ["raised SystemExit"]),
-        (lambda: None, ["a Velocity or a GoTo, and not a NoneType"]),
+        (lambda: None, ["returned what cannot be flown", "a Velocity or a GoTo, and not a NoneType"]),
         (lambda: Velocity(float("nan")), ["not finite"]),
         (lambda: time.sleep(1), ["gave no answer within 0.3 s", "time.sleep(1)"]),
         (spin, ["gave no answer", "in spin"]),

@@ -23,7 +23,7 @@ from veilwing.scenarios.rigs.body_parts import body_picture
 from veilwing.scenarios.rigs.person_annotation import KEYPOINTS
 from veilwing.scenarios.rigs.rig import FrameSample
 from veilwing.scenarios.rigs.twin import TwinRig
-from veilwing.scenarios.scoring.estimates import exact
+from veilwing.scenarios.scoring.estimates import Estimate, exact
 from veilwing.scenarios.scoring.metric import ScoredFrame
 from veilwing.scenarios.scoring.metrics.bodies import BodyMetric
 from veilwing.scenarios.scoring.metrics.keypoint_retention import KeypointRetentionMetric
@@ -218,6 +218,11 @@ def test_a_region_is_protected_only_if_it_is_concealed_and_a_working_attack_fail
 def test_a_region_that_fails_the_scenario_s_own_limit_is_not_called_protected(limit, said):
     metrics = {"exposed_person_rate": exact(0), "body_recall_at_1": exact(0.064), "body_recall_at_1_raw": exact(0.96)}
     assert protection(metrics, [BodyRecall1(at_most=limit).judge(metrics, None)])["Body"].startswith(said)
+
+
+def test_a_finding_that_rests_on_few_people_gives_its_interval():
+    few, many = (protection({"recall_at_1": Estimate(0.11, low, 0.84, 9)})["Face"] for low in (0.003, 0.105))
+    assert few.endswith("names 11% (95% interval: 0% to 84%).") and many.endswith("names 11%.")
 
 
 def test_people_whose_faces_are_all_too_small_are_told_from_nobody():

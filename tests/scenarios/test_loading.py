@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from veilwing import InputError, load_scenario
+from veilwing import AnonymizerConfig, InputError, load_anonymizer, load_scenario
 from veilwing.scenarios.portraits import own_portraits
 
 
@@ -43,3 +43,19 @@ def test_a_slip_in_a_script_is_named(short_script, tmp_path, old, new, said):
     (tmp_path / "slip.py").write_text(short_script.read_text().replace(old, new))
     with pytest.raises(InputError, match=said):
         load_scenario(tmp_path / "slip.py")
+
+
+def test_one_setting_need_not_be_in_a_list():
+    assert load_scenario("desk").with_settings("camera=zed-vga").camera == "zed-vga"
+
+
+def test_a_script_that_is_named_without_its_ending_is_suggested(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my_patrol.py").touch()
+    with pytest.raises(InputError, match=r"Did you mean the script my_patrol\.py"):
+        load_scenario("my_patrol")
+
+
+def test_a_plug_in_that_is_named_by_its_file_is_told_its_module():
+    with pytest.raises(InputError, match="as in frosted:Frosted"):
+        load_anonymizer(AnonymizerConfig(method="frosted.py:Frosted"))

@@ -25,6 +25,8 @@ def importing(kind: str, name: str, folder: Path | None) -> Iterator[tuple[Any, 
     An error in the import or in the block becomes an InputError with the plug-in's line. `kind` is as in "detector".
     """
     module_name, _, attribute = name.partition(":")
+    if module_name.endswith(".py"):
+        raise InputError(f"Name the {kind} by its module, as in {Path(module_name).stem}:{attribute}.")
     if (searched := str(folder or Path.cwd())) not in sys.path:
         sys.path.append(searched)
     source = None

@@ -63,6 +63,7 @@ def sweep(
 ) -> Sweep:
     """`settings` are `KEY=A,B,C` words, and the seeds count up from that of `options`."""
     out, options, engine = Path(out), options or RunOptions(), engine or Engine()
+    settings = [settings] if isinstance(settings, str) else settings
     if options.sim != "twin" or options.device or options.px4_instance is not None:
         if engine.ray or (engine.processes or 1) > 1:
             raise InputError("An AirSim, a board or a running PX4 takes one run at a time. Leave out --jobs and --ray.")

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from veilwing.anonymizer.imaging.crop import Crop
 from veilwing.anonymizer.privacy.bodies.attack import BodyProbe
-from veilwing.anonymizer.privacy.bodies.picture import BodyPicture
+from veilwing.anonymizer.privacy.bodies.picture import BodyPart, BodyPicture
 from veilwing.anonymizer.privacy.recognisers import FacePicture
 from veilwing.anonymizer.privacy.reidentification import Probe
 from veilwing.scenarios.evidence.events import Event
@@ -73,9 +73,10 @@ def _bodies(probes: Sequence[BodyProbe], gallery: Sequence[Sequence[BodyPicture]
     ]
 
 
-def _completeness(picture: BodyPicture) -> tuple[int, int]:
-    """A sort key that ranks by the number of parts in view, and then by the number of pixels."""
-    return len(np.unique(picture.parts)), cv2.countNonZero(picture.parts)
+def _completeness(picture: BodyPicture) -> tuple[bool, int, int]:
+    """A sort key that ranks by whether the head is in view, then by the number of parts, and then by that of pixels."""
+    parts = np.unique(picture.parts).tolist()
+    return BodyPart.HEAD in parts, len(parts), cv2.countNonZero(picture.parts)
 
 
 def _letterboxed(image: np.ndarray) -> np.ndarray:
