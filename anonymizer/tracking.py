@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Sequence
 
 import numpy as np
 
-from veilwing.anonymizer.detection.boxes import centre_of, longer_side
+from veilwing.anonymizer.detection.boxes import centre_of, centres_and_sizes, longer_side
 from veilwing.anonymizer.detection.detector import CONFIRMED_SCORE, Detection
 from veilwing.anonymizer.detection.rolled_faces import UPRIGHT_ROLL, Candidate
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity, TemporalFilter
@@ -146,7 +145,7 @@ class Tracker:
         """Where rolled faces are expected in a new frame, and are not among its detections. Call it before `update`."""
         rolled = (track for track in self._tracks if track.confirmed and abs(track.roll) > UPRIGHT_ROLL)
         expected = (Candidate(track.predicted(eye, time_us), track.roll) for track in rolled)
-        return [each for each in expected if all(distance(each.box, face.box) >= _NEAR for face in found)]
+        return [each for each in expected if (distances([each.box], [face.box for face in found]) >= _NEAR).all()]
 
     def update(self, time_us: int, detections: Sequence[Sequence[Detection]]) -> list[list[Face]]:
         """Advances by one frame.
@@ -164,10 +163,8 @@ class Tracker:
 
     def _match(self, eye: int, time_us: int, found: Sequence[Detection]) -> None:
         """The nearest and most alike pairs first. What is left over starts a track."""
-        boxes = [track.expected(eye, time_us) for track in self._tracks]
-        pairs = [(distance(box, face.box), t, f) for t, box in enumerate(boxes) for f, face in enumerate(found)]
-        left_over = dict(enumerate(found))
-        pairs = [pair for pair in pairs if pair[0] < _FAR]
+        table = distances([track.expected(eye, time_us) for track in self._tracks], [face.box for face in found])
+        pairs, left_over = [(table[t, f], t, f) for t, f in np.argwhere(table < _FAR).tolist()], dict(enumerate(found))
         pairs.sort(key=lambda pair: pair[0] + _COLOUR_WEIGHT * _colour_distance(self._tracks[pair[1]], found[pair[2]]))
         for apart, t, f in pairs:
             track = self._tracks[t]
@@ -186,12 +183,12 @@ def _colour_distance(track: _Track, face: Detection) -> float:
     return float(np.abs(track.colours - face.colours).mean())
 
 
-def distance(a: np.ndarray, b: np.ndarray) -> float:
-    """Returns the distance between box centres in box heights, plus a penalty for differing sizes.
+def distances(boxes: list[np.ndarray], others: list[np.ndarray]) -> np.ndarray:
+    """The (n, m) distances between the centres of n and of m boxes, in box heights, plus a penalty for differing sizes.
 
     IoU would not do: fast faces do not overlap from frame to frame.
     """
-    (ax0, ay0, ax1, ay1), (bx0, by0, bx1, by1) = a.tolist(), b.tolist()
-    heights = max(ax1 - ax0, ay1 - ay0, 1), max(bx1 - bx0, by1 - by0, 1)  # of the faces, at any roll
-    apart = math.hypot(ax0 + ax1 - bx0 - bx1, ay0 + ay1 - by0 - by1) / 2
-    return apart / min(heights) + 2 * abs(math.log(heights[0] / heights[1]))
+    (centres, heights), (other_centres, other_heights) = map(centres_and_sizes, (boxes, others))
+    heights, other_heights = np.maximum(heights[:, None], 1), np.maximum(other_heights, 1)
+    apart = np.linalg.norm(centres[:, None] - other_centres, axis=2)
+    return np.asarray(apart / np.minimum(heights, other_heights) + 2 * np.abs(np.log(heights / other_heights)))

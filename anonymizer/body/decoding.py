@@ -13,7 +13,14 @@ import numpy as np
 from veilwing.anonymizer.body import maps
 from veilwing.anonymizer.body.legs import stretch_to_feet, with_legs_on_mask
 from veilwing.anonymizer.body.person import Body, Head, PeopleFound, Pose2D
-from veilwing.anonymizer.detection.boxes import box_corners, centre_of, grown_box, longer_side, share_within
+from veilwing.anonymizer.detection.boxes import (
+    box_corners,
+    centre_of,
+    centres_and_sizes,
+    grown_box,
+    longer_side,
+    most_within,
+)
 from veilwing.anonymizer.imaging.raster import hull
 
 _LEAST_PERSON, _LEAST_HEAD, _LEAST_FAINT_HEAD = 0.42, 0.52, 0.33
@@ -182,19 +189,17 @@ def _with_heads(bodies: Sequence[Body], heads: Sequence[Head]) -> list[Body]:
             free.remove(head)
             joints = np.vstack([centre_of(head.box), body.pose.joints[1:]])
             body = replace(body, pose=Pose2D(joints, longer_side(head.box), head.facing))
-        elif body.score < _POSED_HEADLESS_FROM or any(share_within(body.box, each.box) > _PART_OF for each in result):
+        elif body.score < _POSED_HEADLESS_FROM or most_within(body.box, [each.box for each in result]) > _PART_OF:
             body = replace(body, pose=None)
         result.append(body)
     return result
 
 
 def _head_of(pose: Pose2D, heads: Sequence[Head]) -> Head | None:
-    fitting = [head for head in heads if 0.5 < longer_side(head.box) / pose.head_px < 6]
-    apart = [
-        np.linalg.norm(centre_of(head.box) - pose.joints[0]) / max(pose.head_px, longer_side(head.box))
-        for head in fitting
-    ]
-    return fitting[int(np.argmin(apart))] if min(apart, default=np.inf) < _OWN_HEAD else None
+    centres, sizes = centres_and_sizes([head.box for head in heads])
+    apart = np.hypot(*(centres - pose.joints[0]).T) / np.maximum(pose.head_px, sizes)
+    apart[(sizes <= 0.5 * pose.head_px) | (sizes >= 6 * pose.head_px)] = np.inf
+    return heads[int(apart.argmin())] if apart.min(initial=np.inf) < _OWN_HEAD else None
 
 
 def _with_outlines(bodies: Sequence[Body], mask: np.ndarray, zoom: float) -> list[Body]:

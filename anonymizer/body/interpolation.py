@@ -11,7 +11,7 @@ import numpy as np
 from veilwing.anonymizer.body.person import Body, Head, PeopleFound
 from veilwing.anonymizer.detection.boxes import centre_of
 from veilwing.anonymizer.imaging.raster import hull
-from veilwing.anonymizer.tracking import distance
+from veilwing.anonymizer.tracking import distances
 
 _Found = TypeVar("_Found", Head, Body)
 _SAME_HEAD, _SAME_BODY = 1.5, 0.5  # the most that each moves from one frame to the other, in its own heights
@@ -57,8 +57,8 @@ def _pairs(before: Sequence[_Found], after: Sequence[_Found], reach: float) -> I
     """Greedily pairs each with the nearest. One that is left over is paired with itself."""
     later = list(after)
     for one in before:
-        apart = [distance(one.box, each.box) for each in later]
-        yield one, later.pop(int(np.argmin(apart))) if min(apart, default=np.inf) < reach else one
+        [apart] = distances([one.box], [each.box for each in later])
+        yield one, later.pop(int(apart.argmin())) if apart.min(initial=np.inf) < reach else one
     yield from zip(later, later)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from veilwing.anonymizer.body.detector_watchdog import DetectorWatchdog
 from veilwing.anonymizer.body.person import Head, PeopleFound
-from veilwing.anonymizer.detection.boxes import centre_of, grown_box, longer_side, overlaps
+from veilwing.anonymizer.detection.boxes import centre_of, centres_and_sizes, grown_box, longer_side, overlaps
 from veilwing.anonymizer.detection.detector import Detection
 from veilwing.anonymizer.imaging.cover import box_region
 from veilwing.anonymizer.tracking import Face, Tracker
@@ -76,7 +76,7 @@ class SafetyNet:
         self, heads: Sequence[Face], seen: Mapping[Detection, Head], found: PeopleFound, faces: Sequence[Face]
     ) -> list[Face]:
         """A head that is only expected has a wide box, of which only the part that shows a person needs a cover."""
-        covers, with_faces = [], {head for face in faces if face.paintable for head in _heads_of(face, heads)}
+        covers, with_faces = [], _heads_of([face for face in faces if face.paintable], heads)
         for head in (each for each in heads if each not in with_faces):
             is_followed = head.surrogate.seed in self._sure or self.watchdog.is_failing
             if head.surrogate.seed not in self._turned_away and (head.found or is_followed):
@@ -142,23 +142,25 @@ def _inferred_heads(found: PeopleFound, faces: Sequence[Face]) -> list[Head]:
     return heads
 
 
-def _heads_of(face: Face, heads: Sequence[Face]) -> list[Face]:
-    """The heads that are concealed with a confirmed face: those centred in it, and the nearest that holds its centre.
+def _heads_of(faces: Sequence[Face], heads: Sequence[Face]) -> set[Face]:
+    """The heads that are concealed with confirmed faces: those centred in one, and the nearest that holds its centre.
 
     The second is for a turned face, which is at its head's side. An expected head's box is larger, and less certain.
     """
-    centre, size = centre_of(face.box), longer_side(face.box)
-    within, around = [], []
-    for head in heads:
-        ratio = longer_side(head.box) / size
-        slack, most = (0.0, 1.0) if head.found else (0.25, 1.4)
-        if ratio < _MOST_HEAD_FACES and _holds(grown_box(face.box, slack * size), centre_of(head.box)):
-            within.append(head)
-        if 0.9 < ratio < most * _MOST_HEAD_FACES and _holds(head.box, centre):
-            around.append(head)
-    return within + sorted(around, key=lambda head: float(np.linalg.norm(centre_of(head.box) - centre)))[:1]
+    boxes = np.reshape([head.box for head in heads], (-1, 4))
+    (centres, sizes), is_found = centres_and_sizes(boxes), [head.found is not None for head in heads]
+    slacks, mosts = np.where(is_found, 0.0, 0.25)[:, None], np.where(is_found, 1.0, 1.4) * _MOST_HEAD_FACES
+    concealed: set[Face] = set()
+    for face in faces:
+        centre, size = centre_of(face.box), longer_side(face.box)
+        ratios, reaches = sizes / size, face.box + slacks * size * (-1, -1, 1, 1)
+        within = np.flatnonzero((ratios < _MOST_HEAD_FACES) & _holds(reaches, centres))
+        around = np.flatnonzero((ratios > 0.9) & (ratios < mosts) & _holds(boxes, centre))
+        nearest = around[np.argsort(np.hypot(*(centres[around] - centre).T), kind="stable")[:1]]
+        concealed.update(heads[index] for index in (*within, *nearest))
+    return concealed
 
 
-def _holds(box: np.ndarray, point: np.ndarray) -> bool:
-    (x0, y0, x1, y1), (x, y) = box.tolist(), point.tolist()
-    return bool(x0 <= x <= x1 and y0 <= y <= y1)
+def _holds(boxes: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Whether each of (n, 4) boxes holds its point, or the one point."""
+    return np.asarray(((boxes[:, :2] <= points) & (points <= boxes[:, 2:])).all(axis=1))

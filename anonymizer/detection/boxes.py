@@ -34,10 +34,8 @@ def overlaps(box: np.ndarray, others: np.ndarray | list[np.ndarray]) -> np.ndarr
     if not len(others):
         return np.zeros(0)
     corners = np.asarray(others).reshape(-1, 4).T
-    (x0, y0, x1, y1), sizes = box, corners[2:] - corners[:2]
-    width, height = np.maximum(np.minimum(box[2:, None], corners[2:]) - np.maximum(box[:2, None], corners[:2]), 0)
-    shared = width * height
-    return shared / ((x1 - x0) * (y1 - y0) + sizes[0] * sizes[1] - shared + 1e-6)
+    shared = _shared_areas(box, corners)
+    return shared / (_area(box) + _area(corners) - shared + 1e-6)
 
 
 def overlaps_any(box: np.ndarray, others: list[np.ndarray]) -> bool:
@@ -45,10 +43,15 @@ def overlaps_any(box: np.ndarray, others: list[np.ndarray]) -> bool:
     return bool((overlaps(box, others) > _SAME_FACE_IOU).any())
 
 
-def share_within(box: np.ndarray, other: np.ndarray) -> float:
-    """The share of a box's area that lies within another."""
-    shared = np.minimum(box[2:], other[2:]) - np.maximum(box[:2], other[:2])
-    return float(shared.clip(0).prod() / max((box[2:] - box[:2]).prod(), 1e-6))
+def most_within(box: np.ndarray, others: list[np.ndarray]) -> float:
+    """The largest share of a box's area that lies within one of `others`."""
+    return float(_shared_areas(box, np.reshape(others, (-1, 4)).T).max(initial=0) / max(float(_area(box)), 1e-6))
+
+
+def centres_and_sizes(boxes: np.ndarray | list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The (n, 2) `centre_of` and the (n,) `longer_side` of each of n boxes."""
+    starts, ends = np.asarray(boxes, float).reshape(-1, 2, 2).transpose(1, 0, 2)
+    return (starts + ends) / 2, (ends - starts).max(axis=1)
 
 
 def usual_points(boxes: np.ndarray) -> np.ndarray:
@@ -75,3 +78,14 @@ def grown_box(box: np.ndarray, margin: float) -> np.ndarray:
 def box_corners(box: np.ndarray) -> np.ndarray:
     """The box as a (4, 2) polygon."""
     return box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
+
+
+def _area(corners: np.ndarray) -> np.ndarray:
+    """Of a box, or of each column of a (4, n) array."""
+    return np.asarray((corners[2] - corners[0]) * (corners[3] - corners[1]))
+
+
+def _shared_areas(box: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """The area that a box shares with each column of a (4, n) array."""
+    sides = np.maximum(np.minimum(box[2:, None], corners[2:]) - np.maximum(box[:2, None], corners[:2]), 0)
+    return np.asarray(sides[0] * sides[1])

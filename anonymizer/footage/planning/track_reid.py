@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilwing.anonymizer.tracking import SAME_COLOURS, distance
+from veilwing.anonymizer.tracking import SAME_COLOURS, distances
 
 _LONGEST_ABSENCE_US, _FURTHEST_HEIGHTS = 3_000_000, 5
 
@@ -55,7 +55,7 @@ class TrackReid:
                 and other not in self._continued
                 and end.shot == span.shot
                 and 0 < span.start_us - end.end_us < _LONGEST_ABSENCE_US
-                and distance(end.last_box, span.first_box) < _FURTHEST_HEIGHTS
+                and distances([end.last_box], [span.first_box]).item() < _FURTHEST_HEIGHTS
             }
             best = min(colour_distances, key=colour_distances.__getitem__, default=track)
             if colour_distances and colour_distances[best] < SAME_COLOURS:
