@@ -31,7 +31,7 @@ _CORES = sorted(os.sched_getaffinity(0))
 _DESKTOP, _COMPANION = _CORES[: len(_CORES) // 2], _CORES[len(_CORES) // 2 :]
 _FIGURES = ("skipped_frame_rate", "face_rate", "latency_ms")
 _RATE_HZ = 2
-_LOADS = {"zed-vga": _RATE_HZ, "zed-720": 3}  # the light one and the heavy one
+_LOADS = {"zed-vga": _RATE_HZ, "zed-720": 6}  # the light one and the heavy one
 _SCRIPT = f"""\
 from veilwing import *
 cast = [walker([(1.2, east)], facing=180, turns=15, seated=True) for east in (-0.3, 0, 0.3)]

@@ -109,10 +109,13 @@ def _suits_processes(config: AnonymizerConfig) -> bool:
 def _with_small_pictures_shared_out(
     footage: Footage, options: AnonymizeOptions, source: Path, target: Path, names: Sequence[str]
 ) -> Iterator[tuple[str, Summary | VeilwingError]]:
-    """Many small pictures go to processes. Half of their time is spent in Python, which threads cannot share."""
+    """Many small pictures go to processes. Much of their time is spent in Python, which threads cannot share."""
     small = [name for name in names if _is_small_picture(source / name)]
     if len(small) >= _MANY_PICTURES:
-        yield from _shared_out(Engine(), options, source, target, small)
+        for name, outcome in _shared_out(Engine(), options, source, target, small):
+            if isinstance(outcome, RigError):  # such as a full disk, which ends a folder on threads too
+                raise outcome
+            yield name, outcome
         names = sorted({*names} - {*small})
     yield from footage.each(source, target, names)
 

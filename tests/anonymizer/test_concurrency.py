@@ -7,6 +7,7 @@ import pytest
 from veilwing import AnonymizeOptions, AnonymizerConfig, RawFrame, anonymize, load_anonymizer
 from veilwing.anonymizer.footage.planning import search
 from veilwing.anonymizer.footage.streams import Streams
+from veilwing.core.errors import RigError
 from veilwing.scenarios import footage
 
 
@@ -61,3 +62,13 @@ def test_many_small_pictures_come_out_of_processes_as_they_do_of_threads(photo, 
     for path in (tmp_path / "threads").iterdir():
         assert path.read_bytes() == (tmp_path / "processes" / path.name).read_bytes()
     assert anonymize(source, tmp_path / "processes", AnonymizeOptions(seed=1)).already_done == 4
+
+
+def test_a_full_disk_in_one_of_those_processes_ends_the_folder(photo, tmp_path, monkeypatch):
+    (source := tmp_path / "in").mkdir()
+    cv2.imwrite(str(source / "a.jpg"), photo)
+    monkeypatch.setattr(footage, "_MANY_PICTURES", 1)
+    monkeypatch.setattr(footage, "cores", lambda: 2)
+    monkeypatch.setattr(footage.Engine, "map", lambda *_, **__: iter([(["a.jpg"], RigError("No space left."))]))
+    with pytest.raises(RigError, match="No space left"):
+        anonymize(source, tmp_path / "out")
