@@ -60,4 +60,5 @@ def test_a_painting_that_changed_no_pixel_is_moved_as_a_plain_cover(photo):
     recent.add(photo, face, face.regions, lambda image: None)(photo.copy())
     recent.advance(2)
     [region], paint = recent.moved(photo, face)
-    assert paint is None and region == pytest.approx(face.regions[0], abs=0.1)
+    paint(painted := photo.copy())
+    assert np.array_equal(painted, photo) and region == pytest.approx(face.regions[0], abs=0.1)
