@@ -44,7 +44,7 @@ class Face:
     cover: tuple[np.ndarray, ...] | None = None  # polygons from the box's top left, if less than the box needs covering
 
     @property
-    def filter(self) -> TemporalFilter:
+    def temporal_filter(self) -> TemporalFilter:
         """Its track's temporal filter for this eye."""
         return self.surrogate.filters_by_eye[self.eye]
 

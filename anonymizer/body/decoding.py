@@ -18,8 +18,8 @@ from veilwing.anonymizer.detection.boxes import (
     centre_of,
     centres_and_sizes,
     grown_box,
+    largest_share_within,
     longer_side,
-    most_within,
 )
 from veilwing.anonymizer.imaging.raster import hull
 
@@ -189,7 +189,10 @@ def _with_heads(bodies: Sequence[Body], heads: Sequence[Head]) -> list[Body]:
             free.remove(head)
             joints = np.vstack([centre_of(head.box), body.pose.joints[1:]])
             body = replace(body, pose=Pose2D(joints, longer_side(head.box), head.facing))
-        elif body.score < _POSED_HEADLESS_FROM or most_within(body.box, [each.box for each in result]) > _PART_OF:
+        elif (
+            body.score < _POSED_HEADLESS_FROM
+            or largest_share_within(body.box, [each.box for each in result]) > _PART_OF
+        ):
             body = replace(body, pose=None)
         result.append(body)
     return result

@@ -10,7 +10,7 @@ import numpy as np
 
 from veilwing.anonymizer.body import maps
 from veilwing.anonymizer.body.person import Body, Person, Pose2D
-from veilwing.anonymizer.detection.boxes import centre_of, grown_box, longer_side, most_within, overlaps
+from veilwing.anonymizer.detection.boxes import centre_of, grown_box, largest_share_within, longer_side, overlaps
 from veilwing.anonymizer.face.surrogate_identity import SurrogateIdentity
 from veilwing.anonymizer.figures.surrogate_gait import SurrogateGait
 from veilwing.anonymizer.imaging.raster import hull
@@ -121,7 +121,7 @@ class PersonTracker:
         posed = [person.box for track, person in zip(self._tracks, people) if track.has_own_pose]
         for number, (track, person) in enumerate(zip(self._tracks, people)):
             is_carried_over = person.pose and not track.has_own_pose
-            if is_carried_over and most_within(person.box, posed) > _WITHIN_ANOTHER:
+            if is_carried_over and largest_share_within(person.box, posed) > _WITHIN_ANOTHER:
                 people[number] = replace(person, pose=None)
         return people
 

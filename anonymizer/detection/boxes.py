@@ -43,7 +43,7 @@ def overlaps_any(box: np.ndarray, others: list[np.ndarray]) -> bool:
     return bool((overlaps(box, others) > _SAME_FACE_IOU).any())
 
 
-def most_within(box: np.ndarray, others: list[np.ndarray]) -> float:
+def largest_share_within(box: np.ndarray, others: list[np.ndarray]) -> float:
     """The largest share of a box's area that lies within one of `others`."""
     return float(_shared_areas(box, np.reshape(others, (-1, 4)).T).max(initial=0) / max(float(_area(box)), 1e-6))
 

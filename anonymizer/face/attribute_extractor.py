@@ -45,7 +45,7 @@ class AttributeExtractor:
         """Returns the face's record, or None if it is unconfirmed, too small, badly parsed or turned away."""
         if not face.paintable or upright_side(face.box, face.roll) < _SMALLEST_BOX_HEIGHT_PX:
             return None
-        parse, surrogate, memory = self._parser(image, face.box, face.roll), face.surrogate, face.filter
+        parse, surrogate, memory = self._parser(image, face.box, face.roll), face.surrogate, face.temporal_filter
         landmarks = memory.smooth_landmarks(parse.landmarks, face.time_us)
         pose = HeadPose.fit(self._space.neutral, landmarks)
         share_of_limit = max(

@@ -67,13 +67,13 @@ class Segmenter:
 
     def outline(self, image: np.ndarray, pose: HeadPose, face: Face) -> HeadOutline:
         """Returns the head's outline in the image's pixels. A track keeps it until the head turns."""
-        cached = face.filter.cached_outline or face.surrogate.filters_by_eye[0].cached_outline
+        cached = face.temporal_filter.cached_outline or face.surrogate.filters_by_eye[0].cached_outline
         if not (cached and cached.holds_for(pose, face.time_us)):
             labels = self.labels(image, pose)
             neck = _largest_outline(cv2.circle((labels == _NECK).view(np.uint8), (len(labels) // 2,) * 2, 1, 1))
             margin_px = np.interp(pose.face_width_px, _WIDTHS_PX, _MARGINS_PX)
             outline = HeadOutline(head_region(labels, round(margin_px), _NECK_MARGIN_PX), neck)
-            cached = face.filter.cached_outline = PoseCache(outline, pose, face.time_us)
+            cached = face.temporal_filter.cached_outline = PoseCache(outline, pose, face.time_us)
         return HeadOutline(*map(head_crop(pose, self._size).to_picture, cached.value))
 
     def labels(self, image: np.ndarray, pose: HeadPose) -> np.ndarray:

@@ -55,11 +55,11 @@ class HeadSynthesizer:
     def paint(self, covered: np.ndarray, new: NewFace, face: Face, old: HeadOutline) -> None:
         """Draws the head around `new` in place. Its neck keeps within the `old` outline, behind any collar."""
         crop, surrogate = hair_crop(new.pose), face.surrogate
-        cached = face.filter.cached_head or surrogate.filters_by_eye[0].cached_head
+        cached = face.temporal_filter.cached_head or surrogate.filters_by_eye[0].cached_head
         if not (cached and cached.holds_for(new.pose, face.time_us) and cached.tone == new.tone):
             layer = self._layer(crop.cut(covered), new, surrogate.seed, old)
             cached = PoseCache(layer, new.pose, face.time_us, new.tone)
-            face.filter.cached_head = cached
+            face.temporal_filter.cached_head = cached
             surrogate.syntheses += 1
         composite(covered, cached.value, crop)
 

@@ -100,14 +100,14 @@ class Synthesizer:
                 break
         else:
             filled = cover.covered(surroundings, [crop.to_crop(new.region)]) if new.is_on_new_head else surroundings
-            painted = face.filter.smooth_image((draw or self.draw)(filled, new), new.elapsed_us)
+            painted = face.temporal_filter.smooth_image((draw or self.draw)(filled, new), new.elapsed_us)
             outline = polygon_mask(hull(landmarks), painted.shape)
             skin = cv2.GaussianBlur(outline.astype(np.float32), (0, 0), 3 * crop.size / SIZE)
             painted = limit_gamut(_in_tone(painted, new.tone, landmarks, skin), new.tone, covered, skin)
             if crop.size == SIZE:
                 painted = remove_halo(painted, new.tone, surroundings, skin)
             finished = self.finish(painted, crop.zoom)
-            face.filter.cached_face = CachedFace(look, finished, surroundings, 1 - skin)
+            face.temporal_filter.cached_face = CachedFace(look, finished, surroundings, 1 - skin)
             face.surrogate.syntheses += 1
         if new.eyes_closed:
             finished = with_closed_eyes(finished, replace(crop, size=len(finished)).to_crop(new.landmarks))

@@ -40,7 +40,7 @@ class StreamCounts:
     spared: list[SparedTrack] = field(default_factory=list)
 
 
-_Covered = Callable[[], AnonymizedFrame]  # paints a frame that has been covered
+_FramePainter = Callable[[], AnonymizedFrame]  # paints a frame that has been covered
 _Job = TypeVar("_Job")
 _Extra = TypeVar("_Extra")
 
@@ -49,7 +49,7 @@ _Extra = TypeVar("_Extra")
 class SecondPass:
     """Conceals a stream's frames, which it must be given again in order. A plug-in has no `plan`."""
 
-    cover: Callable[[RawFrame], _Covered]
+    cover: Callable[[RawFrame], _FramePainter]
     plan: Plan | None
 
     def conceal(self, raw: RawFrame) -> AnonymizedFrame:
@@ -117,7 +117,7 @@ class Streams:
 
     def _covering(
         self, method: Method, image_collector: ReviewImageCollector | None
-    ) -> Callable[[tuple[RawFrame, FramePlan | None]], _Covered]:
+    ) -> Callable[[tuple[RawFrame, FramePlan | None]], _FramePainter]:
         concealer = Concealer(method)
 
         def paint(raw: RawFrame, images: list[CoveredImage]) -> AnonymizedFrame:
@@ -127,7 +127,7 @@ class Streams:
             self.advance()
             return _laid_out_as(raw, frame)
 
-        def cover(job: tuple[RawFrame, FramePlan | None]) -> _Covered:
+        def cover(job: tuple[RawFrame, FramePlan | None]) -> _FramePainter:
             raw, frame_plan = job
             if frame_plan is None or frame_plan.time_us != raw.time_us:
                 raise ValueError("its input has changed since it was searched")
@@ -140,12 +140,12 @@ class Streams:
 
         return cover
 
-    def _with_plugin(self, plugin: PluginAnonymizer) -> Callable[[RawFrame], _Covered]:
+    def _with_plugin(self, plugin: PluginAnonymizer) -> Callable[[RawFrame], _FramePainter]:
         """Returns a function that passes each frame to the plug-in once, in order, as in flight."""
         stream: AnonymizerStream | None = None
         eyes = 0
 
-        def cover(raw: RawFrame) -> _Covered:
+        def cover(raw: RawFrame) -> _FramePainter:
             nonlocal stream, eyes
             eyes = eyes or self._eye_count(raw)
             try:
@@ -173,7 +173,9 @@ class Streams:
             yield _split(raw, eyes)
 
 
-def _in_two_stages(cover: Callable[[_Job], _Covered], jobs: Iterable[_Job]) -> Iterator[tuple[AnonymizedFrame, _Job]]:
+def _in_two_stages(
+    cover: Callable[[_Job], _FramePainter], jobs: Iterable[_Job]
+) -> Iterator[tuple[AnonymizedFrame, _Job]]:
     """Yields each job's frame, with the job. One thread covers the frames, and another paints them."""
     with closing(ordered_map(lambda job: (cover(job), job), jobs, _FRAMES_AHEAD, threads=1)) as covered:
         yield from ordered_map(lambda each: (each[0](), each[1]), covered, _FRAMES_AHEAD, threads=1)

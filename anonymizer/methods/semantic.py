@@ -49,4 +49,6 @@ class Semantic(FaceReplacer):
         identity = self._synthesizer.identity(surrogate.seed)
         new = new_face(space, record.pose, expression, identity, record.tone, record.landmarks)
         landmarks = record.landmarks if self._own_geometry else new.landmarks
-        return replace(new, landmarks=landmarks, eyes_closed=record.eyes_closed, elapsed_us=face.filter.elapsed_us)
+        return replace(
+            new, landmarks=landmarks, eyes_closed=record.eyes_closed, elapsed_us=face.temporal_filter.elapsed_us
+        )

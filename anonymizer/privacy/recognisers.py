@@ -14,7 +14,7 @@ import numpy as np
 from veilwing.anonymizer.detection.detector import CONFIRMED_SCORE, Detector
 from veilwing.anonymizer.detection.rolled_faces import UPRIGHT_ROLL, roll_of
 from veilwing.anonymizer.models.hub import SFACE
-from veilwing.anonymizer.models.runtime import open_network, sha256
+from veilwing.anonymizer.models.runtime import as_tensor, open_network, sha256
 from veilwing.anonymizer.privacy.dlib_resnet import CHIP_PX, dlib_models, dlib_resnet
 from veilwing.core.errors import InputError
 from veilwing.core.pose import fit_similarity
@@ -78,7 +78,7 @@ class DlibRecogniser:
 
     def of_chip(self, chip: np.ndarray) -> np.ndarray:
         """Returns the (128,) embedding of an aligned 150 x 150 RGB chip."""
-        return self._network.run(None, {"input": chip.transpose(2, 0, 1)[None].astype(np.float32)})[0][0]
+        return self._network.run(None, {"input": as_tensor(chip)})[0][0]
 
     def chip(self, face: FacePicture) -> np.ndarray:
         """The face as dlib aligns it, in RGB."""

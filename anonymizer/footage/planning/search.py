@@ -171,8 +171,8 @@ def _rescored(detector: Detector, image: np.ndarray, rows: np.ndarray, known: np
                 row[0] = score
                 continue
         uncertain.append(number)
-    look_again = partial(_in_crops, detector, image)
-    views = (ordered_map if image[..., 0].size > _ON_THREADS_FROM_PIXELS else map)(look_again, rows[uncertain])
+    detect_again = partial(_in_crops, detector, image)
+    views = (ordered_map if image[..., 0].size > _ON_THREADS_FROM_PIXELS else map)(detect_again, rows[uncertain])
     for number, crops in zip(uncertain, views):
         rows[number, 0] = _mean_score(rows[number], crops, _confident_boxes(rows[:number]))
     return non_maximum_suppression(rows[rows[:, 0] > 0])

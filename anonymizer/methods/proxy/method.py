@@ -64,7 +64,7 @@ class Proxy(FaceReplacer):
         )
         identity = self._synthesizer.identity(face.surrogate.seed)
         new = new_face(self._space, pose, expression, identity, record.tone, record.landmarks)
-        new = replace(new, eyes_closed=record.eyes_closed, elapsed_us=face.filter.elapsed_us)
+        new = replace(new, eyes_closed=record.eyes_closed, elapsed_us=face.temporal_filter.elapsed_us)
         if self._set.landmarks is not None:
             landmarks = self._reshaped(first, self._set.landmarks[first], expression, pose)
             new = replace(new, landmarks=landmarks, region=face_region(pose, landmarks, record.landmarks))
